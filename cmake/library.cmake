@@ -1,16 +1,19 @@
 # libtcemu, static and shared. It needs libc, libm and pthreads, and nothing else.
 find_package(Threads REQUIRED)
 
-file(GLOB library_sources CONFIGURE_DEPENDS models/*.c src/base/*.c src/format/*.c src/unit/*.c
-     src/kernel/*.c src/gemm/*.c src/analysis/*.c src/analysis/*/*.c)
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS models/*.c src/base/*.c src/simd/*.c
+     src/format/*.c src/unit/*.c src/ops/*.c src/select/*.c src/analysis/*.c src/report/*.c)
+# A folder named vector holds one kernel body, compiled for each instruction set of the target.
+set(vector_folder "/src/ops/[^/]+/kernel/vector/")
+set(vector_sources ${library_sources})
+list(FILTER vector_sources INCLUDE REGEX ${vector_folder})
+list(FILTER library_sources EXCLUDE REGEX ${vector_folder})
 include(cmake/plan_tables.cmake)
 add_library(tcemu_objects OBJECT ${library_sources} ${plan_tables_source})
 target_include_directories(tcemu_objects PRIVATE models)
 
 set(library_objects $<TARGET_OBJECTS:tcemu_objects>)
 
-# One kernel body, compiled for each instruction set of the target.
-file(GLOB vector_sources CONFIGURE_DEPENDS src/kernel/vector/*.c)
 macro(add_vector_kernel isa)
   add_library(tcemu_kernel_${isa} OBJECT ${vector_sources})
   target_compile_definitions(tcemu_kernel_${isa} PRIVATE TCEMU_ISA_${isa})

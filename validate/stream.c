@@ -6,7 +6,7 @@
 #include "cases.h"
 #include "emulate.h"
 #include "format/formats.h"
-#include "gemm/threads.h"
+#include "ops/gemm/threads.h"
 #include "reduce.h"
 #include "tiles.h"
 

@@ -3,11 +3,11 @@
 #ifndef TCEMU_GEMM_H
 #define TCEMU_GEMM_H
 
+#include <tcemu/context.h>
 #include <tcemu/plan.h>
 
 TCEMU_BEGIN_DECLS
 
-#define TCEMU_MAX_THREADS 1024
 #define TCEMU_MAX_K (UINT64_C(1) << 40)
 
 /* Strides count elements, and may be zero or negative. These two structs are fixed for good. */
@@ -22,9 +22,6 @@ typedef struct tcemu_output {
     tcemu_format format;
     ptrdiff_t row_stride, column_stride, batch_stride;
 } tcemu_output;
-
-/* Called on the caller's thread every few milliseconds of work. Returning false cancels. */
-typedef bool (*tcemu_progress)(void *context, double fraction_done);
 
 /* How a product was run. Set `size` to the struct's. */
 typedef struct tcemu_gemm_report {
@@ -69,9 +66,6 @@ TCEMU_API void tcemu_gemm_args_init(tcemu_gemm_args *args, size_t size);
 
 TCEMU_API tcemu_status tcemu_gemm(const tcemu_unit *unit, const tcemu_gemm_args *args,
                                   tcemu_error *error);
-
-/* The kernels that this CPU can run, fastest first and "scalar" last, then NULL. */
-TCEMU_API const char *tcemu_kernel_name(size_t index);
 
 TCEMU_END_DECLS
 #endif

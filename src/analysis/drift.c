@@ -1,7 +1,7 @@
 #include "analysis/exact_product.h"
 #include "analysis/sample.h"
 #include "base/error.h"
-#include "gemm/plan.h"
+#include "ops/gemm/plan.h"
 
 #include <stdlib.h>
 #include <tcemu/drift.h>

@@ -2,7 +2,7 @@
 #ifndef TCEMU_ANALYSIS_EVENTS_H
 #define TCEMU_ANALYSIS_EVENTS_H
 
-#include "gemm/watch.h"
+#include "ops/gemm/watch.h"
 #include "unit/observer.h"
 
 #include <tcemu/exceptions.h>

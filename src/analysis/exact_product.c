@@ -6,7 +6,7 @@
 #include "analysis/sample.h"
 #include "base/error.h"
 #include "format/long_sum.h"
-#include "gemm/plan.h"
+#include "ops/gemm/plan.h"
 
 #include <limits.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef TCEMU_ANALYSIS_FAULT_H
 #define TCEMU_ANALYSIS_FAULT_H
 
-#include "kernel/kernel.h"
+#include "ops/gemm/kernel/kernel.h"
 
 #include <tcemu/fault.h>
 

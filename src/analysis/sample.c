@@ -4,7 +4,7 @@
 #include "base/random.h"
 #include "base/sized.h"
 #include "base/sizes.h"
-#include "gemm/plan.h"
+#include "ops/gemm/plan.h"
 
 #include <math.h>
 #include <stdlib.h>

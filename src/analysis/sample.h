@@ -2,7 +2,7 @@
 #ifndef TCEMU_ANALYSIS_SAMPLE_H
 #define TCEMU_ANALYSIS_SAMPLE_H
 
-#include "kernel/kernel.h"
+#include "ops/gemm/kernel/kernel.h"
 
 static inline uint64_t tcemu_matrix_code(const tcemu_matrix *matrix, size_t batch, size_t row,
                                          size_t column)

@@ -1,7 +1,7 @@
 #include "analysis/tasks.h"
 
 #include "base/error.h"
-#include "gemm/threads.h"
+#include "ops/gemm/threads.h"
 
 #include <math.h>
 #include <stdatomic.h>

@@ -3,7 +3,7 @@
 #include "cli/problem.h"
 #include "format/formats.h"
 #include "io/settings.h"
-#include "unit/spelling.h"
+#include "select/spelling.h"
 
 const cli_option cli_unit_table_without_gpu[] = {
     CLI_TEXT(cli_unit_options, instruction, "instruction", "NAME",

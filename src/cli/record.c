@@ -6,10 +6,10 @@
 #include "cli/progress.h"
 #include "emulate.h"
 #include "format/formats.h"
-#include "gemm/threads.h"
+#include "ops/gemm/threads.h"
+#include "select/spelling.h"
 #include "stream.h"
 #include "tiles.h"
-#include "unit/spelling.h"
 #include "unit/unit.h"
 
 #include <fnmatch.h>

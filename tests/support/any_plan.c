@@ -2,7 +2,7 @@
 
 #include "draw.h"
 #include "format/formats.h"
-#include "gemm/arguments.h"
+#include "ops/gemm/arguments.h"
 
 static void draw_epilogue(tcemu_gemm_args *args, uint64_t *random)
 {

@@ -2,7 +2,7 @@
 #include "analysis/exceptions/exceptions.h"
 
 #include "base/error.h"
-#include "gemm/arguments.h"
+#include "ops/gemm/arguments.h"
 
 #include <stdlib.h>
 

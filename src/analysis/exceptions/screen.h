@@ -2,7 +2,7 @@
 #ifndef TCEMU_ANALYSIS_EXCEPTIONS_SCREEN_H
 #define TCEMU_ANALYSIS_EXCEPTIONS_SCREEN_H
 
-#include "gemm/watch.h"
+#include "ops/gemm/watch.h"
 
 typedef enum tcemu_verdict {
     TCEMU_NO_EVENT,

@@ -1,7 +1,7 @@
 #include "analysis/explain/plans.h"
 
 #include "base/error.h"
-#include "gemm/plan_cuts.h"
+#include "ops/gemm/plan_cuts.h"
 
 #include <stdlib.h>
 

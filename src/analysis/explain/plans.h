@@ -3,7 +3,7 @@
 #define TCEMU_ANALYSIS_EXPLAIN_PLANS_H
 
 #include "analysis/explain/units.h"
-#include "gemm/plan.h"
+#include "ops/gemm/plan.h"
 
 typedef struct tcemu_plan_list {
     tcemu_plan *items;

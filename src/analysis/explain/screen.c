@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/float_mode.h"
-#include "gemm/arguments.h"
+#include "ops/gemm/arguments.h"
 
 #include <stdlib.h>
 

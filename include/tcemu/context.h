@@ -1,0 +1,29 @@
+/* How an operator is run on this CPU. Nothing here changes a bit of a result. */
+#ifndef TCEMU_CONTEXT_H
+#define TCEMU_CONTEXT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <tcemu/status.h>
+
+TCEMU_BEGIN_DECLS
+
+#define TCEMU_MAX_THREADS 1024
+
+/* Called on the caller's thread every few milliseconds of work. Returning false cancels. */
+typedef bool (*tcemu_progress)(void *context, double fraction_done);
+
+/* Set `size` to the struct's. All zero are the defaults, and so is a NULL pointer to one. */
+typedef struct tcemu_context {
+    size_t size;
+    int threads;        /* At most. 0 for $TCEMU_THREADS, or else the CPU affinity mask. */
+    const char *kernel; /* NULL for $TCEMU_KERNEL, or else the fastest. */
+    tcemu_progress progress;
+    void *progress_context;
+} tcemu_context;
+
+/* The kernels that this CPU can run, fastest first and "scalar" last, then NULL. */
+TCEMU_API const char *tcemu_kernel_name(size_t index);
+
+TCEMU_END_DECLS
+#endif

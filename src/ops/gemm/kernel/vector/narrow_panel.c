@@ -1,0 +1,181 @@
+/* Scales a panel for the narrow path. */
+#include "ops/gemm/kernel/vector/narrow.h"
+
+enum {
+    /* Any element of 8 bits times a block scale within 2^+-this is a normal f32. */
+    MOST_SCALE_EXPONENT = 100,
+    /* Elements this close to their lanes' tops give terms that do not underflow. */
+    MOST_SPREAD = 45,
+    /* One this far below gives less than half of any trusted term's last bit. */
+    NEGLIGIBLE_DISTANCE = 93
+};
+
+typedef struct source {
+    ints smallest_normal;
+    const floats *values, *scales;
+    size_t depth, vectors;
+    int top;
+} source;
+
+static void mark_special(panel *packed, size_t vector, ints special)
+{
+    for (size_t i = 0; i < LANES && vector * LANES + i < packed->lanes; i++)
+        packed->special_lanes |= (uint64_t)(special[i] & 1) << (vector * LANES + i);
+}
+
+/* Holds, in its exponent field, the exponent that an element with a block scale counts with. */
+INLINE ints scaled_nominal_bits(const source *in, size_t at)
+{
+    return (ints)((floats)max_ints(magnitude_bits(in->values[at]), in->smallest_normal) *
+                  in->scales[at]);
+}
+
+/* The bits of each lane's largest magnitude. Those of an infinity stand for anything unusual. */
+INLINE ints largest_bits(const source *in, size_t vector, bool has_scales)
+{
+    ints most = {0};
+    for (size_t at = vector; at < in->depth * VECTORS; at += VECTORS) {
+        ints magnitude = magnitude_bits(in->values[at]);
+        if (has_scales) {
+            floats scale = in->scales[at];
+            ints extreme = (words)scale - FIELD(F32_BIAS - MOST_SCALE_EXPONENT) >
+                           FIELD(2 * MOST_SCALE_EXPONENT);
+            ints unusual = is_nan(scale) | (extreme & (magnitude != 0));
+            magnitude = (scaled_nominal_bits(in, at) & (magnitude != 0) & INT32_MAX) |
+                        (unusual & (int32_t)F32_EXPONENT);
+        }
+        most = max_ints(most, magnitude);
+    }
+    return most;
+}
+
+/* Finds each lane's shift. Returns the exponent fields of the lanes' largest elements. */
+INLINE ints survey(const source *in, size_t vector, panel *packed, bool has_scales)
+{
+    ints most = largest_bits(in, vector, has_scales);
+    ints special = most >= (int32_t)F32_EXPONENT;
+    ints field = max_ints(has_scales ? most : max_ints(most, in->smallest_normal),
+                          all_ints((int32_t)FIELD(LEAST_LANE_FIELD))) >>
+                 F32_FRACTION_BITS;
+    field = (ints)choose((most == 0) | special, all_words(F32_BIAS), (words)field);
+    ints shifts = in->top + F32_BIAS - field;
+    packed->shifts[vector] = shifts;
+    for (size_t i = 0; i < LANES && vector * LANES + i < packed->lanes; i++) {
+        packed->least_shift = shifts[i] < packed->least_shift ? shifts[i] : packed->least_shift;
+        packed->most_shift = shifts[i] > packed->most_shift ? shifts[i] : packed->most_shift;
+    }
+    if (any(special))
+        mark_special(packed, vector, special);
+    return field;
+}
+
+INLINE void scale_lanes(const source *in, panel *packed, bool is_a, bool has_scales)
+{
+    words *bytes = (words *)packed->third;
+    ints top_fields[VECTORS] = {0};
+    ints farthest[VECTORS] = {0};
+    scaling factors[VECTORS] = {0};
+    for (size_t v = 0; v < in->vectors; v++) {
+        top_fields[v] = survey(in, v, packed, has_scales);
+        farthest[v] = all_ints(MOST_DISTANCE);
+        if (!has_scales)
+            farthest[v] =
+                min_ints(farthest[v], top_fields[v] - (in->smallest_normal >> F32_FRACTION_BITS));
+        factors[v] = scaling_by(packed->shifts[v]);
+    }
+    for (size_t at = 0; at < in->depth * VECTORS; at += VECTORS) {
+        words b_bytes = {0};
+        UNROLLED_FOR (size_t v = 0; v < VECTORS; v++) {
+            if (is_a && v >= in->vectors)
+                break;
+            floats value = in->values[at + v];
+            ints nominal = has_scales ? scaled_nominal_bits(in, at + v) : magnitude_bits(value);
+            words distance =
+                (words)min_ints(top_fields[v] - (nominal >> F32_FRACTION_BITS), farthest[v]);
+            words zero = (words)(magnitude_bits(value) == 0);
+            if (has_scales)
+                value *= in->scales[at + v];
+            ((floats *)packed->second)[at + v] = scaled(value, factors[v]);
+            if (is_a)
+                bytes[at + v] = ((TOP_FIELD - distance) & ~zero) * 0x01010101U;
+            else
+                b_bytes |= ((distance | zero) & 0xFF) << (8 * v);
+        }
+        if (!is_a)
+            bytes[at / VECTORS] = b_bytes;
+    }
+}
+
+/* Each term is below 2 |a's significand| 2^F units, and c below 2 2^F. */
+static bool may_carry_out(const micro_tile *tile, const floats *values)
+{
+    const int32_t one = 1 << F32_FRACTION_BITS;
+    int64_t room = (INT64_C(1) << (30 - term_width(tile->unit))) - 1 - tile->unit->block_size;
+    if (room >= tile->unit->block_size)
+        return false;
+    if (room < 0)
+        return true;
+    ints most = {0};
+    for (size_t block = 0; block < tile->blocks; block++) {
+        ints fractions = {0};
+        for (size_t i = 0; i < tile->block_depth; i++, values += VECTORS)
+            fractions += (ints)*values & (one - 1);
+        most = max_ints(most, fractions);
+    }
+    /* A subnormal's significand is below 1, so its normalised one bounds it too. */
+    return any(most > (int32_t)room * one);
+}
+
+static void watch_tiny_elements(const source *in, size_t vector, panel *packed,
+                                bool keeps_magnitudes)
+{
+    ints tiny = {0};
+    for (size_t at = vector; at < in->depth * VECTORS; at += VECTORS) {
+        ints magnitude = magnitude_bits(((const floats *)packed->second)[at]);
+        tiny |= (magnitude < (int32_t)FIELD(F32_BIAS + in->top - MOST_SPREAD)) &
+                (magnitude_bits(in->values[at]) != 0);
+        if (keeps_magnitudes)
+            ((ints *)packed->third)[at] = magnitude;
+    }
+    mark_special(packed, vector, tiny);
+}
+
+static void prepare_for_adds(const source *in, size_t vector, panel *packed)
+{
+    const ints least = all_ints((int32_t)FIELD(F32_BIAS + in->top - NEGLIGIBLE_DISTANCE));
+    words *bits = (words *)packed->second;
+    for (size_t at = vector; at < in->depth * VECTORS; at += VECTORS) {
+        ints magnitude = max_ints(magnitude_bits((floats)bits[at]), least);
+        bits[at] = ((words)magnitude | (bits[at] & F32_SIGN)) - FIELD(F32_BIAS);
+    }
+}
+
+void ISA(prepare_narrow_panel)(const micro_tile *tile, panel *packed, bool is_a)
+{
+    const tcemu_unit *unit = tile->unit;
+    tcemu_format format = unit->widen_to ? unit->widen_to : is_a ? unit->a_format : unit->b_format;
+    const source in = {.values = (const floats *)packed->values,
+                       .scales = (const floats *)packed->scales,
+                       .depth = tile->blocks * tile->block_depth,
+                       .vectors = is_a ? tcemu_divide_up(packed->lanes, LANES) : VECTORS,
+                       .smallest_normal =
+                           all_ints((int32_t)FIELD(tcemu_min_exponent(format) + F32_BIAS)),
+                       .top = is_a ? A_TOP_EXPONENT : B_TOP_EXPONENT};
+    packed->least_shift = INT32_MAX;
+    packed->most_shift = INT32_MIN;
+    packed->special_lanes = 0;
+    packed->may_carry_out = false;
+    if (unit->scale_format)
+        scale_lanes(&in, packed, is_a, true);
+    else if (is_a)
+        scale_lanes(&in, packed, true, false);
+    else
+        scale_lanes(&in, packed, false, false);
+    for (size_t v = 0; v < in.vectors; v++) {
+        packed->may_carry_out |= is_a && may_carry_out(tile, in.values + v);
+        if (needs_tiny_terms(unit))
+            watch_tiny_elements(&in, v, packed, unit->normalize_products);
+        if (is_a && drops_tiny_terms(unit->term_rounding))
+            prepare_for_adds(&in, v, packed);
+    }
+}

@@ -1,0 +1,84 @@
+/* The loop that all vector paths share. It cuts a span into panels along k, packs WIDTH rows of A
+ * and WIDTH columns of B at a time, and hands each pair to a micro-kernel. Lanes run across the
+ * columns, so each lane is one ordered dot product, and nothing is summed across lanes. */
+#ifndef TCEMU_OPS_GEMM_KERNEL_VECTOR_PANELS_H
+#define TCEMU_OPS_GEMM_KERNEL_VECTOR_PANELS_H
+
+#include "ops/gemm/kernel/kernel.h"
+#include "simd/simd.h"
+
+enum {
+    VECTORS = 4,
+    WIDTH = VECTORS * LANES,
+    MOST_DEPTH = 256,
+    SCRATCH_BYTES = (4 * MOST_DEPTH + 2 * WIDTH) * WIDTH * 8,
+    /* A panel's position that holds no element of the span. */
+    NO_K = -1
+};
+
+/* Element (position, lane) of a plane is at position * WIDTH + lane. The positions hold whole
+ * steps, block after block, with zeros past the span's end and after each block that is padded. */
+typedef struct panel {
+    size_t lanes;  /* The rows or columns in use. B's other lanes are zero, and A's undefined. */
+    float *values; /* Exact, after rounding to the unit's format and flushing. Or doubles. */
+    /* Free for the micro-kernel. */
+    float *second;
+    uint32_t *third;
+    float *scales; /* A block-scaled unit's scale for each element. */
+    /* The staged path's notes: whether it has multiplied `values` by 2^-scale_exponent. */
+    int scale_exponent;
+    bool is_scaled;
+    /* The narrow fused path's notes. */
+    bool may_carry_out;
+    int least_shift, most_shift;
+    uint64_t special_lanes;
+    ints shifts[VECTORS];
+} panel;
+
+/* Up to WIDTH x WIDTH outputs, and one panel of their products. */
+typedef struct micro_tile {
+    tcemu_worker *worker;
+    const tcemu_unit *unit;
+    size_t blocks;
+    size_t block_depth; /* Positions from one block to the next. */
+    const panel *a, *b;
+    void *values; /* Aligned for vectors. All WIDTH columns of each row may be written. */
+    size_t stride;
+    void *scratch; /* SCRATCH_BYTES of it. */
+} micro_tile;
+
+/* A path's `details`. A NaN result must be the unit's own. */
+typedef struct micro_kernel {
+    size_t block_multiple; /* Blocks are padded to a multiple of this. */
+    bool packs_doubles;    /* Then `values` takes up the room of `second` too. */
+    /* Optional, after packing. */
+    void (*prepare)(const micro_tile *tile, panel *packed, bool is_a);
+    void (*run)(const micro_tile *tile);
+} micro_kernel;
+
+/* What every path needs of a unit: steps that fit in a panel, and nothing that packing ignores. */
+bool ISA(can_pack)(const tcemu_unit *unit);
+
+size_t ISA(workspace_bytes)(const tcemu_product *product);
+bool ISA(chain)(tcemu_worker *worker, const tcemu_tile *tile, tcemu_span span, void *values,
+                bool from_c);
+
+#define VECTOR_PATH(accepts, micro)                                                                \
+    {                                                                                              \
+        accepts, ISA(workspace_bytes), ISA(chain), micro                                           \
+    }
+
+INLINE floats *tile_row(const micro_tile *tile, size_t row)
+{
+    return (floats *)((float *)tile->values + row * tile->stride);
+}
+
+/* The unit's NaN as it is held in an f32 tile. */
+INLINE floats unit_nans(const tcemu_unit *unit)
+{
+    return (floats)all_words((uint32_t)tcemu_recode(tcemu_unit_nan(unit), unit->accumulator,
+                                                    TCEMU_F32, TCEMU_NEAREST_EVEN,
+                                                    TCEMU_OVERFLOW_IEEE));
+}
+
+#endif

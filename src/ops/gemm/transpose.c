@@ -1,0 +1,44 @@
+#include "ops/gemm/transpose.h"
+
+enum {
+    /* With fewer there is little to gain. */
+    LEAST_ROWS = 128
+};
+
+/* Sparsity is A's alone, a NaN's payload may depend on its operand, and scales apply in order. */
+static bool treats_a_and_b_alike(const tcemu_unit *unit, const tcemu_gemm_args *args)
+{
+    return !unit->sparsity && unit->nan != TCEMU_NAN_PROPAGATE && !unit->nan_tag &&
+           !args->scale_a.data && !args->scale_b.data;
+}
+
+static double lanes_used(size_t rows, size_t columns, size_t lanes)
+{
+    return (double)rows * (double)tcemu_round_up(columns, lanes);
+}
+
+static tcemu_matrix transposed(tcemu_matrix matrix)
+{
+    return (tcemu_matrix){matrix.data, matrix.format, matrix.column_stride, matrix.row_stride,
+                          matrix.batch_stride};
+}
+
+void tcemu_transpose_if_thin(tcemu_unit *unit, tcemu_gemm_args *args, size_t lanes)
+{
+    if (args->m < LEAST_ROWS || !treats_a_and_b_alike(unit, args) ||
+        lanes_used(args->m, args->n, lanes) < 1.5 * lanes_used(args->n, args->m, lanes))
+        return;
+    const tcemu_gemm_args given = *args;
+    args->m = given.n;
+    args->n = given.m;
+    args->a = transposed(given.b);
+    args->b = transposed(given.a);
+    args->c = transposed(given.c);
+    args->bias = transposed(given.bias);
+    args->d.row_stride = given.d.column_stride;
+    args->d.column_stride = given.d.row_stride;
+
+    tcemu_format a_format = unit->a_format;
+    unit->a_format = unit->b_format;
+    unit->b_format = a_format;
+}

@@ -1,0 +1,131 @@
+#include "select/cublas/call.h"
+
+enum {
+    SCALE_BLOCK = 128,
+    WIDEST_LOAD = 16
+};
+
+typedef struct placement {
+    bool transposed, dense;
+    size_t alignment; /* Its lowest set bit, in elements. */
+} placement;
+
+/* PyTorch passes rows or columns that are contiguous as they lie, and copies anything else. */
+static placement place(const tcemu_matrix *matrix, size_t batch, size_t rows, size_t columns)
+{
+    ptrdiff_t down = matrix->row_stride;
+    ptrdiff_t across = matrix->column_stride;
+    bool by_rows = across == 1 && down >= (ptrdiff_t)columns;
+    bool by_columns = down == 1 && across >= (ptrdiff_t)rows;
+    if (!by_rows && !by_columns) {
+        by_rows = (columns == 1 || across == 1) && (rows == 1 || down >= (ptrdiff_t)columns);
+        by_columns = rows == 1 && across > 1;
+    }
+    if (!by_rows && !by_columns)
+        return (placement){.dense = true};
+
+    size_t length = by_rows ? columns : rows;
+    size_t lines = by_rows ? rows : columns;
+    size_t leading = lines == 1 ? length : (size_t)(by_rows ? down : across);
+    size_t step = batch == 1 ? 0 : (size_t)matrix->batch_stride;
+    bool dense = leading == length && (batch == 1 || step == rows * columns);
+    return (placement){!by_rows, dense, dense ? 0 : leading | step};
+}
+
+static bool is_one_value(const tcemu_matrix *scales, size_t rows, size_t columns)
+{
+    return !scales->data ||
+           ((rows == 1 || !scales->row_stride) && (columns == 1 || !scales->column_stride));
+}
+
+static tcemu_call_scales scales_of(const tcemu_gemm_args *args)
+{
+    bool by_rows = args->scale_rows == 1 || args->m == 1;
+    if (args->scale_depth && args->scale_depth < args->k) {
+        if (args->scale_depth != SCALE_BLOCK || !by_rows)
+            return TCEMU_SCALES_OTHER;
+        if (args->scale_columns == SCALE_BLOCK || is_one_value(&args->scale_b, 1, args->n))
+            return TCEMU_SCALES_128X128;
+        return args->scale_columns == 1 ? TCEMU_SCALES_1X128 : TCEMU_SCALES_OTHER;
+    }
+    if (is_one_value(&args->scale_a, args->m, 1) && is_one_value(&args->scale_b, 1, args->n))
+        return TCEMU_SCALES_TENSOR;
+    return by_rows && args->scale_columns == 1 ? TCEMU_SCALES_ROW : TCEMU_SCALES_OTHER;
+}
+
+static bool adds_c(const tcemu_gemm_args *args)
+{
+    return args->c.data && args->beta != 0;
+}
+
+static tcemu_call_kind kind_of(const tcemu_gemm_args *args, const tcemu_library_options *options,
+                               tcemu_format format)
+{
+    tcemu_call_kind kind = {.format = format, .output = args->d.format};
+    bool bias = args->bias.data;
+    if (tcemu_is_fp8(format)) {
+        kind.scales = scales_of(args);
+        kind.format = format == TCEMU_E5M2 ? TCEMU_E4M3 : format;
+        if (options->fast_accumulation)
+            kind.mode = bias ? TCEMU_CALL_FAST_BIAS : TCEMU_CALL_FAST;
+        else
+            kind.mode = bias ? TCEMU_CALL_PROMOTED_BIAS : TCEMU_CALL_PROMOTED;
+        return kind;
+    }
+    if (args->scale_a.data || args->scale_b.data)
+        kind.scales = TCEMU_SCALES_OTHER;
+    if (options->matrix_vector)
+        kind.mode = TCEMU_CALL_MV;
+    else if (adds_c(args) || (bias && tcemu_bias_goes_as_c(args)))
+        kind.mode = TCEMU_CALL_ADD;
+    else
+        kind.mode = bias ? TCEMU_CALL_BIAS : TCEMU_CALL_PLAIN;
+    return kind;
+}
+
+static tcemu_matrix transposed(tcemu_matrix matrix)
+{
+    return (tcemu_matrix){matrix.data, matrix.format, matrix.column_stride, matrix.row_stride,
+                          matrix.batch_stride};
+}
+
+static const char *unrecorded_setting(const tcemu_gemm_args *args,
+                                      const tcemu_library_options *options)
+{
+    if (args->alpha != 1 || (adds_c(args) && args->beta != 1))
+        return "alpha or beta";
+    if (adds_c(args) + (args->bias.data != NULL) + options->matrix_vector > 1 ||
+        (args->bias.data && args->batch > 1) || (adds_c(args) && tcemu_is_fp8(args->a.format)))
+        return "addends";
+    if (args->a.format != args->b.format || args->a.format == TCEMU_E5M2)
+        return "formats";
+    return options->alignment % WIDEST_LOAD ? "alignment" : NULL;
+}
+
+const char *tcemu_describe_call(const tcemu_gemm_args *args, const tcemu_library_options *options,
+                                tcemu_format format, tcemu_call *call)
+{
+    tcemu_matrix output = tcemu_as_matrix(&args->d);
+    /* For an output that lies by columns, the library sees the transposed product. */
+    bool swapped = args->m > 1 && args->n > 1 && output.row_stride == 1 && output.column_stride > 1;
+    size_t m = swapped ? args->n : args->m;
+    size_t n = swapped ? args->m : args->n;
+    const tcemu_matrix left = swapped ? transposed(args->b) : args->a;
+    const tcemu_matrix right = swapped ? transposed(args->a) : args->b;
+    output = swapped ? transposed(output) : output;
+    placement a = place(&left, args->batch, m, args->k);
+    placement b = place(&right, args->batch, args->k, n);
+    placement d = place(&output, args->batch, m, n);
+
+    *call = (tcemu_call){kind_of(args, options, format), {m, n, args->k, args->batch}, {0}, 0};
+    call->kind.layout = a.transposed * TCEMU_A_TRANSPOSED + b.transposed * TCEMU_B_TRANSPOSED;
+    if (args->batch == 1)
+        call->open_layout = (m == 1 && a.dense ? TCEMU_A_TRANSPOSED : 0) +
+                            (n == 1 && b.dense ? TCEMU_B_TRANSPOSED : 0);
+    size_t address = options->alignment / tcemu_format_bytes(format);
+    call->alignments[a.transposed ? TCEMU_SIZE_M : TCEMU_SIZE_K] |= a.alignment | address;
+    call->alignments[b.transposed ? TCEMU_SIZE_K : TCEMU_SIZE_N] |= b.alignment | address;
+    call->alignments[TCEMU_SIZE_N] |= d.alignment;
+    return a.dense && b.dense && d.dense && !swapped ? unrecorded_setting(args, options)
+                                                     : "strides";
+}

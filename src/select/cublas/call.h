@@ -1,0 +1,26 @@
+/* A product as PyTorch hands it to cuBLAS. */
+#ifndef TCEMU_SELECT_CUBLAS_CALL_H
+#define TCEMU_SELECT_CUBLAS_CALL_H
+
+#include "select/cublas/search.h"
+
+#include <tcemu/library.h>
+
+/* `format` is the one in which A is multiplied. Returns NULL if the recorder could have made the
+ * same call, and otherwise says what differs. */
+const char *tcemu_describe_call(const tcemu_gemm_args *args, const tcemu_library_options *options,
+                                tcemu_format format, tcemu_call *call);
+
+/* Where cuBLAS has no bias for it, PyTorch passes the bias as C. */
+static inline bool tcemu_bias_goes_as_c(const tcemu_gemm_args *args)
+{
+    return args->batch > 1 || args->n == 1 || args->k == 1;
+}
+
+static inline bool tcemu_is_fp8(tcemu_format format)
+{
+    return format == TCEMU_E4M3 || format == TCEMU_E5M2 || format == TCEMU_E4M3FNUZ ||
+           format == TCEMU_E5M2FNUZ;
+}
+
+#endif

@@ -1,0 +1,326 @@
+/* A card's tables, and the rules that hold around them. */
+#include "base/error.h"
+#include "base/sized.h"
+#include "select/cublas/call.h"
+#include "select/find_model.h"
+#include "tables.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    FP8_PROMOTION = 128,
+    /* PyTorch lays out 128x128 scales as cuBLAS reads them only for multiples of this k. */
+    PADDED_SCALE_DEPTH = 512
+};
+
+struct tcemu_library {
+    const tcemu_model *model;
+    tcemu_table *newest;
+    tcemu_table *borrowed; /* Another card's. */
+};
+
+/* What a library runs where it uses no matrix unit. */
+static const tcemu_instruction nvidia_ffma = ENTRY(
+    "ffma", 1, 1, 1, UNIT(FORMATS(f32, f32, f32), IEEE_UNIT(FMA, 1), .nan = TCEMU_NAN_ALL_ONES),
+    TCEMU_LITERATURE, "PTX's fma.rn.f32");
+
+static tcemu_status check_card(const tcemu_library *library, const tcemu_table *table,
+                               tcemu_error *error)
+{
+    const tcemu_model *model = NULL;
+    TCEMU_TRY(tcemu_model_find(table->device, &model, error));
+    const tcemu_table *known = library->newest;
+    if (model == library->model && (!known || tcemu_is_name(known->device, table->device)))
+        return TCEMU_OK;
+    return TCEMU_FAIL(error, TCEMU_INVALID,
+                      "the plan table is for '%.100s', not for %.100s: name the GPU as it does",
+                      table->device, known ? known->device : library->model->name);
+}
+
+static tcemu_status borrow(tcemu_library *library, const char *card, tcemu_error *error)
+{
+    const tcemu_model *model = NULL;
+    TCEMU_TRY(tcemu_model_find(card, &model, error));
+    if (model != library->model)
+        return TCEMU_FAIL(error, TCEMU_INVALID,
+                          "the plan table says it is like %.100s, which is no %s card", card,
+                          library->model->name);
+    const char *text = tcemu_builtin_table(card);
+    tcemu_table *table = NULL;
+    TCEMU_TRY(tcemu_table_read(text, strlen(text), &table, error));
+    tcemu_table_free(library->borrowed);
+    library->borrowed = table;
+    return TCEMU_OK;
+}
+
+tcemu_status tcemu_library_add_table(tcemu_library *library, const char *text, size_t length,
+                                     tcemu_error *error)
+{
+    if (!library)
+        return TCEMU_FAIL(error, TCEMU_INVALID, "the library is NULL");
+    tcemu_table *table = NULL;
+    TCEMU_TRY(tcemu_table_read(text, length, &table, error));
+    tcemu_status status = check_card(library, table, error);
+    if (status == TCEMU_OK && table->like)
+        status = borrow(library, table->like, error);
+    if (status != TCEMU_OK) {
+        tcemu_table_free(table);
+        return status;
+    }
+    table->older = library->newest;
+    library->newest = table;
+    return TCEMU_OK;
+}
+
+tcemu_status tcemu_library_create(const char *gpu, tcemu_library **library, tcemu_error *error)
+{
+    const tcemu_model *model = NULL;
+    TCEMU_TRY(tcemu_model_find(gpu, &model, error));
+    tcemu_library *made = calloc(1, sizeof *made);
+    if (!made)
+        return TCEMU_OUT_OF_MEMORY(error);
+    made->model = model;
+    const char *text = tcemu_builtin_table(gpu);
+    tcemu_status status =
+        text ? tcemu_library_add_table(made, text, strlen(text), error) : TCEMU_OK;
+    if (status == TCEMU_OK)
+        *library = made;
+    else
+        free(made);
+    return status;
+}
+
+void tcemu_library_free(tcemu_library *library)
+{
+    if (library) {
+        tcemu_table_free(library->newest);
+        tcemu_table_free(library->borrowed);
+    }
+    free(library);
+}
+
+/* One call, and the choice as it takes shape. */
+typedef struct request {
+    const tcemu_library *library;
+    tcemu_gemm_args args;
+    tcemu_library_options options;
+    tcemu_call call;
+    tcemu_recipe recipe;
+    tcemu_library_choice choice;
+} request;
+
+static void note(request *self, const char *before, const char *words)
+{
+    size_t used = strlen(self->choice.source);
+    snprintf(self->choice.source + used, sizeof self->choice.source - used, "%s%s", before, words);
+}
+
+static void doubt(request *self, tcemu_evidence at_most, const char *before, const char *words)
+{
+    if (self->choice.evidence > at_most) {
+        self->choice.evidence = at_most;
+        note(self, before, words);
+    }
+}
+
+static tcemu_format multiplied_format(const request *self, tcemu_format stored)
+{
+    const tcemu_instruction *instruction = NULL;
+    bool as_tf32 = stored == TCEMU_F32 && self->options.allow_tf32 &&
+                   tcemu_instruction_find(self->library->model, NULL, TCEMU_TF32, TCEMU_TF32,
+                                          TCEMU_NO_FORMAT, &instruction, NULL) == TCEMU_OK;
+    return as_tf32 ? TCEMU_TF32 : stored;
+}
+
+static bool accumulates_in_f16(const request *self)
+{
+    return self->options.f16_accumulation && self->args.a.format == TCEMU_F16;
+}
+
+static void take_neighbour(request *self, const tcemu_neighbour *nearest)
+{
+    const size_t *sizes = nearest->sizes;
+    self->recipe = *nearest->recipe;
+    self->choice.evidence = nearest->distance ? TCEMU_INFERRED : TCEMU_RECORDED;
+    size_t used = strlen(self->choice.source);
+    snprintf(self->choice.source + used, sizeof self->choice.source - used,
+             "%.40s, %.60s: %s m = %zu, n = %zu, k = %zu, batch = %zu", nearest->table->device,
+             nearest->table->library, nearest->distance ? "as a call with" : "this call,",
+             sizes[TCEMU_SIZE_M], sizes[TCEMU_SIZE_N], sizes[TCEMU_SIZE_K],
+             sizes[TCEMU_SIZE_BATCH]);
+    doubt(self, self->recipe.evidence, "; ",
+          self->recipe.evidence == TCEMU_ASSUMED ? "its kernel's order is not modelled"
+                                                 : "its kernel was replayed only in other calls");
+}
+
+static void look_up(request *self)
+{
+    const tcemu_gemm_args *args = &self->args;
+    const tcemu_table *tables = self->library->newest;
+    const char *difference = tcemu_describe_call(
+        args, &self->options, multiplied_format(self, args->a.format), &self->call);
+    tcemu_neighbour nearest;
+    bool searchable = args->batch && args->m && args->n && args->k && !accumulates_in_f16(self);
+    if (searchable && tcemu_nearest_call(tables, &self->call, &nearest)) {
+        take_neighbour(self, &nearest);
+        if (difference)
+            doubt(self, TCEMU_INFERRED, ", but for its ", difference);
+        return;
+    }
+    if (searchable && tcemu_nearest_call(self->library->borrowed, &self->call, &nearest)) {
+        note(self, "another card's choice. ", "");
+        take_neighbour(self, &nearest);
+        self->choice.evidence = TCEMU_ASSUMED;
+        return;
+    }
+    self->recipe = (tcemu_recipe){.plan = tcemu_chain_plan};
+    self->choice.evidence = TCEMU_ASSUMED;
+    note(self, "one chain: ",
+         tables ? "no recorded call is like this one" : "no library is recorded for this GPU");
+}
+
+static void apply_addend_rules(request *self)
+{
+    tcemu_plan *plan = &self->recipe.plan;
+    /* Only for beta = 1 does a kernel store its result and add it to C in memory. */
+    if (self->args.beta != 1 && plan->c_join == TCEMU_ADD_ROUNDED)
+        plan->c_join = TCEMU_ADD_SUM_FUSED;
+    if (tcemu_bias_goes_as_c(&self->args))
+        plan->bias_join = plan->c_join;
+    int exponent = 0;
+    if (plan->lanes > 1 && plan->promotion && fabs(frexp(self->args.alpha, &exponent)) != 0.5)
+        doubt(self, TCEMU_ASSUMED, "; ", "where its kernel applies alpha is not modelled");
+}
+
+static void apply_fp8_rules(request *self)
+{
+    tcemu_plan *plan = &self->recipe.plan;
+    tcemu_call_scales scales = self->call.kind.scales;
+    /* PyTorch takes the 1x128 scales of a single row for 128x128 ones. */
+    if (scales == TCEMU_SCALES_ROW)
+        plan->scale_order = TCEMU_SCALE_B_FIRST;
+    else if (scales == TCEMU_SCALES_1X128 && self->args.m > 1)
+        plan->scale_order = TCEMU_SCALE_A_FIRST;
+    if (scales == TCEMU_SCALES_128X128 && self->args.k % PADDED_SCALE_DEPTH)
+        doubt(self, TCEMU_ASSUMED, "; ", "PyTorch misplaces these scales unless 512 divides k");
+}
+
+static void apply_reduction_switches(request *self)
+{
+    tcemu_plan *plan = &self->recipe.plan;
+    tcemu_format format = self->args.a.format;
+    if ((format != TCEMU_F16 && format != TCEMU_BF16) ||
+        !(self->options.full_precision_reduction || self->options.no_split_k))
+        return;
+    doubt(self, TCEMU_INFERRED, ", but for its ", "reduction switch");
+    bool rounds = plan->partials_as_output || plan->reduction == TCEMU_REDUCE_SERIAL;
+    if (plan->splits == 1 || !(rounds || self->options.no_split_k))
+        return;
+    doubt(self, TCEMU_ASSUMED, "; ", "the switch rules its kernel out");
+    plan->partials_as_output = false;
+    plan->reduction = TCEMU_REDUCE_IN_ORDER;
+    plan->splits = self->options.no_split_k ? 1 : plan->splits;
+}
+
+static tcemu_status find_fma(const request *self, tcemu_format format,
+                             const tcemu_instruction **instruction, tcemu_error *error)
+{
+    if (format == TCEMU_F32 && strcmp(self->library->model->vendor, "NVIDIA") == 0) {
+        *instruction = &nvidia_ffma;
+        return TCEMU_OK;
+    }
+    const tcemu_model *reference = NULL;
+    TCEMU_TRY(tcemu_model_find("fma", &reference, error));
+    return tcemu_instruction_find(reference, NULL, format, format, format, instruction, error);
+}
+
+/* The first that fits has the scales' format, if the card applies such scales itself. */
+static const tcemu_instruction *find_block_scaled(const request *self)
+{
+    const tcemu_gemm_args *args = &self->args;
+    const tcemu_instruction *found = NULL;
+    for (size_t i = 0; (found = tcemu_model_instruction(self->library->model, i)); i++) {
+        const tcemu_unit *unit = found->unit;
+        if (args->scale_a.data && unit->scale_format && unit->a_format == args->a.format &&
+            unit->b_format == args->b.format &&
+            (unit->scale_format == args->scale_a.format ||
+             (unit->scale_format == TCEMU_UE4M3 && args->scale_a.format == TCEMU_E4M3)) &&
+            (!args->scale_depth || args->scale_depth == (size_t)unit->scale_block))
+            break;
+    }
+    return found;
+}
+
+static tcemu_status find_instruction(request *self, tcemu_error *error)
+{
+    const tcemu_instruction **found = &self->choice.instruction;
+    if ((*found = find_block_scaled(self)))
+        return TCEMU_OK;
+    tcemu_format a = multiplied_format(self, self->args.a.format);
+    tcemu_format b = multiplied_format(self, self->args.b.format);
+    if (self->recipe.unit == TCEMU_RECIPE_FFMA)
+        return find_fma(self, a == TCEMU_F64 ? TCEMU_F64 : TCEMU_F32, found, error);
+    const char *name = self->recipe.unit == TCEMU_RECIPE_K8 ? "mma.m16n8k8" : NULL;
+    const tcemu_model *model = self->library->model;
+    if (accumulates_in_f16(self) &&
+        tcemu_instruction_find(model, name, a, b, TCEMU_F16, found, NULL) == TCEMU_OK)
+        return TCEMU_OK;
+    tcemu_format sum = a == TCEMU_F64 ? TCEMU_F64 : TCEMU_NO_FORMAT;
+    tcemu_status status = tcemu_instruction_find(model, name, a, b, sum, found, error);
+    if (status != TCEMU_OK && a == b && (a == TCEMU_F64 || a == TCEMU_F32 || a == TCEMU_BF16))
+        return find_fma(self, sum ? sum : TCEMU_F32, found, error);
+    return status;
+}
+
+/* An accumulator shorter than its format is promoted, unless the caller asked for speed. */
+static void apply_unit_rules(request *self)
+{
+    const tcemu_instruction *instruction = self->choice.instruction;
+    tcemu_plan *plan = &self->recipe.plan;
+    if (instruction->unit->result_bits != TCEMU_FULL_WIDTH && !self->options.fast_accumulation)
+        plan->promotion = FP8_PROMOTION;
+    if (tcemu_is_fp8(self->args.d.format))
+        plan->output_overflow = TCEMU_OVERFLOW_SATURATE;
+}
+
+static tcemu_status read_request(request *self, const tcemu_gemm_args *args,
+                                 const tcemu_library_options *options, tcemu_error *error)
+{
+    tcemu_gemm_args_init(&self->args, sizeof self->args);
+    TCEMU_TRY(tcemu_read_sized(&self->args, sizeof self->args, args,
+                               TCEMU_SIZE_THROUGH(tcemu_gemm_args, report), "tcemu_gemm_args",
+                               error));
+    if (options)
+        TCEMU_TRY(tcemu_read_sized(&self->options, sizeof self->options, options,
+                                   TCEMU_SIZE_THROUGH(tcemu_library_options, matrix_vector),
+                                   "tcemu_library_options", error));
+    if (!tcemu_format_describe(self->args.a.format) ||
+        !tcemu_format_describe(self->args.b.format) || !tcemu_format_describe(self->args.d.format))
+        return TCEMU_FAIL(error, TCEMU_INVALID, "A, B and D each need a valid format");
+    return TCEMU_OK;
+}
+
+tcemu_status tcemu_library_plan(const tcemu_library *library, const tcemu_gemm_args *args,
+                                const tcemu_library_options *options, tcemu_plan *plan,
+                                tcemu_library_choice *choice, tcemu_error *error)
+{
+    if (!library || !plan || !choice)
+        return TCEMU_FAIL(error, TCEMU_INVALID, "the library, plan or choice is NULL");
+    if (choice->size < TCEMU_SIZE_THROUGH(tcemu_library_choice, source))
+        return TCEMU_FAIL(error, TCEMU_INVALID, "set tcemu_library_choice's size to its sizeof");
+    request self = {.library = library};
+    TCEMU_TRY(read_request(&self, args, options, error));
+    look_up(&self);
+    if (tcemu_is_fp8(self.args.a.format))
+        apply_fp8_rules(&self);
+    else
+        apply_addend_rules(&self);
+    apply_reduction_switches(&self);
+    TCEMU_TRY(find_instruction(&self, error));
+    apply_unit_rules(&self);
+    *plan = self.recipe.plan;
+    tcemu_write_sized(choice, &self.choice, sizeof self.choice);
+    return TCEMU_OK;
+}

@@ -1,0 +1,342 @@
+#include "select/cublas/table.h"
+
+#include "base/error.h"
+#include "base/fields.h"
+#include "select/find_model.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    FORMAT_VERSION = 1,
+    MOST_BYTES = 64 << 20,
+    MOST_LINES = 4 << 20,
+    LETTERS = 26
+};
+
+static const char signature[] = "tcemu-cublas-table";
+static const char blanks[] = " \t\r";
+
+/* Returns `items` with room for one more, or NULL, leaving them as they were. */
+static void *with_room(void *items, size_t count, size_t *capacity, size_t size)
+{
+    if (count < *capacity)
+        return items;
+    void *larger = realloc(items, (2 * count + 16) * size);
+    if (larger)
+        *capacity = 2 * count + 16;
+    return larger;
+}
+
+#define APPEND(list, item, error)                                                                  \
+    do {                                                                                           \
+        void *room = with_room((list).items, (list).count, &(list).capacity, sizeof(item));        \
+        if (!room)                                                                                 \
+            return TCEMU_OUT_OF_MEMORY(error);                                                     \
+        (list).items = room;                                                                       \
+        (list).items[(list).count++] = (item);                                                     \
+    } while (0)
+
+/* Cuts the next word from `rest`. It is empty if there is none. */
+static char *next_word(char **rest, const char *separators)
+{
+    char *word = *rest + strspn(*rest, separators);
+    char *end = word + strcspn(word, separators);
+    *rest = *end ? end + 1 : end;
+    *end = '\0';
+    return word;
+}
+
+static char *trimmed(char *text)
+{
+    size_t length = strlen(text);
+    while (length && strchr(blanks, text[length - 1]))
+        text[--length] = '\0';
+    return text + strspn(text, blanks);
+}
+
+static tcemu_status read_number(const char *word, uint32_t least, uint32_t *number,
+                                tcemu_error *error)
+{
+    char *end = NULL;
+    long long value = strtoll(word, &end, 10);
+    if (end == word || *end || value < least || value > INT32_MAX)
+        return TCEMU_FAIL(error, TCEMU_INVALID, "'%.40s' is not a number from %u to 2^31 - 1", word,
+                          (unsigned)least);
+    *number = (uint32_t)value;
+    return TCEMU_OK;
+}
+
+/* Reads a count, which may be left out, and a recipe's number in base 26, whose last letter alone
+ * is small. Returns where the run ends, or NULL if there is none. */
+static const char *read_run(const char *text, size_t *count, size_t *recipe)
+{
+    *count = *recipe = 0;
+    for (; *text >= '0' && *text <= '9' && *count < MOST_BYTES; text++)
+        *count = *count * 10 + (size_t)(*text - '0');
+    for (; *text >= 'A' && *text <= 'Z' && *recipe < MOST_BYTES; text++)
+        *recipe = (*recipe + (size_t)(*text - 'A')) * LETTERS;
+    if (*text < 'a' || *text > 'z')
+        return NULL;
+    *recipe += (size_t)(*text - 'a');
+    *count = tcemu_larger(*count, 1);
+    return text + 1;
+}
+
+const tcemu_recipe *tcemu_table_recipe(const tcemu_table *table, const tcemu_table_line *line,
+                                       size_t index)
+{
+    size_t count = 0;
+    size_t recipe = 0;
+    for (const char *text = line->runs; (text = read_run(text, &count, &recipe)) && index >= count;)
+        index -= count;
+    return &table->recipes.items[recipe];
+}
+
+static tcemu_status check_runs(const tcemu_table *table, const char *runs, size_t points,
+                               tcemu_error *error)
+{
+    size_t covered = 0;
+    while (*runs && covered <= points) {
+        size_t count = 0;
+        size_t recipe = 0;
+        const char *end = read_run(runs, &count, &recipe);
+        if (!end || recipe >= table->recipes.count)
+            return TCEMU_FAIL(error, TCEMU_INVALID, "the run at '%.20s' names no plan", runs);
+        covered += count;
+        runs = end;
+    }
+    if (covered != points)
+        return TCEMU_FAIL(error, TCEMU_INVALID, "the runs do not cover the %zu points", points);
+    return TCEMU_OK;
+}
+
+static tcemu_status read_name(tcemu_table *table, char *rest, tcemu_error *error)
+{
+    tcemu_model const *model = NULL;
+    if (!table->device)
+        table->device = trimmed(rest);
+    return tcemu_model_find(rest, &model, error);
+}
+
+static tcemu_status read_like(tcemu_table *table, char *rest, tcemu_error *error)
+{
+    table->like = trimmed(rest);
+    if (tcemu_builtin_table(table->like))
+        return TCEMU_OK;
+    return TCEMU_FAIL(error, TCEMU_INVALID, "no table is built in for '%.100s'", table->like);
+}
+
+static tcemu_status read_library(tcemu_table *table, char *rest, tcemu_error *error)
+{
+    (void)error;
+    table->library = trimmed(rest);
+    return TCEMU_OK;
+}
+
+static tcemu_status read_plan(tcemu_table *table, char *rest, tcemu_error *error)
+{
+    static const char *const evidence_names[] = {"assumed", "inferred", "recorded", NULL};
+    static const tcemu_evidence evidences[] = {TCEMU_ASSUMED, TCEMU_INFERRED, TCEMU_RECORDED};
+    static const char *const units[] = {"matrix", "k8", "ffma", NULL};
+    int evidence = 0;
+    int unit = 0;
+    TCEMU_TRY(tcemu_choose("evidence", evidence_names, next_word(&rest, blanks), &evidence, error));
+    TCEMU_TRY(tcemu_choose("unit", units, next_word(&rest, blanks), &unit, error));
+    tcemu_recipe recipe = {tcemu_chain_plan, (tcemu_recipe_unit)unit, evidences[evidence]};
+    TCEMU_TRY(tcemu_plan_apply(&recipe.plan, rest, error));
+    APPEND(table->recipes, recipe, error);
+    return TCEMU_OK;
+}
+
+static tcemu_status read_points(tcemu_table *table, char *rest, tcemu_error *error)
+{
+    tcemu_range list = {.first = table->points.count};
+    for (const char *word; *(word = next_word(&rest, blanks)); list.count++) {
+        uint32_t point = 0;
+        TCEMU_TRY(read_number(word, 1, &point, error));
+        APPEND(table->points, point, error);
+    }
+    if (!list.count)
+        return TCEMU_FAIL(error, TCEMU_INVALID, "there are no points");
+    APPEND(table->point_lists, list, error);
+    return TCEMU_OK;
+}
+
+/* format/mode/layout, and for FP8, /scales/output. */
+static tcemu_status read_kind(char *text, tcemu_call_kind *kind, tcemu_error *error)
+{
+    static const char *const modes[] = {"plain",     "bias",     "add",           "mv", "fast",
+                                        "fast+bias", "promoted", "promoted+bias", NULL};
+    static const char *const layouts[] = {"nn", "nt", "tn", "tt", NULL};
+    static const char *const scales[] = {"none", "tensor", "row", "1x128", "128x128", NULL};
+    int mode = 0;
+    int scale = TCEMU_SCALES_NONE;
+    TCEMU_TRY(tcemu_format_parse(next_word(&text, "/"), &kind->format, error));
+    TCEMU_TRY(tcemu_choose("mode", modes, next_word(&text, "/"), &mode, error));
+    TCEMU_TRY(tcemu_choose("layout", layouts, next_word(&text, "/"), &kind->layout, error));
+    kind->output = kind->format == TCEMU_TF32 ? TCEMU_F32 : kind->format;
+    if (*text) {
+        TCEMU_TRY(tcemu_choose("scales", scales, next_word(&text, "/"), &scale, error));
+        TCEMU_TRY(tcemu_format_parse(text, &kind->output, error));
+    }
+    kind->mode = (tcemu_call_mode)mode;
+    kind->scales = (tcemu_call_scales)scale;
+    return TCEMU_OK;
+}
+
+static tcemu_status read_calls(tcemu_table *table, char *rest, tcemu_error *error)
+{
+    tcemu_table_section section = {.kinds.first = table->kinds.count,
+                                   .lines.first = table->lines.count};
+    for (char *word; *(word = next_word(&rest, blanks)); section.kinds.count++) {
+        tcemu_call_kind kind = {0};
+        TCEMU_TRY(read_kind(word, &kind, error));
+        APPEND(table->kinds, kind, error);
+    }
+    APPEND(table->sections, section, error);
+    return TCEMU_OK;
+}
+
+/* m x n x k, and x batch unless that is 1, with * for a size that takes the points. */
+static tcemu_status read_sizes(char *text, uint32_t sizes[TCEMU_SIZES], tcemu_error *error)
+{
+    for (int i = 0; i < TCEMU_SIZE_BATCH; i++) {
+        const char *word = next_word(&text, "x");
+        sizes[i] = 0;
+        if (strcmp(word, "*") != 0)
+            TCEMU_TRY(read_number(word, 1, &sizes[i], error));
+    }
+    return read_number(*text ? text : "1", 1, &sizes[TCEMU_SIZE_BATCH], error);
+}
+
+/* The number of a list of points, the runs, and all the sizes that had those runs. */
+static tcemu_status read_line(tcemu_table *table, const char *first, char *rest, tcemu_error *error)
+{
+    uint32_t list = 0;
+    TCEMU_TRY(read_number(first, 0, &list, error));
+    if (list >= table->point_lists.count || !table->sections.count)
+        return TCEMU_FAIL(error, TCEMU_INVALID, "its calls and points have not been given");
+    tcemu_table_line line = {.point_list = list, .runs = next_word(&rest, blanks)};
+    TCEMU_TRY(check_runs(table, line.runs, table->point_lists.items[list].count, error));
+    for (char *word; *(word = next_word(&rest, blanks));) {
+        if (table->lines.count == MOST_LINES)
+            return TCEMU_FAIL(error, TCEMU_INVALID, "the limit is %d sizes", MOST_LINES);
+        TCEMU_TRY(read_sizes(word, line.sizes, error));
+        APPEND(table->lines, line, error);
+        table->sections.items[table->sections.count - 1].lines.count++;
+    }
+    return TCEMU_OK;
+}
+
+static tcemu_status read_statement(tcemu_table *table, char *text, tcemu_error *error)
+{
+    static const char *const keywords[] = {"name",   "like",  "library", "plan",
+                                           "points", "calls", NULL};
+    static tcemu_status (*const readers[])(tcemu_table *, char *, tcemu_error *) = {
+        read_name, read_like, read_library, read_plan, read_points, read_calls};
+    const char *first = next_word(&text, blanks);
+    if (!*first || *first == '#')
+        return TCEMU_OK;
+    if (*first >= '0' && *first <= '9')
+        return read_line(table, first, text, error);
+    int keyword = 0;
+    TCEMU_TRY(tcemu_choose("keyword", keywords, first, &keyword, error));
+    return readers[keyword](table, text, error);
+}
+
+static tcemu_status read_signature(char *text, tcemu_error *error)
+{
+    static const char byte_order_mark[] = "\xEF\xBB\xBF";
+    uint32_t version = 0;
+    if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0)
+        text += strlen(byte_order_mark);
+    if (strcmp(next_word(&text, blanks), signature) != 0)
+        return TCEMU_FAIL(error, TCEMU_INVALID, "it does not begin with %s", signature);
+    TCEMU_TRY(read_number(trimmed(text), 1, &version, error));
+    if (version > FORMAT_VERSION)
+        return TCEMU_FAIL(error, TCEMU_UNSUPPORTED, "it has version %u, and this tcemu reads %d",
+                          (unsigned)version, FORMAT_VERSION);
+    return TCEMU_OK;
+}
+
+static tcemu_status read_text(tcemu_table *table, tcemu_error *error)
+{
+    char *text = table->text;
+    for (size_t number = 1; text; number++) {
+        char *end = strchr(text, '\n');
+        if (end)
+            *end++ = '\0';
+        tcemu_error cause;
+        tcemu_status status =
+            number == 1 ? read_signature(text, &cause) : read_statement(table, text, &cause);
+        if (status != TCEMU_OK)
+            return TCEMU_FAIL(error, status, "line %zu of the plan table: %s", number,
+                              cause.message);
+        text = end;
+    }
+    if (!table->device || !table->library)
+        return TCEMU_FAIL(error, TCEMU_INVALID, "the plan table has no %s line",
+                          table->device ? "library" : "name");
+    return TCEMU_OK;
+}
+
+tcemu_status tcemu_table_read(const char *text, size_t length, tcemu_table **table,
+                              tcemu_error *error)
+{
+    if (length > MOST_BYTES)
+        return TCEMU_FAIL(error, TCEMU_INVALID, "a plan table may have at most %d MiB",
+                          MOST_BYTES >> 20);
+    if (!text || memchr(text, '\0', length))
+        return TCEMU_FAIL(
+            error, TCEMU_INVALID,
+            "a plan table is UTF-8 text, as build_table.py writes it, and this is not");
+    tcemu_table *made = calloc(1, sizeof *made);
+    if (!made)
+        return TCEMU_OUT_OF_MEMORY(error);
+    made->text = strndup(text, length);
+    tcemu_status status = made->text ? read_text(made, error) : TCEMU_OUT_OF_MEMORY(error);
+    if (status == TCEMU_OK)
+        *table = made;
+    else
+        tcemu_table_free(made);
+    return status;
+}
+
+void tcemu_table_free(tcemu_table *table)
+{
+    while (table) {
+        tcemu_table *older = table->older;
+        free(table->text);
+        free(table->recipes.items);
+        free(table->points.items);
+        free(table->point_lists.items);
+        free(table->kinds.items);
+        free(table->lines.items);
+        free(table->sections.items);
+        free(table);
+        table = older;
+    }
+}
+
+static bool names_gpu(const char *text, const char *gpu)
+{
+    static const char keyword[] = "\nname ";
+    for (text = strchr(text, '\n'); text && strncmp(text, keyword, strlen(keyword)) == 0;
+         text = strchr(text, '\n')) {
+        char name[TCEMU_VALUE_SIZE];
+        text += strlen(keyword);
+        snprintf(name, sizeof name, "%.*s", (int)strcspn(text, "\n"), text);
+        if (tcemu_is_name(gpu, name))
+            return true;
+    }
+    return false;
+}
+
+const char *tcemu_builtin_table(const char *gpu)
+{
+    const char *const *text = tcemu_builtin_tables;
+    while (*text && !names_gpu(*text, gpu))
+        text++;
+    return *text;
+}
