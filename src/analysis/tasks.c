@@ -1,7 +1,7 @@
 #include "analysis/tasks.h"
 
 #include "base/error.h"
-#include "ops/gemm/threads.h"
+#include "base/threads.h"
 
 #include <math.h>
 #include <stdatomic.h>
@@ -21,13 +21,6 @@ typedef struct task_list {
     atomic_size_t next, done;
     atomic_int status;
 } task_list;
-
-bool tcemu_phase_report(void *phase, double fraction_done)
-{
-    const tcemu_phase *part = phase;
-    return !part->progress ||
-           part->progress(part->context, fmin(part->start + part->length * fraction_done, 1));
-}
 
 static void stop(task_list *list, tcemu_status status, const char *message)
 {

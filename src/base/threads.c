@@ -1,4 +1,4 @@
-#include "ops/gemm/threads.h"
+#include "base/threads.h"
 
 #include "base/error.h"
 
@@ -7,7 +7,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <tcemu/gemm.h>
+#include <tcemu/context.h>
 #include <time.h>
 #include <unistd.h>
 
