@@ -9,11 +9,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._C import DispatchKey
-from torch._ops import OpOverload
-from torch.utils._pytree import arg_tree_leaves, tree_map_only
 
-from ._mode import current_mode, has_kernel, without_autocast
+from ._internals import Key, Overload, argument_leaves, has_kernel, tree_map_only, without_autocast
+from ._mode import current_mode
 
 _LOWERED = """addmv addr einsum mv chain_matmul linalg_multi_dot lstm_cell gru_cell rnn_tanh_cell
     rnn_relu_cell"""
@@ -46,9 +44,9 @@ def _promoted(arguments: list[Any]) -> torch.dtype:
     return torch.float32 if wide else _lowered(arguments)
 
 
-def _kernel(func: OpOverload, rule: Rule, /, *args: Any, **kwargs: Any) -> Any:
+def _kernel(func: Overload, rule: Rule, /, *args: Any, **kwargs: Any) -> Any:
     with without_autocast():
-        dtype = current_mode() and rule(arg_tree_leaves(*args, **kwargs))
+        dtype = current_mode() and rule(argument_leaves(*args, **kwargs))
         if dtype:
             args, kwargs = tree_map_only(
                 Tensor, lambda x: x.to(dtype) if x.dtype in _ELIGIBLE else x, (args, kwargs)
@@ -56,13 +54,13 @@ def _kernel(func: OpOverload, rule: Rule, /, *args: Any, **kwargs: Any) -> Any:
         return func(*args, **kwargs)
 
 
-def kernels() -> Iterator[tuple[OpOverload, Callable[..., Any]]]:
+def kernels() -> Iterator[tuple[Overload, Callable[..., Any]]]:
     """Kernels for the dispatch key AutocastCPU."""
     for names, rule in (_LOWERED, _lowered), (_IN_F32, _in_f32), (_PROMOTED, _promoted):
         for name in names.split():
             packet, _, overload = name.partition(".")
             func = getattr(getattr(torch.ops.aten, packet, None), overload or "default", None)
-            if func is not None and not has_kernel(func, DispatchKey.AutocastCPU):
+            if func is not None and not has_kernel(func, Key.AutocastCPU):
                 yield func, functools.partial(_kernel, func, rule)
 
 

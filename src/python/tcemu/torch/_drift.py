@@ -11,7 +11,6 @@ from typing import Any, TypeAlias
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.utils._pytree import tree_leaves, tree_map
 
 from .._arrays import Array, as_array
 from .._progress import Progress
@@ -19,6 +18,7 @@ from .._statistics import Difference, compare
 from .._terminal import part_of, shown_progress
 from ._choice import F64Chooser
 from ._drift_report import Change, GpuDrift, Layer, NetworkDrift, Pair
+from ._internals import tree_leaves, tree_map
 from ._layers import LayerChoice, LayerKey, Visitor, chosen_modules, layers_shown
 from ._products import Emulator, Product
 from ._run import Run, emulate

@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 from torch import Tensor, nn
-from torch.utils._pytree import tree_leaves
 
 from .._arrays import Array, as_array
-from ._mode import ATTENTION, is_dense
+from ._internals import tree_leaves
+from ._mode import is_dense
 from ._products import Emulator, Operation
+from .ops.attention import ATTENTION
 
 # A pattern for modules' names, or their class.
 LayerChoice: TypeAlias = str | type[nn.Module]

@@ -8,25 +8,13 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._C import DispatchKey
-from torch._ops import OpOverload
-from torch.utils import _python_dispatch, _pytree
 
-from . import _attention, _blas, _convolution, _scaled
+from . import _internals, ops  # noqa: F401 (importing ops registers the handlers)
+from ._internals import Key, Overload, has_kernel, is_wrapper, name_of, run_kernel, without_autocast
 from ._products import Emulator, require
-from ._switches import RECURRENT, fuses_attention
+from ._registry import COMPOSITES, FLOATING, KERNELS
+from ._switches import RECURRENT
 
-ATTENTION = "scaled_dot_product_attention"
-
-_FLOATING = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
-_HANDLERS: dict[str, Any] = {
-    **_blas.HANDLERS,
-    **_convolution.HANDLERS,
-    **_attention.HANDLERS,
-    **_scaled.HANDLERS,
-}
-# These check their operands' types themselves.
-_NARROW = {"_int_mm", *_scaled.HANDLERS}
 # Their kernels call other operators for their products, where a mode does not look unless told to.
 _OPAQUE = {
     "linear",
@@ -47,42 +35,28 @@ _PRODUCT = re.compile(
 )
 _NO_PRODUCT = re.compile(r"upsample|prepack|unpack|reorder|_cell")
 _OWN_KERNELS = (
-    DispatchKey.CPU,
-    DispatchKey.CompositeExplicitAutogradNonFunctional,
-    DispatchKey.CompositeExplicitAutograd,
+    Key.CPU,
+    Key.CompositeExplicitAutogradNonFunctional,
+    Key.CompositeExplicitAutograd,
 )
 
-Route = Callable[["Mode", OpOverload, Any, dict[str, Any]], Any]
-
-
-def has_kernel(func: OpOverload, key: DispatchKey) -> bool:
-    name = func.name()
-    return bool(
-        torch._C._dispatch_has_kernel(name)
-        and torch._C._dispatch_has_kernel_for_dispatch_key(name, key)
-    )
+Route = Callable[["Mode", Overload, Any, dict[str, Any]], Any]
 
 
 def _tensors(args: Any, kwargs: Any) -> list[Tensor]:
-    return [leaf for leaf in _pytree.arg_tree_leaves(*args, **kwargs) if isinstance(leaf, Tensor)]
+    return [
+        leaf for leaf in _internals.argument_leaves(*args, **kwargs) if isinstance(leaf, Tensor)
+    ]
 
 
 def is_dense(tensor: Tensor) -> bool:
     return tensor.is_cpu and tensor.layout is torch.strided and not tensor.is_nested
 
 
-def _is_wrapper(kind: type[Tensor]) -> bool:
-    return kind.__torch_dispatch__ is not Tensor.__torch_dispatch__
-
-
-def _name(func: OpOverload) -> str:
-    return str(func.overloadpacket.__name__)
-
-
-def _leave_native(mode: "Mode", func: OpOverload, args: Any, kwargs: Any) -> Any:
+def _leave_native(mode: "Mode", func: Overload, args: Any, kwargs: Any) -> Any:
     tensors = _tensors(args, kwargs)
     if not any(tensor.is_meta for tensor in tensors):
-        name = _name(func) if func.namespace == "aten" else f"{func.namespace}::{_name(func)}"
+        name = name_of(func) if func.namespace == "aten" else f"{func.namespace}::{name_of(func)}"
         mode.emulator.leave_native(name, tensors)
     return func(*args, **kwargs)
 
@@ -95,52 +69,43 @@ def _store(name: str, result: Tensor, out: Tensor, *, in_place: bool) -> Tensor:
     return out.copy_(result)
 
 
-def _emulate(mode: "Mode", func: OpOverload, args: Any, kwargs: Any) -> Any:
-    name, in_place = _name(func).removesuffix("_"), _name(func).endswith("_")
-    tensors = _tensors(args, kwargs)
-    if (
-        not all(map(is_dense, tensors))
-        or (name not in _NARROW and tensors[0].dtype not in _FLOATING)
-        or "out0" in kwargs
-    ):
+def _emulate(mode: "Mode", func: Overload, args: Any, kwargs: Any) -> Any:
+    handler, tensors = KERNELS[func], _tensors(args, kwargs)
+    if not all(map(is_dense, tensors)) or not (handler.any_dtype or tensors[0].dtype in FLOATING):
         return _leave_native(mode, func, args, kwargs)
+    in_place = name_of(func).endswith("_")
     options = {key: value for key, value in kwargs.items() if key != "out"}
     out = args[0] if in_place else kwargs.get("out")
-    label = ATTENTION + "_backward" * name.endswith("backward") if "attention" in name else name
-    op = mode.emulator.operation(label, out)
-    result = op.finish(_HANDLERS[name](op, *args, **options))
-    return result if out is None else _store(name, result, out, in_place=in_place)
+    op = mode.emulator.operation(handler.name, out)
+    result = op.finish(handler.run(op, *args, **options))
+    return result if out is None else _store(handler.name, result, out, in_place=in_place)
 
 
-def _look_inside(key: DispatchKey, mode: "Mode", func: OpOverload, args: Any, kwargs: Any) -> Any:
+def _look_inside(key: Key, mode: "Mode", func: Overload, args: Any, kwargs: Any) -> Any:
     """Runs one of an operator's kernels with the mode active again."""
     if not all(map(is_dense, _tensors(args, kwargs))):
         return (_leave_native if _is_product(func) else _pass)(mode, func, args, kwargs)
-    with mode.pushed(), mode.within(_name(func)):
-        return func._op_dk(key, *args, **kwargs)
+    with mode.pushed(), mode.within(name_of(func)):
+        return run_kernel(func, key, *args, **kwargs)
 
 
-def run_composite(mode: "Mode", func: OpOverload, args: Any, kwargs: Any) -> Any:
+def run_composite(mode: "Mode", func: Overload, args: Any, kwargs: Any) -> Any:
     """Runs an operator that is made of others. The mode must be active."""
-    if _name(func) == ATTENTION and _is_fused_attention(_tensors(args, kwargs)):
-        return _attention.attention(mode.emulator.operation(ATTENTION), *args, **kwargs)
-    with mode.within(_name(func)):
+    handler, tensors = COMPOSITES.get(func), _tensors(args, kwargs)
+    if (
+        handler is not None
+        and tensors[0].dtype in FLOATING
+        and all(is_dense(x) and not is_wrapper(type(x)) for x in tensors)
+    ):
+        result = handler.run(mode.emulator.operation(handler.name), *args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    with mode.within(name_of(func)):
         # `decompose` would prefer the compiler's decompositions, which are not what eager runs.
-        return func._op_dk(DispatchKey.CompositeImplicitAutograd, *args, **kwargs)
+        return run_kernel(func, Key.CompositeImplicitAutograd, *args, **kwargs)
 
 
-def _is_fused_attention(tensors: list[Tensor]) -> bool:
-    return (
-        fuses_attention()
-        and tensors[0].dtype in _FLOATING
-        and all(is_dense(x) and x.numel() and not _is_wrapper(type(x)) for x in tensors)
-        # Neither of these can pass through a plain autograd.Function.
-        and not torch._C._are_functorch_transforms_active()
-        and torch.autograd.forward_ad._current_level < 0
-    )
-
-
-def _decompose(mode: "Mode", func: OpOverload, args: Any, kwargs: Any) -> Any:
+def _decompose(mode: "Mode", func: Overload, args: Any, kwargs: Any) -> Any:
     """Autograd splits `linear` and the like, so under inference_mode they arrive whole."""
     if any(tensor.is_nested for tensor in _tensors(args, kwargs)):
         return (_leave_native if _is_product(func) else _pass)(mode, func, args, kwargs)
@@ -148,54 +113,49 @@ def _decompose(mode: "Mode", func: OpOverload, args: Any, kwargs: Any) -> Any:
     # and the tracking of views, by which matmul tells a weight and folds its batch.
     with contextlib.ExitStack() as stack:
         stack.enter_context(torch.overrides.enable_reentrant_dispatch())
-        if has_kernel(func, DispatchKey.AutocastCPU):
+        if has_kernel(func, Key.AutocastCPU):
             stack.enter_context(without_autocast())
         stack.enter_context(mode.pushed())
         return run_composite(mode, func, args, kwargs)
 
 
-def without_autocast() -> Any:
-    return torch._C._ExcludeDispatchKeyGuard(torch._C.DispatchKeySet(DispatchKey.AutocastCPU))
-
-
-def _pass(_mode: "Mode", func: OpOverload, args: Any, kwargs: Any) -> Any:
+def _pass(_mode: "Mode", func: Overload, args: Any, kwargs: Any) -> Any:
     return func(*args, **kwargs)
 
 
-def _is_product(func: OpOverload) -> bool:
-    return bool(_PRODUCT.search(_name(func))) and not _NO_PRODUCT.search(_name(func))
+def _is_product(func: Overload) -> bool:
+    return bool(_PRODUCT.search(name_of(func))) and not _NO_PRODUCT.search(name_of(func))
 
 
 @functools.cache
-def _route(func: OpOverload) -> Route | None:
+def _route(func: Overload) -> Route | None:
     """None for an operator that holds no product."""
-    name, own = _name(func), func.namespace == "aten"
-    if own and name.removesuffix("_") in _HANDLERS:
+    name, own = name_of(func), func.namespace == "aten"
+    if func in KERNELS:
         return _emulate
     key = next((key for key in _OWN_KERNELS if has_kernel(func, key)), None)
-    if key is None and has_kernel(func, DispatchKey.CompositeImplicitAutograd):
+    if key is None and has_kernel(func, Key.CompositeImplicitAutograd):
         return None if func.is_view else _decompose
     # An operator from torch.library.custom_op is Python code, whose products can be seen.
-    custom = func._schema.name in torch._library.custom_ops.OPDEFS
-    if key is not None and (custom or (own and name in _OPAQUE)):
+    if key is not None and (_internals.is_custom(func) or (own and name in _OPAQUE)):
         return functools.partial(_look_inside, key)
     return _leave_native if _is_product(func) else None
 
 
-class Mode(_python_dispatch.TorchDispatchMode):
+class Mode(_internals.DispatchMode):
     def __init__(self, emulator: Emulator) -> None:
-        _python_dispatch.TorchDispatchMode.__init__(self)
+        _internals.DispatchMode.__init__(self)
         self.emulator = emulator
         # Threads that inherit the mode can outlive the block.
         self.active = True
 
     def __torch_dispatch__(
-        self, func: OpOverload, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
+        self, func: Overload, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         route = _route(func)
         if route is None or not self.active:
             return func(*args, **(kwargs or {}))
-        if any(map(_is_wrapper, types)):
+        if any(map(is_wrapper, types)):
             # The subclass goes first, and its operators on plain tensors come back here.
             return NotImplemented
         return route(self, func, args, kwargs or {})
@@ -203,11 +163,11 @@ class Mode(_python_dispatch.TorchDispatchMode):
     @contextlib.contextmanager
     def pushed(self) -> Iterator[None]:
         """Like `with self`, but leaves alone the flags that PyTorch shares between threads."""
-        _python_dispatch._push_mode(self)
+        _internals.push_mode(self)
         try:
             yield
         finally:
-            _python_dispatch._pop_mode()
+            _internals.pop_mode()
 
     def within(self, operator: str) -> contextlib.AbstractContextManager[None]:
         fused = operator in _FUSED
@@ -216,5 +176,5 @@ class Mode(_python_dispatch.TorchDispatchMode):
 
 def current_mode() -> Mode | None:
     """The innermost emulation of this thread."""
-    stack = reversed(_python_dispatch._get_current_dispatch_mode_stack())
+    stack = reversed(_internals.mode_stack())
     return next((mode for mode in stack if isinstance(mode, Mode) and mode.active), None)

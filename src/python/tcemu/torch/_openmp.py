@@ -4,10 +4,10 @@ import contextlib
 import ctypes
 from collections.abc import Iterator
 
-import torch
+from ._internals import EXTENSION_FILE
 
 # Its symbols include those of the OpenMP runtime that PyTorch was linked with.
-_runtime = ctypes.CDLL(torch._C.__file__)
+_runtime = ctypes.CDLL(EXTENSION_FILE)
 
 
 @contextlib.contextmanager

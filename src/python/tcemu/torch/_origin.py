@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import torch
 
+from ._internals import newest_node_number, running_node_number
+
 # Forward products remembered for their backward pass, in each thread.
 _REMEMBERED = 1 << 16
 
@@ -50,14 +52,14 @@ class Origins(threading.local):
 
     def current(self, *, name_module: bool) -> Origin:
         """The origin of the operator that is being dispatched."""
-        node = torch._C._current_autograd_node()
+        node = running_node_number()
         # A checkpoint runs its forward pass again inside a backward one, with gradients on.
         if node is not None and not torch.is_grad_enabled():
-            return self._by_node.get(node._sequence_nr(), Origin())._replace(backward=True)
+            return self._by_node.get(node, Origin())._replace(backward=True)
         origin = Origin(_running_module() if name_module else None, self._within)
         if origin != Origin() and torch.is_grad_enabled():
             # Autograd has just made this operator's node, if it needs one.
-            self._by_node.setdefault(torch._C._autograd._get_sequence_nr() - 1, origin)
+            self._by_node.setdefault(newest_node_number(), origin)
             if len(self._by_node) > _REMEMBERED:
                 self._by_node.popitem(last=False)
         return origin

@@ -8,12 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import torch
-from torch._C import DispatchKey
-from torch._ops import OpOverload
-from torch.utils._python_dispatch import _disable_current_modes
 
-from . import _autocast
-from ._mode import ATTENTION, Mode, current_mode, run_composite
+from . import _autocast, _internals
+from ._internals import Key, Overload
+from ._mode import Mode, current_mode, run_composite
+from ._registry import COMPOSITES
 from ._switches import RECURRENT
 
 
@@ -37,25 +36,24 @@ def _inheriting_submit(original: Callable[..., Any]) -> Callable[..., Any]:
         if mode is None:
             return original(pool, work, *args, **kwargs)
         # The task inherits the mode. A worker started for it serves others too, so it must not.
-        with _disable_current_modes():
+        with _internals.without_modes():
             return original(pool, _under, mode, work, *args, **kwargs)
 
     return submit
 
 
-def _whole(func: OpOverload, /, *args: Any, **kwargs: Any) -> Any:
+def _whole(func: Overload, /, *args: Any, **kwargs: Any) -> Any:
     """A kernel above autograd, where attention and recurrent layers are still one operator."""
     if mode := current_mode():
         return run_composite(mode, func, args, kwargs)
-    return func._op_dk(DispatchKey.CompositeImplicitAutograd, *args, **kwargs)
+    return _internals.run_kernel(func, Key.CompositeImplicitAutograd, *args, **kwargs)
 
 
 def _register_kernels(undo: contextlib.ExitStack) -> None:
     library = torch.library.Library("aten", "IMPL")
-    undo.callback(library._destroy)
+    undo.callback(_internals.close_library, library)
     layers = [getattr(torch.ops.aten, name) for name in RECURRENT]
-    attention = getattr(torch.ops.aten, ATTENTION).default
-    for func in attention, *(layer.input for layer in layers), *(layer.data for layer in layers):
+    for func in *COMPOSITES, *(layer.input for layer in layers), *(layer.data for layer in layers):
         library.impl(func, functools.partial(_whole, func), "AutogradCPU")
     for func, kernel in _autocast.kernels():
         library.impl(func, kernel, "AutocastCPU")
@@ -65,7 +63,7 @@ def _install(undo: contextlib.ExitStack) -> None:
     # Both lead to fused CPU operators, inside which nothing can be seen.
     for enabled, enable in (
         (torch.backends.mha.get_fastpath_enabled, torch.backends.mha.set_fastpath_enabled),
-        (torch._C._get_mkldnn_enabled, torch._C._set_mkldnn_enabled),
+        (_internals.mkldnn_enabled, _internals.set_mkldnn_enabled),
     ):
         undo.callback(enable, enabled())
         enable(False)

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from .._arrays import Array, as_array
-from .._convert import convert, is_packed, unpack
-from .._library import UnsupportedError
-from ._products import Operation, require
+from ..._arrays import Array, as_array
+from ..._convert import convert, is_packed, unpack
+from ..._library import UnsupportedError
+from .._products import Operation, require
+from .._registry import aten, implements
 
 
 class Recipe(enum.IntEnum):
@@ -157,6 +158,7 @@ def _fits(values: Array, recipe: Recipe, scales: Tensor) -> bool:
     return scales.numel() == 1 if recipe is Recipe.TENSOR else scales.shape == _grid(values, recipe)
 
 
+@implements(aten._scaled_mm.default, any_dtype=True)
 def scaled_mm(
     op: Operation,
     a: Tensor,
@@ -220,6 +222,7 @@ def _filled(args: tuple[Any, ...], count: int) -> list[Any]:
     return [*args, *[None] * (count - len(args))]
 
 
+@implements(aten._scaled_mm_v2.default, any_dtype=True)
 def scaled_mm_v2(op: Operation, a: Tensor, b: Tensor, *args: Any) -> Tensor:
     """`args` are the scales, recipes and swizzles of A, those of B, and then the options."""
     bias, out_dtype, contraction, fast = _filled(args[6:], 4)
@@ -270,6 +273,7 @@ def _group_sides(
         yield side._replace(outer_scale=scales[1].flatten()[i]) if len(scales) == 2 else side
 
 
+@implements(aten._scaled_grouped_mm_v2.default, any_dtype=True)
 def scaled_grouped_mm_v2(op: Operation, a: Tensor, b: Tensor, *args: Any) -> Tensor:
     offsets, bias, out_dtype, contraction, fast = _filled(args[6:], 5)
     _check_contraction(op, contraction)
@@ -282,6 +286,7 @@ def scaled_grouped_mm_v2(op: Operation, a: Tensor, b: Tensor, *args: Any) -> Ten
     return d
 
 
+@implements(aten._scaled_grouped_mm.default, any_dtype=True)
 def scaled_grouped_mm(
     op: Operation, a: Tensor, b: Tensor, scale_a: Tensor, scale_b: Tensor, *args: Any
 ) -> Tensor:
@@ -290,11 +295,3 @@ def scaled_grouped_mm(
     told = [_SWIZZLED.get(scale_a.dtype, Recipe.ROW)], [scale_a.dtype in _SWIZZLED]
     options = offsets, bias, out_dtype, None, fast
     return scaled_grouped_mm_v2(op, a, b, [scale_a], *told, [scale_b], *told, *options)
-
-
-HANDLERS = {
-    "_scaled_mm": scaled_mm,
-    "_scaled_mm_v2": scaled_mm_v2,
-    "_scaled_grouped_mm": scaled_grouped_mm,
-    "_scaled_grouped_mm_v2": scaled_grouped_mm_v2,
-}

@@ -11,7 +11,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ._products import Operation, pieces, require
+from .._internals import is_transforming
+from .._products import Operation, pieces, require
+from .._registry import aten, implements, intercepts
+from .._switches import fuses_attention
+
+ATTENTION = "scaled_dot_product_attention"
 
 
 @dataclass
@@ -151,6 +156,7 @@ def _scale(query: Tensor, given: float | None) -> float:
     return 1 / math.sqrt(query.shape[-1]) if given is None else given
 
 
+@intercepts(aten.scaled_dot_product_attention.default)
 def attention(
     op: Operation,
     query: Tensor,
@@ -163,7 +169,9 @@ def attention(
     scale: float | None = None,
     enable_gqa: bool = False,
 ) -> Any:
-    """scaled_dot_product_attention, which may be called above autograd."""
+    empty = any(x is not None and not x.numel() for x in (query, key, value, attn_mask))
+    if empty or is_transforming() or not fuses_attention():
+        return NotImplemented
     _check(query, key, value, attn_mask, dropout_p)
     if enable_gqa:
         key, value = _share_heads(key, query), _share_heads(value, query)
@@ -194,19 +202,17 @@ def _for_cpu(
     return Attention(query, key, value, mask, None, 0, is_causal, _scale(query, scale))
 
 
+@implements(aten._scaled_dot_product_flash_attention_for_cpu.default, name=ATTENTION)
 def flash_for_cpu(op: Operation, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
     """What torch.func and exported programs call in place of `attention`."""
     return _for_cpu(*args, **kwargs).forward(op)
 
 
+@implements(
+    aten._scaled_dot_product_flash_attention_for_cpu_backward.default, name=f"{ATTENTION}_backward"
+)
 def flash_for_cpu_backward(op: Operation, grad: Tensor, *args: Any, **kwargs: Any) -> Any:
     query, key, value, out, log_sums, *settings = args
     heads = _for_cpu(query, key, value, *settings, **kwargs)
     of_query, *of_shared = heads.backward(op, grad, out, log_sums)[:3]
     return of_query, *(each.unflatten(1, (key.shape[1], -1)).sum(2) for each in of_shared)
-
-
-HANDLERS = {
-    "_scaled_dot_product_flash_attention_for_cpu": flash_for_cpu,
-    "_scaled_dot_product_flash_attention_for_cpu_backward": flash_for_cpu_backward,
-}

@@ -5,7 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ._products import Operation, require
+from .._products import Operation, require
+from .._registry import aten, implements
 
 
 def _check_operands(op: Operation, a: Tensor, b: Tensor, dims: tuple[int, int]) -> None:
@@ -74,31 +75,53 @@ def _multiply_add(
     return d
 
 
-def _general(dims: tuple[int, int]) -> Any:
-    def handle(
-        op: Operation,
-        addend: Tensor | None,
-        a: Tensor,
-        b: Tensor,
-        out_dtype: torch.dtype | None = None,
-        *,
-        beta: Any = 1,
-        alpha: Any = 1,
-    ) -> Tensor:
-        _check_operands(op, a, b, dims)
-        shape = (*a.shape[:-1], *b.shape[1:][-1:])
-        return _multiply_add(op, addend, a, b, _result(op, shape, a, out_dtype), beta, alpha)
-
-    return handle
+def _general(
+    op: Operation,
+    dims: tuple[int, int],
+    addend: Tensor | None,
+    a: Tensor,
+    b: Tensor,
+    out_dtype: torch.dtype | None = None,
+    *,
+    beta: Any = 1,
+    alpha: Any = 1,
+) -> Tensor:
+    _check_operands(op, a, b, dims)
+    shape = (*a.shape[:-1], *b.shape[1:][-1:])
+    return _multiply_add(op, addend, a, b, _result(op, shape, a, out_dtype), beta, alpha)
 
 
-addmm, baddbmm, addmv = _general((2, 2)), _general((3, 3)), _general((2, 1))
+@implements(aten.mm.default, aten.mm.dtype)
+def mm(op: Operation, *args: Any) -> Tensor:
+    return _general(op, (2, 2), None, *args)
 
 
-def _without_addend(handle: Any) -> Any:
-    return lambda op, *args, **kwargs: handle(op, None, *args, **kwargs)
+@implements(aten.bmm.default, aten.bmm.dtype)
+def bmm(op: Operation, *args: Any) -> Tensor:
+    return _general(op, (3, 3), None, *args)
 
 
+@implements(aten.mv.default)
+def mv(op: Operation, *args: Any) -> Tensor:
+    return _general(op, (2, 1), None, *args)
+
+
+@implements(aten.addmm.default, aten.addmm.dtype)
+def addmm(op: Operation, *args: Any, **kwargs: Any) -> Tensor:
+    return _general(op, (2, 2), *args, **kwargs)
+
+
+@implements(aten.baddbmm.default, aten.baddbmm.dtype)
+def baddbmm(op: Operation, *args: Any, **kwargs: Any) -> Tensor:
+    return _general(op, (3, 3), *args, **kwargs)
+
+
+@implements(aten.addmv.default)
+def addmv(op: Operation, *args: Any, **kwargs: Any) -> Tensor:
+    return _general(op, (2, 1), *args, **kwargs)
+
+
+@implements(aten.addbmm.default)
 def addbmm(
     op: Operation, addend: Tensor, a: Tensor, b: Tensor, *, beta: Any = 1, alpha: Any = 1
 ) -> Tensor:
@@ -112,11 +135,13 @@ def addbmm(
     return total
 
 
+@implements(aten._addmm_activation.default)
 def addmm_activation(op: Operation, *args: Any, use_gelu: bool = False, **kwargs: Any) -> Tensor:
-    d: Tensor = addmm(op.as_fused(), *args, **kwargs)
+    d = addmm(op.as_fused(), *args, **kwargs)
     return torch.nn.functional.gelu(d, approximate="tanh") if use_gelu else d.relu_()
 
 
+@implements(aten.dot.default, aten.vdot.default)
 def dot(op: Operation, a: Tensor, b: Tensor) -> Tensor:
     """cuBLAS's dot uses no matrix unit."""
     _check_operands(op, a, b, (1, 1))
@@ -125,24 +150,10 @@ def dot(op: Operation, a: Tensor, b: Tensor) -> Tensor:
     return d
 
 
+@implements(aten._int_mm.default, any_dtype=True)
 def int_mm(op: Operation, a: Tensor, b: Tensor) -> Tensor:
     _check_operands(op, a, b, (2, 2))
     require(a.dtype == torch.int8, f"{op.name}: expected int8 operands, but got {a.dtype}")
     d = a.new_empty(a.shape[0], b.shape[1], dtype=torch.int32)
     op.chain(a, b, d)
     return d
-
-
-HANDLERS = {
-    "mm": _without_addend(addmm),
-    "bmm": _without_addend(baddbmm),
-    "mv": _without_addend(addmv),
-    "addmm": addmm,
-    "baddbmm": baddbmm,
-    "addmv": addmv,
-    "addbmm": addbmm,
-    "_addmm_activation": addmm_activation,
-    "dot": dot,
-    "vdot": dot,
-    "_int_mm": int_mm,
-}

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch._prims_common import suggest_memory_format
 
-from ._products import Operation, pieces, require
+from .._internals import suggest_memory_format
+from .._products import Operation, pieces, require
+from .._registry import aten, implements
 
 
 class Axis(NamedTuple):
@@ -173,6 +174,7 @@ def _laid_out(result: Tensor, x: Tensor, weight: Tensor) -> Tensor:
     return result.contiguous(memory_format=layouts.pop() if layouts else torch.contiguous_format)
 
 
+@implements(aten.convolution.default, aten._convolution.default)
 def convolution(
     op: Operation, x: Tensor, weight: Tensor, bias: Tensor | None, *settings: Any
 ) -> Tensor:
@@ -190,6 +192,7 @@ def convolution(
     return _laid_out(y, x, weight)
 
 
+@implements(aten.convolution_backward.default)
 def convolution_backward(
     op: Operation, grad: Tensor, x: Tensor, weight: Tensor, _bias_sizes: Any, *settings: Any
 ) -> tuple[Tensor | None, Tensor | None, Tensor | None]:
@@ -207,10 +210,3 @@ def convolution_backward(
         images = (grad, x) if transposed else (x, grad)
         grad_weight = _laid_out(conv.weight_gradient(*images), x, weight)
     return grad_x, grad_weight, grad.sum([0, *range(2, grad.dim())]) if wanted[2] else None
-
-
-HANDLERS = {
-    "convolution": convolution,
-    "_convolution": convolution,
-    "convolution_backward": convolution_backward,
-}
