@@ -146,6 +146,62 @@ TEST(another_cards_choice_is_only_assumed)
     tcemu_library_free(h200);
 }
 
+/* The product of `x` and 1 in f32 with allow_tf32. */
+static float times_one_as_tf32(const tcemu_library *library, float x)
+{
+    float one = 1;
+    float y = 0;
+    tcemu_gemm_args args = linear(TCEMU_F32, 1, 1, 1);
+    args.a.data = &x;
+    args.b.data = &one;
+    args.d.data = &y;
+    tcemu_library_options options = {.size = sizeof options, .allow_tf32 = true};
+    tcemu_library_choice choice = {.size = sizeof choice};
+    tcemu_plan *plan = NULL;
+    REQUIRE_OK(tcemu_plan_create(NULL, &plan, &test_error));
+    REQUIRE_OK(tcemu_library_plan(library, &args, &options, plan, &choice, &test_error));
+    args.plan = plan;
+    REQUIRE_OK(tcemu_gemm(choice.instruction->unit, &args, &test_error));
+    tcemu_plan_free(plan);
+    return y;
+}
+
+#define ONE_TF32_CALL(plan) "plan " plan "\npoints 1\ncalls tf32/plain/nn\n0 a *x1x1\n"
+
+/* In pytorch issue 53635, 1024.5 times 1 is 1025 on an RTX 3090 and 1024.5 on an RTX 2080. */
+static const struct {
+    const char *gpu, *table;
+    float x, product;
+} tf32_roundings[] = {
+    {"RTX 3090", NULL, 1024.5F, 1025},
+    {"RTX 2080", NULL, 1024.5F, 1024.5F},
+    {"ampere", NULL, -1024.5F, -1025},
+    {"RTX 4090", NULL, 1024.5F, 1025},
+    {"hopper", NULL, 1024.5F, 1024},
+    {"hopper", NULL, 1024.75F, 1025},
+    {"a100", HEAD("A100") ONE_TF32_CALL("assumed matrix"), 1024.5F, 1025},
+    {"a100", HEAD("A100") ONE_TF32_CALL("recorded matrix"), 1024.5F, 1024},
+};
+
+TEST_ROWS(each_library_rounds_to_tf32_in_its_own_way, TCEMU_COUNT(tf32_roundings))
+{
+    tcemu_library *library = library_with(tf32_roundings[row].gpu, tf32_roundings[row].table);
+    ck_assert_float_eq(times_one_as_tf32(library, tf32_roundings[row].x),
+                       tf32_roundings[row].product);
+    tcemu_library_free(library);
+}
+
+TEST(rocm_ignores_the_switches_of_cublas)
+{
+    tcemu_library *library = library_with("RX 7900", NULL);
+    tcemu_gemm_args call = linear(TCEMU_F16, 16, 256, 4096);
+    tcemu_library_options all = {sizeof all, .fast_accumulation = true, .f16_accumulation = true,
+                                 .full_precision_reduction = true, .no_split_k = true};
+    const tcemu_unit *unit = expect(library, call, &all, TCEMU_ASSUMED, "chain").instruction->unit;
+    ck_assert_int_eq(tcemu_unit_format(unit, TCEMU_OPERAND_ACCUMULATOR), TCEMU_F32);
+    tcemu_library_free(library);
+}
+
 static const char *const bad_tables[][2] = {
     {"", "does not begin with"},
     {"tcemu-cublas-table 1\nlibrary x\n", "no name line"},

@@ -26,6 +26,17 @@ static const tcemu_instruction nvidia_ffma = ENTRY(
     "ffma", 1, 1, 1, UNIT(FORMATS(f32, f32, f32), IEEE_UNIT(FMA, 1), .nan = TCEMU_NAN_ALL_ONES),
     TCEMU_LITERATURE, "PTX's fma.rn.f32");
 
+/* How each architecture's libraries turn f32 into tf32, where that is not to nearest even. CUTLASS
+ * adds half a unit and truncates below sm_90, and there PTX has cvt.rna.tf32 but no cvt.rn.tf32. */
+static const struct tf32_habit {
+    const char *model;
+    tcemu_rounding rounding;
+    const char *source;
+} tf32_habits[] = {
+    {"ampere", TCEMU_NEAREST_AWAY, "tf32 ties go away from zero (pytorch issues 53635, 153698)"},
+    {"ada", TCEMU_NEAREST_AWAY, "tf32 ties go away from zero, as in CUTLASS below sm_90"},
+};
+
 static tcemu_status check_card(const tcemu_library *library, const tcemu_table *table,
                                tcemu_error *error)
 {
@@ -175,10 +186,25 @@ static void look_up(request *self)
         self->choice.evidence = TCEMU_ASSUMED;
         return;
     }
-    self->recipe = (tcemu_recipe){.plan = tcemu_chain_plan};
+    self->recipe = (tcemu_recipe){.plan = tcemu_chain_plan, .evidence = TCEMU_ASSUMED};
     self->choice.evidence = TCEMU_ASSUMED;
     note(self, "one chain: ",
          tables ? "no recorded call is like this one" : "no library is recorded for this GPU");
+}
+
+/* A kernel that was replayed against its card has shown its own rounding. */
+static void apply_tf32_habit(request *self)
+{
+    tcemu_rounding *rounding = &self->recipe.plan.inputs.tf32_rounding;
+    if (self->call.kind.format != TCEMU_TF32 || self->recipe.evidence != TCEMU_ASSUMED ||
+        *rounding != tcemu_chain_plan.inputs.tf32_rounding)
+        return;
+    for (size_t i = 0; i < TCEMU_COUNT(tf32_habits); i++) {
+        if (strcmp(tf32_habits[i].model, self->library->model->name) == 0) {
+            *rounding = tf32_habits[i].rounding;
+            note(self, "; ", tf32_habits[i].source);
+        }
+    }
 }
 
 static void apply_addend_rules(request *self)
@@ -302,6 +328,15 @@ static tcemu_status read_request(request *self, const tcemu_gemm_args *args,
     return TCEMU_OK;
 }
 
+/* PyTorch's build for ROCm passes none of these on: see ATen's CUDABlas.cpp. */
+static void drop_cublas_switches(tcemu_library_options *options)
+{
+    options->f16_accumulation = false;
+    options->fast_accumulation = false;
+    options->full_precision_reduction = false;
+    options->no_split_k = false;
+}
+
 tcemu_status tcemu_library_plan(const tcemu_library *library, const tcemu_gemm_args *args,
                                 const tcemu_library_options *options, tcemu_plan *plan,
                                 tcemu_library_choice *choice, tcemu_error *error)
@@ -312,7 +347,10 @@ tcemu_status tcemu_library_plan(const tcemu_library *library, const tcemu_gemm_a
         return TCEMU_FAIL(error, TCEMU_INVALID, "set tcemu_library_choice's size to its sizeof");
     request self = {.library = library};
     TCEMU_TRY(read_request(&self, args, options, error));
+    if (strcmp(library->model->vendor, "AMD") == 0)
+        drop_cublas_switches(&self.options);
     look_up(&self);
+    apply_tf32_habit(&self);
     if (tcemu_is_fp8(self.args.a.format))
         apply_fp8_rules(&self);
     else
