@@ -8,58 +8,27 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from . import _c
 from ._arrays import Array, address, stored_format
+from ._c import GemmArgs as GemmArgs
+from ._c import Matrix as Matrix
 from ._formats import Format, format_number
-from ._library import checked, declare, encode, listed
+from ._library import encode, listed
 from ._plans import Plan
-from ._progress import Callback, Progress, interruptible
+from ._progress import Progress, interruptible
 from ._units import Unit
 
 # With fewer multiplications than this, a call ends before anyone could interrupt it.
 _BRIEF = 1 << 20
 
 
-class Matrix(ctypes.Structure):
-    """tcemu_matrix, and tcemu_output."""
-
-    _fields_ = (
-        ("data", ctypes.c_void_p),
-        ("format", ctypes.c_int),
-        ("row_stride", ctypes.c_ssize_t),
-        ("column_stride", ctypes.c_ssize_t),
-        ("batch_stride", ctypes.c_ssize_t),
-    )
-
-
-class GemmArgs(ctypes.Structure):
-    _fields_ = (
-        *((name, ctypes.c_size_t) for name in ("size", "batch", "m", "n", "k")),
-        *((name, Matrix) for name in ("a", "b", "c", "bias", "d")),
-        ("alpha", ctypes.c_double),
-        ("beta", ctypes.c_double),
-        ("scale_a", Matrix),
-        ("scale_b", Matrix),
-        *((name, ctypes.c_size_t) for name in ("scale_rows", "scale_columns", "scale_depth")),
-        ("plan", ctypes.c_void_p),
-        ("threads", ctypes.c_int),
-        ("kernel", ctypes.c_char_p),
-        ("progress", Callback),
-        ("progress_context", ctypes.py_object),
-        ("report", ctypes.c_void_p),
-    )
-
-
-_init = declare("tcemu_gemm_args_init", None, ctypes.POINTER(GemmArgs), ctypes.c_size_t)
-_gemm = checked("tcemu_gemm", ctypes.c_void_p, ctypes.POINTER(GemmArgs))
-_kernel_name = declare("tcemu_kernel_name", ctypes.c_char_p, ctypes.c_size_t)
-
 _DEFAULTS = GemmArgs()
-_init(_DEFAULTS, ctypes.sizeof(GemmArgs))
+_c.gemm_args_init(_DEFAULTS, ctypes.sizeof(GemmArgs))
 
 
 def kernels() -> tuple[str, ...]:
     """The kernels that this CPU can run, fastest first. All give the same bits."""
-    return tuple(name.decode() for name in listed(_kernel_name))
+    return tuple(name.decode() for name in listed(_c.kernel_name))
 
 
 def _matrix_strides(name: str, array: Array) -> tuple[int, int]:
@@ -161,7 +130,7 @@ class Gemm:
     def run(self, progress: Progress | None = None) -> None:
         if progress is None and self.d.size * self.a.shape[-1] < _BRIEF:
             for args in self.calls():
-                _gemm(self.unit, args)
+                _c.gemm(self.unit, args)
             return
         done, batch = 0, max(math.prod(self.d.shape[:-2]), 1)
 
@@ -171,5 +140,5 @@ class Gemm:
         with interruptible(report if progress else None) as callback:
             for args in self.calls():
                 args.progress, args.progress_context = callback
-                _gemm(self.unit, args)
+                _c.gemm(self.unit, args)
                 done += args.batch

@@ -20,6 +20,13 @@ class CancelledError(RuntimeError):
 
 # By tcemu_status.
 _EXCEPTIONS = {1: ValueError, 2: UnsupportedError, 3: MemoryError, 4: CancelledError, 5: OSError}
+_RAISED = {
+    "INVALID": ValueError,
+    "UNSUPPORTED": UnsupportedError,
+    "NO_MEMORY": MemoryError,
+    "CANCELLED": CancelledError,
+    "IO_ERROR": OSError,
+}
 _Message = ctypes.c_char * 2048
 
 
@@ -52,6 +59,29 @@ def checked(name: str, *arguments: Any) -> Callable[..., None]:
             raise _EXCEPTIONS.get(status, RuntimeError)(message.value.decode(errors="replace"))
 
     return call
+
+
+def raising(statuses: Any, error_type: Any) -> Callable[..., Callable[..., None]]:
+    """Returns a `declare` for functions whose status is raised, and whose error is left out."""
+
+    def checked(name: str, *arguments: Any) -> Callable[..., None]:
+        function = declare(name, ctypes.c_int, *arguments, ctypes.POINTER(error_type))
+
+        def call(*values: Any) -> None:
+            error = error_type()
+            if status := function(*values, error):
+                raise _RAISED[statuses(status).name](error.message.decode(errors="replace"))
+
+        return call
+
+    return checked
+
+
+class Sized(ctypes.Structure):
+    """A struct that begins with its own size, which is filled in."""
+
+    def __init__(self, *values: Any, **fields: Any) -> None:
+        super().__init__(ctypes.sizeof(self), *values, **fields)
 
 
 def encode(text: str | None) -> bytes | None:

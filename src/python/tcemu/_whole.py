@@ -53,5 +53,4 @@ class Whole:
             raise ValueError(f"{name} has shape {array.shape}, but the product has {self.shape}")
         self._results.append(array.reshape(self._gemm.d.shape))
         holder = dataclasses.replace(self._gemm, d=self._results[-1], d_format=None)
-        matrix: Matrix = next(holder.calls()).d
-        return matrix
+        return Matrix.from_buffer_copy(next(holder.calls()).d)

@@ -1,0 +1,369 @@
+"""The C library as ctypes sees it. scripts/bind writes this file from include/tcemu.
+
+Names lose their prefix: tcemu_gemm is `gemm`, tcemu_gemm_args `GemmArgs`, TCEMU_F16 `Format.F16`.
+A function that returns a status raises it instead, and takes no error.
+"""
+
+from ctypes import *
+from enum import IntEnum
+
+from ._library import Sized, declare, raising
+
+DEFAULT_SAMPLES = 1048576
+EVERY = 18446744073709551615
+MAX_FAULTS = 1024
+MAX_K = 1099511627776
+MAX_SIGNATURE_K = 4096
+MAX_THREADS = 1024
+MAX_TRACE_K = 262144
+NOWHERE = 18446744073709551615
+PLAN_TEXT_SIZE = 1024
+VALUE_SIZE = 64
+
+class Status(IntEnum):
+    OK = 0
+    INVALID = 1
+    UNSUPPORTED = 2
+    NO_MEMORY = 3
+    CANCELLED = 4
+    IO_ERROR = 5
+
+class Error(Structure):
+    _fields_ = (("message", c_char * 2048),)
+
+Progress = CFUNCTYPE(c_bool, c_void_p, c_double)
+
+class Context(Sized):
+    _fields_ = (("size", c_size_t), ("threads", c_int), ("kernel", c_char_p),
+        ("progress", Progress), ("progress_context", c_void_p))
+
+class Format(IntEnum):
+    NO_FORMAT = 0
+    F64 = 1
+    F32 = 2
+    TF32 = 3
+    BF16 = 4
+    F16 = 5
+    E4M3 = 6
+    E5M2 = 7
+    E4M3FNUZ = 8
+    E5M2FNUZ = 9
+    E2M3 = 10
+    E3M2 = 11
+    E2M1 = 12
+    UE8M0 = 13
+    UE4M3 = 14
+    S32 = 15
+    S8 = 16
+    U8 = 17
+    S4 = 18
+    U4 = 19
+    B1 = 20
+
+class Specials(IntEnum):
+    SPECIALS_IEEE = 0
+    SPECIALS_NAN_ALL_ONES = 1
+    SPECIALS_NAN_NEGATIVE_ZERO = 2
+    SPECIALS_NONE = 3
+
+class FormatInfo(Structure):
+    _fields_ = (("name", c_char_p), ("bytes", c_int), ("sign_bits", c_int),
+        ("exponent_bits", c_int), ("fraction_bits", c_int), ("ignored_bits", c_int),
+        ("bias", c_int), ("specials", c_int))
+
+class Rounding(IntEnum):
+    NEAREST_EVEN = 0
+    NEAREST_AWAY = 1
+    TOWARD_ZERO = 2
+    UP = 3
+    DOWN = 4
+
+class Overflow(IntEnum):
+    OVERFLOW_IEEE = 0
+    OVERFLOW_SATURATE = 1
+    OVERFLOW_INFINITY = 2
+
+class Parameter(Structure):
+    _fields_ = (("name", c_char_p), ("help", c_char_p), ("choices", POINTER(c_char_p)),
+        ("minimum", c_int), ("maximum", c_int), ("word", c_char_p))
+
+class Operand(IntEnum):
+    OPERAND_A = 0
+    OPERAND_B = 1
+    OPERAND_C = 2
+    OPERAND_D = 3
+    OPERAND_ACCUMULATOR = 4
+    OPERAND_SCALE = 5
+
+class Evidence(IntEnum):
+    ASSUMED = 0
+    INFERRED = 1
+    LITERATURE = 2
+    RECORDED = 3
+
+class Instruction(Structure):
+    _fields_ = (("name", c_char_p), ("unit", c_void_p), ("m", c_int), ("n", c_int), ("k", c_int),
+        ("evidence", c_int), ("source", c_char_p))
+
+class Model(Structure):
+    _fields_ = (("name", c_char_p), ("vendor", c_char_p), ("cards", POINTER(c_char_p)),
+        ("targets", POINTER(c_char_p)))
+
+class Matrix(Structure):
+    _fields_ = (("data", c_void_p), ("format", c_int), ("row_stride", c_ssize_t),
+        ("column_stride", c_ssize_t), ("batch_stride", c_ssize_t))
+
+class Output(Structure):
+    _fields_ = (("data", c_void_p), ("format", c_int), ("row_stride", c_ssize_t),
+        ("column_stride", c_ssize_t), ("batch_stride", c_ssize_t))
+
+class GemmReport(Sized):
+    _fields_ = (("size", c_size_t), ("kernel", c_char_p), ("threads", c_int),
+        ("narrow_tiles", c_uint64), ("wide_tiles", c_uint64), ("scalar_tiles", c_uint64))
+
+class GemmArgs(Sized):
+    _fields_ = (("size", c_size_t), ("batch", c_size_t), ("m", c_size_t), ("n", c_size_t),
+        ("k", c_size_t), ("a", Matrix), ("b", Matrix), ("c", Matrix), ("bias", Matrix),
+        ("d", Output), ("alpha", c_double), ("beta", c_double), ("scale_a", Matrix),
+        ("scale_b", Matrix), ("scale_rows", c_size_t), ("scale_columns", c_size_t),
+        ("scale_depth", c_size_t), ("plan", c_void_p), ("threads", c_int), ("kernel", c_char_p),
+        ("progress", Progress), ("progress_context", c_void_p), ("report", POINTER(GemmReport)))
+
+class Difference(Sized):
+    _fields_ = (("size", c_size_t), ("format", c_int), ("count", c_uint64), ("differing", c_uint64),
+        ("nonfinite", c_uint64), ("median_ulps", c_uint64), ("p99_ulps", c_uint64),
+        ("max_ulps", c_uint64), ("max_absolute", c_double), ("relative", c_double),
+        ("bias", c_double), ("offset", c_double), ("rtol", c_double), ("atol", c_double))
+
+class Stage(IntEnum):
+    STAGE_ACCUMULATOR = 0
+    STAGE_OUTPUT = 1
+    STAGE_INPUT_ROUNDING = 2
+    STAGE_ACCUMULATION = 3
+    STAGE_OUTPUT_ROUNDING = 4
+
+class FaultTarget(IntEnum):
+    FAULT_A = 0
+    FAULT_B = 1
+    FAULT_PRODUCT = 2
+    FAULT_ACCUMULATOR = 3
+
+class FaultEffect(IntEnum):
+    FLIP = 0
+    STUCK_AT_0 = 1
+    STUCK_AT_1 = 2
+
+class Fault(Sized):
+    _fields_ = (("size", c_size_t), ("target", c_int), ("effect", c_int), ("bit", c_int),
+        ("batch", c_size_t), ("row", c_size_t), ("column", c_size_t), ("k", c_size_t))
+
+class Site(IntEnum):
+    SITE_A = 0
+    SITE_B = 1
+    SITE_C = 2
+    SITE_BIAS = 3
+    SITE_SCALE_A = 4
+    SITE_SCALE_B = 5
+    SITE_SUM = 6
+    SITE_EPILOGUE = 7
+    SITE_OUTPUT = 8
+
+class Exception(IntEnum):
+    EXCEPTION_NAN = 0
+    EXCEPTION_INFINITY = 1
+    EXCEPTION_SUBNORMAL = 2
+    EXCEPTION_OVERFLOW = 3
+    EXCEPTION_UNDERFLOW = 4
+    EXCEPTION_FLUSHED = 5
+
+class Flow(IntEnum):
+    APPEARED = 0
+    PROPAGATED = 1
+    DISAPPEARED = 2
+
+class ExceptionRecord(Structure):
+    _fields_ = (("site", c_int), ("kind", c_int), ("flow", c_int), ("count", c_uint64),
+        ("batch", c_size_t), ("row", c_size_t), ("column", c_size_t), ("block", c_size_t),
+        ("first_k", c_size_t), ("last_k", c_size_t))
+
+class ExplainOptions(Sized):
+    _fields_ = (("size", c_size_t), ("models", POINTER(POINTER(Model))), ("a", c_int), ("b", c_int),
+        ("accumulator", c_int), ("output", c_int), ("any_nan", c_bool), ("limit", c_size_t))
+
+class Candidate(Structure):
+    _fields_ = (("instruction_count", c_size_t), ("instructions", POINTER(POINTER(Instruction))),
+        ("models", POINTER(POINTER(Model))), ("plan", c_void_p), ("plan_text", c_char_p),
+        ("output", c_int), ("library_card", c_char_p), ("library_evidence", c_int),
+        ("compared", c_uint64), ("mismatches", c_uint64), ("relative", c_double),
+        ("batch", c_size_t), ("row", c_size_t), ("column", c_size_t), ("observed", c_double),
+        ("computed", c_double))
+
+class ExplainSummary(Structure):
+    _fields_ = (("tried", c_uint64), ("fits", c_size_t), ("candidates", c_size_t),
+        ("unchecked", c_uint64))
+
+class Signature(Sized):
+    _fields_ = (("size", c_size_t), ("a", c_int), ("b", c_int), ("c", c_int), ("d", c_int),
+        ("scale", c_int), ("scale_block", c_size_t), ("k", c_size_t), ("min_k", c_size_t),
+        ("sparse_group", c_size_t))
+
+class Tiles(Structure):
+    _fields_ = (("count", c_size_t), ("m", c_size_t), ("n", c_size_t), ("k", c_size_t),
+        ("a", c_void_p), ("b", c_void_p), ("c", c_void_p), ("scale_a", c_void_p),
+        ("scale_b", c_void_p), ("d", c_void_p))
+
+class OpenParameter(Structure):
+    _fields_ = (("name", c_char_p), ("values", c_char_p), ("separable", c_bool))
+
+class FitReport(Structure):
+    _fields_ = (("results", c_size_t), ("mismatches", c_size_t), ("closest", c_void_p),
+        ("candidates", POINTER(c_void_p)), ("open", POINTER(POINTER(OpenParameter))),
+        ("inputs", Tiles))
+
+class LibraryOptions(Sized):
+    _fields_ = (("size", c_size_t), ("alignment", c_size_t), ("allow_tf32", c_bool),
+        ("fast_accumulation", c_bool), ("f16_accumulation", c_bool),
+        ("full_precision_reduction", c_bool), ("no_split_k", c_bool), ("matrix_vector", c_bool))
+
+class LibraryChoice(Sized):
+    _fields_ = (("size", c_size_t), ("instruction", POINTER(Instruction)), ("evidence", c_int),
+        ("source", c_char * 256))
+
+BlackBox = CFUNCTYPE(c_int, c_void_p, POINTER(Tiles), POINTER(Error))
+
+class Witness(Structure):
+    _fields_ = (("k", c_size_t), ("a", POINTER(c_double)), ("b", POINTER(c_double)),
+        ("scale_a", POINTER(c_double)), ("scale_b", POINTER(c_double)), ("c", c_double),
+        ("d", c_double))
+
+class Finding(Structure):
+    _fields_ = (("name", c_char_p), ("question", c_char_p), ("value", c_char_p),
+        ("witnesses", POINTER(POINTER(Witness))))
+
+class ProbeReport(Structure):
+    _fields_ = (("findings", POINTER(POINTER(Finding))), ("results", c_size_t),
+        ("mismatches", c_size_t), ("closest", c_void_p), ("fused", c_bool), ("block_size", c_int),
+        ("fraction_bits", c_int))
+
+class BlockFormat(Structure):
+    _fields_ = (("name", c_char_p), ("element", c_int), ("scale", c_int), ("block", c_int))
+
+class ScaleRule(IntEnum):
+    SCALE_DEFAULT = 0
+    SCALE_FLOOR = 1
+    SCALE_CEIL = 2
+    SCALE_EVEN = 3
+    SCALE_RCEIL = 4
+
+class Blocks(Sized):
+    _fields_ = (("size", c_size_t), ("format", POINTER(BlockFormat)), ("rows", c_size_t),
+        ("columns", c_size_t), ("elements", c_void_p), ("scales", c_void_p),
+        ("tensor_scale", c_double))
+
+class Number(Structure):
+    _fields_ = (("nearest", c_double), ("exact", c_char * 48))
+
+class TraceStep(Sized):
+    _fields_ = (("size", c_size_t), ("operation", c_char_p), ("site", c_int), ("block", c_size_t),
+        ("first_k", c_size_t), ("last_k", c_size_t), ("term_count", c_size_t), ("exponent", c_int),
+        ("last_bit", c_int), ("sum", Number), ("result", Number), ("format", c_int),
+        ("fraction_bits", c_int), ("rounding", c_int), ("events", c_uint32))
+
+class TraceTerm(Sized):
+    _fields_ = (("size", c_size_t), ("origin", c_char_p), ("k", c_size_t), ("step", c_size_t),
+        ("a", Number), ("b", Number), ("stored_a", Number), ("stored_b", Number),
+        ("factor", Number), ("value", Number), ("kept", Number), ("faulty", c_bool))
+
+checked = raising(Status, Error)
+version = declare("tcemu_version", c_char_p)
+kernel_name = declare("tcemu_kernel_name", c_char_p, c_size_t)
+format_describe = declare("tcemu_format_describe", POINTER(FormatInfo), c_int)
+format_parse = checked("tcemu_format_parse", c_char_p, POINTER(c_int))
+rounding_parse = checked("tcemu_rounding_parse", c_char_p, POINTER(c_int))
+overflow_parse = checked("tcemu_overflow_parse", c_char_p, POINTER(c_int))
+convert = checked("tcemu_convert", c_void_p, c_int, c_void_p, c_int, c_size_t, c_int, c_int,
+    POINTER(c_size_t))
+code_to_double = declare("tcemu_code_to_double", c_double, c_int, c_uint64)
+code_from_double = declare("tcemu_code_from_double", c_uint64, c_int, c_double)
+unit_create = checked("tcemu_unit_create", c_void_p, POINTER(c_void_p))
+unit_free = declare("tcemu_unit_free", None, c_void_p)
+unit_parameter = declare("tcemu_unit_parameter", POINTER(Parameter), c_size_t)
+unit_set = checked("tcemu_unit_set", c_void_p, c_char_p, c_char_p)
+unit_get = checked("tcemu_unit_get", c_void_p, c_char_p, c_void_p)
+unit_check = checked("tcemu_unit_check", c_void_p)
+unit_format = declare("tcemu_unit_format", c_int, c_void_p, c_int)
+dot = checked("tcemu_dot", c_void_p, c_size_t, c_void_p, c_void_p, c_void_p, c_void_p)
+evidence_name = declare("tcemu_evidence_name", c_char_p, c_int)
+model_at = declare("tcemu_model_at", POINTER(Model), c_size_t)
+model_instruction = declare("tcemu_model_instruction", POINTER(Instruction), POINTER(Model),
+    c_size_t)
+model_find = checked("tcemu_model_find", c_char_p, POINTER(POINTER(Model)))
+instruction_find = checked("tcemu_instruction_find", POINTER(Model), c_char_p, c_int, c_int, c_int,
+    POINTER(POINTER(Instruction)))
+model_input_format = declare("tcemu_model_input_format", c_int, POINTER(Model), c_int)
+plan_create = checked("tcemu_plan_create", c_void_p, POINTER(c_void_p))
+plan_free = declare("tcemu_plan_free", None, c_void_p)
+plan_parameter = declare("tcemu_plan_parameter", POINTER(Parameter), c_size_t)
+plan_set = checked("tcemu_plan_set", c_void_p, c_char_p, c_char_p)
+plan_get = checked("tcemu_plan_get", c_void_p, c_char_p, c_void_p)
+plan_name = declare("tcemu_plan_name", c_char_p, c_size_t)
+plan_source = declare("tcemu_plan_source", c_char_p, c_size_t)
+plan_apply = checked("tcemu_plan_apply", c_void_p, c_char_p)
+plan_describe = declare("tcemu_plan_describe", None, c_void_p, c_void_p)
+gemm_args_init = declare("tcemu_gemm_args_init", None, POINTER(GemmArgs), c_size_t)
+gemm = checked("tcemu_gemm", c_void_p, POINTER(GemmArgs))
+compare = checked("tcemu_compare", c_void_p, c_int, c_void_p, c_int, c_size_t, POINTER(Difference))
+exact_gemm = checked("tcemu_exact_gemm", POINTER(GemmArgs))
+drift_create = checked("tcemu_drift_create", POINTER(GemmArgs), c_size_t, c_uint64,
+    POINTER(c_void_p))
+drift_free = declare("tcemu_drift_free", None, c_void_p)
+drift_add = checked("tcemu_drift_add", c_void_p, c_void_p, POINTER(GemmArgs))
+drift_add_observed = checked("tcemu_drift_add_observed", c_void_p, POINTER(Matrix))
+drift_error = checked("tcemu_drift_error", c_void_p, c_size_t, c_int, POINTER(Difference))
+drift_between = checked("tcemu_drift_between", c_void_p, c_size_t, c_size_t, c_int,
+    POINTER(Difference))
+fault_target_name = declare("tcemu_fault_target_name", c_char_p, c_int)
+fault_width = declare("tcemu_fault_width", c_int, c_void_p, c_int)
+gemm_inject = checked("tcemu_gemm_inject", c_void_p, POINTER(GemmArgs), POINTER(Fault), c_size_t)
+site_name = declare("tcemu_site_name", c_char_p, c_int)
+exception_name = declare("tcemu_exception_name", c_char_p, c_int)
+flow_name = declare("tcemu_flow_name", c_char_p, c_int)
+site_stage = declare("tcemu_site_stage", c_char_p, c_int)
+exceptions_create = checked("tcemu_exceptions_create", c_void_p, POINTER(GemmArgs), POINTER(Fault),
+    c_size_t, POINTER(c_void_p))
+exceptions_free = declare("tcemu_exceptions_free", None, c_void_p)
+exceptions_at = declare("tcemu_exceptions_at", POINTER(ExceptionRecord), c_void_p, c_size_t)
+exceptions_total = declare("tcemu_exceptions_total", c_uint64, c_void_p, c_int)
+explain = checked("tcemu_explain", POINTER(GemmArgs), POINTER(Matrix), POINTER(ExplainOptions),
+    POINTER(c_void_p))
+explanation_free = declare("tcemu_explanation_free", None, c_void_p)
+explanation_summary = declare("tcemu_explanation_summary", POINTER(ExplainSummary), c_void_p)
+explanation_candidate = declare("tcemu_explanation_candidate", POINTER(Candidate), c_void_p,
+    c_size_t)
+fit = checked("tcemu_fit", POINTER(Signature), POINTER(Tiles), c_size_t,
+    POINTER(POINTER(FitReport)))
+fit_report_free = declare("tcemu_fit_report_free", None, POINTER(FitReport))
+library_create = checked("tcemu_library_create", c_char_p, POINTER(c_void_p))
+library_free = declare("tcemu_library_free", None, c_void_p)
+library_add_table = checked("tcemu_library_add_table", c_void_p, c_char_p, c_size_t)
+library_plan = checked("tcemu_library_plan", c_void_p, POINTER(GemmArgs), POINTER(LibraryOptions),
+    c_void_p, POINTER(LibraryChoice))
+probe = checked("tcemu_probe", POINTER(Signature), BlackBox, c_void_p,
+    POINTER(POINTER(ProbeReport)))
+probe_unit = checked("tcemu_probe_unit", c_void_p, POINTER(POINTER(ProbeReport)))
+probe_report_free = declare("tcemu_probe_report_free", None, POINTER(ProbeReport))
+block_format_at = declare("tcemu_block_format_at", POINTER(BlockFormat), c_size_t)
+block_format_find = checked("tcemu_block_format_find", c_char_p, POINTER(POINTER(BlockFormat)))
+scale_rule_parse = checked("tcemu_scale_rule_parse", c_char_p, POINTER(c_int))
+quantize_blocks = checked("tcemu_quantize_blocks", c_void_p, c_int, c_int, POINTER(Blocks))
+dequantize_blocks = checked("tcemu_dequantize_blocks", POINTER(Blocks), c_void_p, c_int)
+trace_create = checked("tcemu_trace_create", c_void_p, POINTER(GemmArgs), c_size_t, c_size_t,
+    c_size_t, POINTER(Fault), c_size_t, POINTER(c_void_p))
+trace_free = declare("tcemu_trace_free", None, c_void_p)
+trace_result = declare("tcemu_trace_result", c_uint64, c_void_p)
+trace_blocks = declare("tcemu_trace_blocks", c_size_t, c_void_p)
+trace_step_at = declare("tcemu_trace_step_at", c_bool, c_void_p, c_size_t, POINTER(TraceStep))
+trace_term_at = declare("tcemu_trace_term_at", c_bool, c_void_p, c_size_t, c_size_t,
+    POINTER(TraceTerm))
+trace_draw = checked("tcemu_trace_draw", c_void_p, c_char_p, POINTER(c_void_p))
+trace_text_free = declare("tcemu_trace_text_free", None, c_void_p)
