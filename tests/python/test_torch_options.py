@@ -108,7 +108,7 @@ FORMATS = {
     "hopper": ["bf16", "f16", "tf32", "e4m3"],
     "b200": ["e2m3", "e3m2", "e2m1"],
     "mi100": ["bf16"],
-    "mi300x": ["e4m3fnuz", "e5m2fnuz", "tf32"],
+    "mi300x": ["e4m3fnuz", "e5m2fnuz"],
     "rdna3": ["f16"],
     "rdna4": ["e5m2"],
 }
