@@ -16,9 +16,11 @@ static const tcemu_instruction instructions[] = {
     EACH_FP8_PAIR(MMA, f16, 16, 8, 16, ADA_FP8, XIE),
 };
 
-const tcemu_model_table tcemu_ada = {{"ada", "NVIDIA",
-                                      NAMES("L4", "L40", "L40S", "RTX 4060", "RTX 4070", "RTX 4080",
-                                            "RTX 4090", "RTX 1000 Ada", "RTX 6000 Ada"),
-                                      NAMES("sm_89")},
-                                     instructions,
-                                     TCEMU_COUNT(instructions)};
+const tcemu_model_table tcemu_ada = {
+    .model = {.name = "ada",
+              .vendor = "NVIDIA",
+              .cards = NAMES("L4", "L40", "L40S", "RTX 4060", "RTX 4070", "RTX 4080", "RTX 4090",
+                             "RTX 1000 Ada", "RTX 6000 Ada"),
+              .targets = NAMES("sm_89")},
+    INSTRUCTIONS(instructions),
+};

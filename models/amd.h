@@ -4,23 +4,23 @@
 
 #include "tables.h"
 
-/* A step is one instruction of k products, in blocks of at most L. Padding k to whole instructions
- * shows in the sign of a zero. */
-#define BLOCK_COUNT(L, k) (((k) + (L)-1) / (L))
-#define BLOCKS(how, L, k, F)                                                                       \
-    .summation = TCEMU_SUM_##how, .block_size = (k) / BLOCK_COUNT(L, k),                           \
-    .blocks_per_step = BLOCK_COUNT(L, k), .fraction_bits = (F), .exponent_floor = TCEMU_NO_FLOOR,  \
-    .carry_bits = TCEMU_UNLIMITED
+/* A step is one instruction of k products, in blocks of `most` or fewer. Padding k to whole
+ * instructions shows in the sign of a zero. */
+#define BLOCK_COUNT(most, k) (((k) + (most)-1) / (most))
+#define BLOCKS_OF_AT_MOST(most, k)                                                                 \
+    .block_size = (k) / BLOCK_COUNT(most, k), .blocks_per_step = BLOCK_COUNT(most, k)
+#define AMD_ADDER                                                                                  \
+    .fraction_bits = 24, .exponent_floor = TCEMU_NO_FLOOR, .carry_bits = TCEMU_UNLIMITED
 
 /* Only the MI300X's NaN has been recorded, and the other CDNA units borrow it. */
-#define CDNA_BLOCKS(how, L, k)                                                                     \
-    BLOCKS(how, L, k, 24), .term_rounding = TCEMU_TOWARD_ZERO, .nan = TCEMU_NAN_NEGATIVE_QUIET
+#define CDNA(...)                                                                                  \
+    AMD_ADDER, .term_rounding = TCEMU_TOWARD_ZERO, .nan = TCEMU_NAN_NEGATIVE_QUIET, __VA_ARGS__
 
-/* Each datapath takes the instruction's k. */
-#define FMA_CHAIN(k) CDNA_BLOCKS(FMA, k, k)
+/* Each of CDNA's datapaths takes the instruction's k. */
+#define FMA_CHAIN(k) CDNA(.summation = TCEMU_SUM_FMA, .block_size = (k), .blocks_per_step = 1)
 #define INTEGER_SUM(k) IEEE_UNIT(INTEGER, k)
 
-/* `tail` is what follows the shape in the name. Each ends with the evidence and its source. */
+/* `tail` is what follows the shape in the name. The last argument is the evidence. */
 #define MFMA(result, m, n, k, tail, d, a, b, datapath, ...)                                        \
     ENTRY("mfma." #result "_" #m "x" #n "x" #k tail, m, n, k, UNIT(FORMATS(d, a, b), datapath(k)), \
           __VA_ARGS__)
@@ -49,9 +49,9 @@
         MFMA_I8(16, 16, 16, "i8"), MFMA_I8(32, 32, 4, "i8"), MFMA_I8(16, 16, 4, "i8"),             \
         MFMA_I8(4, 4, 4, "i8")
 
-#define RDNA_BLOCKS(L)                                                                             \
-    BLOCKS(STAGED, L, 16, 24), .stage_join = TCEMU_JOIN_WITH_C, .c_headroom = 2,                   \
-                               .nan = TCEMU_NAN_PROPAGATE, .nan_tag = 0xA3D
+#define RDNA(...)                                                                                  \
+    AMD_ADDER, .summation = TCEMU_SUM_STAGED, .stage_join = TCEMU_JOIN_WITH_C, .c_headroom = 2,    \
+               .nan = TCEMU_NAN_PROPAGATE, .nan_tag = 0xA3D, __VA_ARGS__
 
 /* How each accumulator is rounded to. */
 #define RDNA_RESULT_f32 .rounding = TCEMU_NEAREST_EVEN
@@ -62,16 +62,13 @@
     ENTRY("wmma." #d "_16x16x16_" tail, 16, 16, 16,                                                \
           UNIT(FORMATS(d, a, b), datapath, RDNA_RESULT_##d), __VA_ARGS__)
 
-/* One mnemonic takes either sign in each operand, so the name ends with their formats. `L` is how
- * often the CLAMP modifier acts, for whoever sets carry_overflow=saturate. */
-#define WMMA_INTEGER(a, b, bits, k, L)                                                             \
-    ENTRY("wmma.i32_16x16x" #k "_iu" #bits "." #a "." #b, 16, 16, k,                               \
-          UNIT(FORMATS(s32, a, b), IEEE_UNIT(INTEGER, L)), WRAPPING_SUM)
-#define WMMA_INTEGERS(bits, ...)                                                                   \
-    WMMA_INTEGER(s##bits, s##bits, bits, __VA_ARGS__),                                             \
-        WMMA_INTEGER(u##bits, u##bits, bits, __VA_ARGS__),                                         \
-        WMMA_INTEGER(s##bits, u##bits, bits, __VA_ARGS__),                                         \
-        WMMA_INTEGER(u##bits, s##bits, bits, __VA_ARGS__)
+/* One mnemonic takes either sign in each operand, so the name ends with their formats. The last
+ * argument is the block size: how often the CLAMP modifier acts, for whoever sets
+ * carry_overflow=saturate. */
+#define WMMA_INTEGER(a, b, tail, m, n, k, ...)                                                     \
+    ENTRY("wmma.i32_" #m "x" #n "x" #k "_" tail "." #a "." #b, m, n, k,                            \
+          UNIT(FORMATS(s32, a, b), IEEE_SUM(INTEGER), .blocks_per_step = 1, __VA_ARGS__),          \
+          WRAPPING_SUM)
 
 #define XIE TCEMU_LITERATURE, "Xie et al., arXiv 2511.10909"
 #define WRAPPING_SUM TCEMU_LITERATURE, "AMD's rocjitsu emulator (ROCm/rocm-systems)"

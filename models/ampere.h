@@ -4,7 +4,7 @@
 
 #include "integer.h"
 
-#define AMPERE_SPARSE(d) FUSED(d, 16, 24, -132, -20), TWO_OF_FOUR
+#define AMPERE_SPARSE(d) FUSED(d, .block_size = 16, TURING_ADDER(d)), TWO_OF_FOUR
 #define AMPERE_SPARSE_TF32(d) TURING(d), ONE_OF_TWO
 #define DENSE_RULE TCEMU_INFERRED, "the dense rule on the stored products, as recorded on an H100"
 
@@ -29,17 +29,17 @@
     WMMA_OBLONG(bf16, f32, TURING, SAME_DATAPATH),                                                 \
     F64_DIRECTED(mma, 8, 8, 4, AS_ON_HOPPER),                                                      \
     F64_DIRECTED(wmma, 8, 8, 4, AS_ON_HOPPER),                                                     \
-    M8N8K4_ROUTINE(SAME_CODE_AS_HOPPER),                                                           \
+    M8N8K4_ROUTINES(SAME_CODE_AS_HOPPER),                                                          \
     INTEGERS_SINCE_AMPERE(AS_ON_HOPPER),                                                           \
-    MMA_SP(f16, f16, f32, 32, AMPERE_SPARSE, DENSE_RULE),                                          \
-    MMA_SP(f16, f16, f16, 32, AMPERE_SPARSE, DENSE_RULE),                                          \
-    MMA_SP(bf16, bf16, f32, 32, AMPERE_SPARSE, DENSE_RULE),                                        \
-    MMA_SP(f16, f16, f32, 16, AMPERE_SPARSE, DENSE_RULE),                                          \
-    MMA_SP(f16, f16, f16, 16, AMPERE_SPARSE, DENSE_RULE),                                          \
-    MMA_SP(bf16, bf16, f32, 16, AMPERE_SPARSE, DENSE_RULE),                                        \
-    MMA_SP(tf32, tf32, f32, 16, AMPERE_SPARSE_TF32, DENSE_RULE),                                   \
-    MMA_SP(tf32, tf32, f32, 8, AMPERE_SPARSE_TF32, DENSE_RULE),                                    \
-    WMMA_MIXED(true, TURING, SAME_DATAPATH)
+    MMA_SP(f16, f16, f32, 16, 8, 32, AMPERE_SPARSE, DENSE_RULE),                                   \
+    MMA_SP(f16, f16, f16, 16, 8, 32, AMPERE_SPARSE, DENSE_RULE),                                   \
+    MMA_SP(bf16, bf16, f32, 16, 8, 32, AMPERE_SPARSE, DENSE_RULE),                                 \
+    MMA_SP(f16, f16, f32, 16, 8, 16, AMPERE_SPARSE, DENSE_RULE),                                   \
+    MMA_SP(f16, f16, f16, 16, 8, 16, AMPERE_SPARSE, DENSE_RULE),                                   \
+    MMA_SP(bf16, bf16, f32, 16, 8, 16, AMPERE_SPARSE, DENSE_RULE),                                 \
+    MMA_SP(tf32, tf32, f32, 16, 8, 16, AMPERE_SPARSE_TF32, DENSE_RULE),                            \
+    MMA_SP(tf32, tf32, f32, 16, 8, 8, AMPERE_SPARSE_TF32, DENSE_RULE),                             \
+    WMMA_MIXED(.widen_c = true, TURING, SAME_DATAPATH)
 /* clang-format on */
 
 #endif

@@ -31,9 +31,9 @@
     F64_DIRECTED(mma, 16, 8, 8, AS_ON_HOPPER),                                                     \
     F64_DIRECTED(mma, 16, 8, 16, AS_ON_HOPPER),                                                    \
     F64_DIRECTED(wmma, 8, 8, 4, AS_ON_HOPPER),                                                     \
-    M8N8K4_ROUTINE(SAME_CODE_AS_HOPPER),                                                           \
+    M8N8K4_ROUTINES(SAME_CODE_AS_HOPPER),                                                          \
     INTEGERS_SINCE_AMPERE(AS_ON_HOPPER),                                                           \
-    WMMA_MIXED(true, HOPPER, SAME_DATAPATH)
+    WMMA_MIXED(.widen_c = true, HOPPER, SAME_DATAPATH)
 /* clang-format on */
 
 #endif

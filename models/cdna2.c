@@ -1,8 +1,9 @@
 #include "amd.h"
 
-#define FLUSHING_TREE(L, k) CDNA_BLOCKS(PAIRWISE, L, k), .flush_inputs = true, .flush_outputs = true
-#define FOURS(k) FLUSHING_TREE(4, k)
-#define PAIRS(k) FLUSHING_TREE(2, k)
+#define FLUSHING_TREE                                                                              \
+    CDNA(.summation = TCEMU_SUM_PAIRWISE, .flush_inputs = true, .flush_outputs = true)
+#define FOURS(k) FLUSHING_TREE, BLOCKS_OF_AT_MOST(4, k)
+#define PAIRS(k) FLUSHING_TREE, BLOCKS_OF_AT_MOST(2, k)
 
 static const tcemu_instruction instructions[] = {
     CDNA1_F16(FOURS),
@@ -17,6 +18,9 @@ static const tcemu_instruction instructions[] = {
 };
 
 const tcemu_model_table tcemu_cdna2 = {
-    {"cdna2", "AMD", NAMES("MI200", "MI210", "MI250", "MI250X"), NAMES("gfx90a")},
-    instructions,
-    TCEMU_COUNT(instructions)};
+    .model = {.name = "cdna2",
+              .vendor = "AMD",
+              .cards = NAMES("MI200", "MI210", "MI250", "MI250X"),
+              .targets = NAMES("gfx90a")},
+    INSTRUCTIONS(instructions),
+};

@@ -1,11 +1,12 @@
 #include "amd.h"
 
-#define STAGES(L, k)                                                                               \
-    CDNA_BLOCKS(STAGED, L, k), .sum_guard_bits = 8, .normalized_bits = 31,                         \
-                               .product_overflow = true, .signed_underflow = true
-#define EIGHTS(k) STAGES(8, k)
-#define FOURS(k) STAGES(4, k)
-#define EVEN_AND_ODD(k) STAGES(16, k), .stage_size = 8, .stage_alternates = true, .c_reach = 25
+#define STAGED                                                                                     \
+    CDNA(.summation = TCEMU_SUM_STAGED, .sum_guard_bits = 8, .normalized_bits = 31,                \
+         .product_overflow = true, .signed_underflow = true)
+#define EIGHTS(k) STAGED, BLOCKS_OF_AT_MOST(8, k)
+#define FOURS(k) STAGED, BLOCKS_OF_AT_MOST(4, k)
+#define EVEN_AND_ODD(k)                                                                            \
+    STAGED, BLOCKS_OF_AT_MOST(16, k), .stage_size = 8, .stage_alternates = true, .c_reach = 25
 
 #define MI300X(count) ROCJITSU(count, "an MI300X")
 
@@ -43,6 +44,9 @@ static const tcemu_instruction instructions[] = {
 };
 
 const tcemu_model_table tcemu_cdna3 = {
-    {"cdna3", "AMD", NAMES("MI300", "MI300A", "MI300X", "MI325X"), NAMES("gfx942")},
-    instructions,
-    TCEMU_COUNT(instructions)};
+    .model = {.name = "cdna3",
+              .vendor = "AMD",
+              .cards = NAMES("MI300", "MI300A", "MI300X", "MI325X"),
+              .targets = NAMES("gfx942")},
+    INSTRUCTIONS(instructions),
+};

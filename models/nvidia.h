@@ -6,37 +6,55 @@
 
 #define ROUNDING_f32 TCEMU_TOWARD_ZERO
 #define ROUNDING_f16 TCEMU_NEAREST_EVEN
-#define FLOOR_f32(f32_floor, f16_floor) (f32_floor)
-#define FLOOR_f16(f32_floor, f16_floor) (f16_floor)
 
-#define FUSED_BLOCKS(d, L, F, f32_floor, f16_floor)                                                \
-    .summation = TCEMU_SUM_FUSED, .block_size = (L), .fraction_bits = (F),                         \
-    .term_rounding = TCEMU_TOWARD_ZERO, .exponent_floor = FLOOR_##d(f32_floor, f16_floor),         \
+/* Each datapath takes `d`, the accumulator's format. */
+#define FUSED_SUM(d)                                                                               \
+    .summation = TCEMU_SUM_FUSED, .term_rounding = TCEMU_TOWARD_ZERO,                              \
     .carry_bits = TCEMU_UNLIMITED, .rounding = ROUNDING_##d, .overflow = TCEMU_OVERFLOW_INFINITY,  \
     .nan = TCEMU_NAN_ALL_ONES
-#define FUSED(...) FUSED_BLOCKS(__VA_ARGS__), .blocks_per_step = 1
+#define FUSED(d, ...) FUSED_SUM(d), .blocks_per_step = 1, __VA_ARGS__
 
-/* Each datapath takes the accumulator's format. */
-#define VOLTA(d) FUSED(d, 4, 23, -131, -19)
-#define TURING(d) FUSED(d, 8, 24, -132, -20)
-#define AMPERE_TF32(d) FUSED(d, 4, 24, -132, -20)
-#define ADA_FP8(d) FUSED(d, 16, 13, -132, -20), .result_bits = 13
-#define HOPPER(d) FUSED(d, 16, 25, -133, -21)
-#define HOPPER_K8(d) FUSED(d, 8, 25, -133, -21)
-#define HOPPER_K4(d) FUSED(d, 4, 25, -133, -21)
-#define HOPPER_FP8(d) FUSED(d, 32, 13, -133, -21), .result_bits = 13
-#define BLACKWELL_FP8(d) FUSED(d, 32, 25, -133, -21)
+#define VOLTA_FLOOR_f32 (-131)
+#define VOLTA_FLOOR_f16 (-19)
+#define TURING_FLOOR_f32 (-132)
+#define TURING_FLOOR_f16 (-20)
+#define HOPPER_FLOOR_f32 (-133)
+#define HOPPER_FLOOR_f16 (-21)
+
+/* The adders. Ampere and Ada keep Turing's, and Blackwell keeps Hopper's. */
+#define VOLTA_ADDER(d) .fraction_bits = 23, .exponent_floor = VOLTA_FLOOR_##d
+#define TURING_ADDER(d) .fraction_bits = 24, .exponent_floor = TURING_FLOOR_##d
+#define HOPPER_ADDER(d) .fraction_bits = 25, .exponent_floor = HOPPER_FLOOR_##d
+#define ADA_FP8_ADDER(d) .fraction_bits = 13, .result_bits = 13, .exponent_floor = TURING_FLOOR_##d
+#define HOPPER_FP8_ADDER(d)                                                                        \
+    .fraction_bits = 13, .result_bits = 13, .exponent_floor = HOPPER_FLOOR_##d
+
+#define VOLTA(d) FUSED(d, .block_size = 4, VOLTA_ADDER(d))
+#define TURING(d) FUSED(d, .block_size = 8, TURING_ADDER(d))
+#define AMPERE_TF32(d) FUSED(d, .block_size = 4, TURING_ADDER(d))
+#define ADA_FP8(d) FUSED(d, .block_size = 16, ADA_FP8_ADDER(d))
+#define HOPPER(d) FUSED(d, .block_size = 16, HOPPER_ADDER(d))
+#define HOPPER_K8(d) FUSED(d, .block_size = 8, HOPPER_ADDER(d))
+#define HOPPER_K4(d) FUSED(d, .block_size = 4, HOPPER_ADDER(d))
+#define HOPPER_FP8(d) FUSED(d, .block_size = 32, HOPPER_FP8_ADDER(d))
+#define BLACKWELL_FP8(d) FUSED(d, .block_size = 32, HOPPER_ADDER(d))
 #define BLACKWELL_FP8_K16 HOPPER
+
 /* No FP8 hardware: two f16 instructions, on k mod 4 in {0, 1} and in {2, 3}, then an addition. */
-#define FP8_AS_F16(d) FP8_AS_TWO_F16(d, 16, 2)
-#define FP8_AS_F16_K16(d) FP8_AS_TWO_F16(d, 8, 2)
-#define FP8_AS_TWO_F16(d, L, run)                                                                  \
-    FUSED_BLOCKS(d, L, 25, -133, -21), .widen_to = TCEMU_F16, .blocks_per_step = 2,                \
-                                       .interleave = (run), .c_join = TCEMU_C_AFTER_STEP
+#define FP8_AS_TWO_F16(d, ...)                                                                     \
+    FUSED_SUM(d), HOPPER_ADDER(d), .widen_to = TCEMU_F16, .blocks_per_step = 2,                    \
+                                   .c_join = TCEMU_C_AFTER_STEP, __VA_ARGS__
+#define FP8_AS_F16(d) FP8_AS_TWO_F16(d, .block_size = 16, .interleave = 2)
+#define FP8_AS_F16_K16(d) FP8_AS_TWO_F16(d, .block_size = 8, .interleave = 2)
+
 #define MXF8F6F4(d) BLACKWELL_FP8(d), .scale_format = TCEMU_UE8M0, .scale_block = 32
-#define FP4_GROUPS(scale, block)                                                                   \
-    FUSED(f32, 64, 35, -139, -139), .scale_format = FORMAT_##scale, .scale_block = (block),        \
-                                    .group_size = 16
+/* PTX's 2X and 4X say how many scales there are for the instruction's 64 products. */
+#define SCALES_2x .scale_block = 32
+#define SCALES_4x .scale_block = 16
+#define FP4_GROUPS(scales, scale)                                                                  \
+    FUSED(f32, .block_size = 64, .group_size = 16, .fraction_bits = 35, .exponent_floor = -139,    \
+          .scale_format = FORMAT_##scale, SCALES_##scales)
+
 /* A sparse instruction is the dense one on its stored products, so its blocks span twice the k. */
 #define TWO_OF_FOUR .sparsity = TCEMU_SPARSE_2_OF_4
 #define ONE_OF_TWO .sparsity = TCEMU_SPARSE_1_OF_2
@@ -44,18 +62,18 @@
 
 #define SHAPE(m, n, k) ".m" #m "n" #n "k" #k
 
-/* Each ends with the evidence and its source. */
+/* An entry gives its formats, its m, n and k, its datapath, and last its evidence. */
 #define MMA(a, b, d, m, n, k, datapath, ...)                                                       \
     ENTRY("mma" SHAPE(m, n, k) "." #d "." #a "." #b "." #d, m, n, k,                               \
           UNIT(FORMATS(d, a, b), datapath(d)), __VA_ARGS__)
-#define MMA_SP(a, b, d, k, datapath, ...)                                                          \
-    ENTRY("mma.sp" SHAPE(16, 8, k) "." #d "." #a "." #b "." #d, 16, 8, k,                          \
+#define MMA_SP(a, b, d, m, n, k, datapath, ...)                                                    \
+    ENTRY("mma.sp" SHAPE(m, n, k) "." #d "." #a "." #b "." #d, m, n, k,                            \
           UNIT(FORMATS(d, a, b), datapath(d)), __VA_ARGS__)
 #define WMMA(a, d, m, n, k, datapath, ...)                                                         \
     ENTRY("wmma" SHAPE(m, n, k) "." #d "." #a "." #a "." #d, m, n, k,                              \
           UNIT(FORMATS(d, a, a), datapath(d)), __VA_ARGS__)
-#define WGMMA(a, b, d, k, datapath, ...)                                                           \
-    ENTRY("wgmma" SHAPE(64, 8, k) "." #d "." #a "." #b, 64, 8, k,                                  \
+#define WGMMA(a, b, d, m, n, k, datapath, ...)                                                     \
+    ENTRY("wgmma" SHAPE(m, n, k) "." #d "." #a "." #b, m, n, k,                                    \
           UNIT(FORMATS(d, a, b), datapath(d)), __VA_ARGS__)
 #define F64(family, m, n, k, ...)                                                                  \
     ENTRY(#family SHAPE(m, n, k) ".f64.f64.f64.f64", m, n, k,                                      \
@@ -72,16 +90,19 @@
 
 /* From Ampere on, the compiler turns f16 m8n8k4 into a routine of f32 operations. For an f32 D it
  * sums the products from +0 and then adds c. For an f16 D it adds them to c two at a time. */
-#define ROUTINE_CHAIN(c)                                                                           \
-    IEEE_UNIT(FMA, 4), .c_join = TCEMU_C_AFTER_STEP, .c_format = (c), .widen_c = true
-#define ROUTINE_PAIRS(c)                                                                           \
-    IEEE_BLOCKS(PAIRWISE, 2), .blocks_per_step = 2, .c_format = (c), .d_format = (c)
-#define ROUTINE(types, how, c, ...)                                                                \
-    ENTRY("mma.m8n8k4." types, 8, 8, 4, UNIT(FORMATS(f32, f16, f16), how(c)), __VA_ARGS__)
-#define M8N8K4_ROUTINE(...)                                                                        \
-    ROUTINE("f32.f16.f16.f32", ROUTINE_CHAIN, TCEMU_NO_FORMAT, __VA_ARGS__),                       \
-        ROUTINE("f32.f16.f16.f16", ROUTINE_CHAIN, TCEMU_F16, __VA_ARGS__),                         \
-        ROUTINE("f16.f16.f16.f16", ROUTINE_PAIRS, TCEMU_F16, __VA_ARGS__)
+#define ROUTINE_CHAIN                                                                              \
+    IEEE_SUM(FMA), .block_size = 4, .blocks_per_step = 1, .c_join = TCEMU_C_AFTER_STEP,            \
+                   .widen_c = true
+#define ROUTINE_PAIRS IEEE_SUM(PAIRWISE), .block_size = 2, .blocks_per_step = 2
+#define ROUTINE_f32_f32 ROUTINE_CHAIN
+#define ROUTINE_f32_f16 ROUTINE_CHAIN, .c_format = TCEMU_F16
+#define ROUTINE_f16_f16 ROUTINE_PAIRS, .c_format = TCEMU_F16, .d_format = TCEMU_F16
+#define M8N8K4_ROUTINE(d, c, ...)                                                                  \
+    ENTRY("mma.m8n8k4." #d ".f16.f16." #c, 8, 8, 4,                                                \
+          UNIT(FORMATS(f32, f16, f16), ROUTINE_##d##_##c), __VA_ARGS__)
+#define M8N8K4_ROUTINES(...)                                                                       \
+    M8N8K4_ROUTINE(f32, f32, __VA_ARGS__), M8N8K4_ROUTINE(f32, f16, __VA_ARGS__),                  \
+        M8N8K4_ROUTINE(f16, f16, __VA_ARGS__)
 
 /* wmma's other two shapes of 16-bit products. */
 #define WMMA_OBLONG(a, d, ...)                                                                     \
@@ -89,15 +110,15 @@
 
 /* f16 products where C and D differ in format. The sum is formed in f32. Only m8n8k4, which
  * Volta's wmma is made of, takes an f16 C as it is. */
-#define MIXED(family, d, c, widen, m, n, k, datapath, ...)                                         \
+#define MIXED(family, d, c, widening, m, n, k, datapath, ...)                                      \
     ENTRY(#family SHAPE(m, n, k) "." #d ".f16.f16." #c, m, n, k,                                   \
           UNIT(FORMATS(f32, f16, f16), datapath(f32), .c_format = FORMAT_##c,                      \
-               .d_format = FORMAT_##d, .widen_c = (widen)),                                        \
+               .d_format = FORMAT_##d, widening),                                                  \
           __VA_ARGS__)
-#define WMMA_MIXED_SHAPES(d, c, widen, ...)                                                        \
-    MIXED(wmma, d, c, widen, 16, 16, 16, __VA_ARGS__),                                             \
-        MIXED(wmma, d, c, widen, 32, 8, 16, __VA_ARGS__),                                          \
-        MIXED(wmma, d, c, widen, 8, 32, 16, __VA_ARGS__)
+#define WMMA_MIXED_SHAPES(d, c, widening, ...)                                                     \
+    MIXED(wmma, d, c, widening, 16, 16, 16, __VA_ARGS__),                                          \
+        MIXED(wmma, d, c, widening, 32, 8, 16, __VA_ARGS__),                                       \
+        MIXED(wmma, d, c, widening, 8, 32, 16, __VA_ARGS__)
 #define WMMA_MIXED(...)                                                                            \
     WMMA_MIXED_SHAPES(f32, f16, __VA_ARGS__), WMMA_MIXED_SHAPES(f16, f32, __VA_ARGS__)
 

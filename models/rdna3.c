@@ -1,8 +1,8 @@
 #include "amd.h"
 
 #define PAIRS                                                                                      \
-    RDNA_BLOCKS(2), .stage_size = 1, .term_rounding = TCEMU_TOWARD_ZERO,                           \
-                    .join_rounding = TCEMU_JOIN_ONES_COMPLEMENT
+    RDNA(.block_size = 2, .blocks_per_step = 8, .stage_size = 1,                                   \
+         .term_rounding = TCEMU_TOWARD_ZERO, .join_rounding = TCEMU_JOIN_ONES_COMPLEMENT)
 /* Subnormals are kept in f16 alone. */
 #define F16_INTO_F32 PAIRS, .flush_c = true, .flush_outputs = true
 #define FLUSHING PAIRS, .flush_inputs = true, .flush_outputs = true
@@ -14,13 +14,15 @@ static const tcemu_instruction instructions[] = {
     WMMA(f32, "bf16", bf16, bf16, FLUSHING, W7900(144)),
     WMMA(f16, "f16", f16, f16, PAIRS, W7900(157)),
     WMMA(bf16, "bf16", bf16, bf16, FLUSHING, W7900(128)),
-    WMMA_INTEGERS(8, 16, 2),
-    WMMA_INTEGERS(4, 16, 4),
+    EACH_INT8_PAIR(WMMA_INTEGER, "iu8", 16, 16, 16, .block_size = 2),
+    EACH_INT4_PAIR(WMMA_INTEGER, "iu4", 16, 16, 16, .block_size = 4),
 };
 
-const tcemu_model_table tcemu_rdna3 = {{"rdna3", "AMD",
-                                        NAMES("W7800", "W7900", "RX 7600", "RX 7700", "RX 7800",
-                                              "RX 7900", "RX 7900 XT", "RX 7900 XTX"),
-                                        NAMES("gfx1100", "gfx1101", "gfx1102")},
-                                       instructions,
-                                       TCEMU_COUNT(instructions)};
+const tcemu_model_table tcemu_rdna3 = {
+    .model = {.name = "rdna3",
+              .vendor = "AMD",
+              .cards = NAMES("W7800", "W7900", "RX 7600", "RX 7700", "RX 7800", "RX 7900",
+                             "RX 7900 XT", "RX 7900 XTX"),
+              .targets = NAMES("gfx1100", "gfx1101", "gfx1102")},
+    INSTRUCTIONS(instructions),
+};

@@ -20,7 +20,10 @@ static const tcemu_instruction exact_instructions[] = {ENTRIES("exact", EXACT, T
 static const char *const no_names[] = {NULL};
 
 const tcemu_model_table tcemu_fma_reference = {
-    {"fma", "reference", no_names, no_names}, fma_instructions, TCEMU_COUNT(fma_instructions)};
-const tcemu_model_table tcemu_exact_reference = {{"exact", "reference", no_names, no_names},
-                                                 exact_instructions,
-                                                 TCEMU_COUNT(exact_instructions)};
+    .model = {.name = "fma", .vendor = "reference", .cards = no_names, .targets = no_names},
+    INSTRUCTIONS(fma_instructions),
+};
+const tcemu_model_table tcemu_exact_reference = {
+    .model = {.name = "exact", .vendor = "reference", .cards = no_names, .targets = no_names},
+    INSTRUCTIONS(exact_instructions),
+};

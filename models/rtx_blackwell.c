@@ -6,9 +6,9 @@
 #define MX(a, b, ...)                                                                              \
     ENTRY("mma.m16n8k32.mxf8f6f4.1x.f32." #a "." #b ".f32.ue8m0", 16, 8, 32,                       \
           UNIT(FORMATS(f32, a, b), MXF8F6F4(f32)), __VA_ARGS__)
-#define FP4(kind, scale, block, ...)                                                               \
-    ENTRY("mma.m16n8k64." kind ".f32.e2m1.e2m1.f32." #scale, 16, 8, 64,                            \
-          UNIT(FORMATS(f32, e2m1, e2m1), FP4_GROUPS(scale, block)), __VA_ARGS__)
+#define FP4(kind, scales, scale, ...)                                                              \
+    ENTRY("mma.m16n8k64." #kind "." #scales ".f32.e2m1.e2m1.f32." #scale, 16, 8, 64,               \
+          UNIT(FORMATS(f32, e2m1, e2m1), FP4_GROUPS(scales, scale)), __VA_ARGS__)
 
 #define RECORDED(count) TENSOR_MIRROR(count, "an RTX 5070 Ti")
 
@@ -25,10 +25,10 @@ static const tcemu_instruction instructions[] = {
     EACH_F8F6F4_PAIR(F8F6F4, f32),
     EACH_F8F6F4_PAIR(F8F6F4, f16),
 
-    FP4("mxf4nvf4.4x", ue4m3, 16, RECORDED("17,280")),
-    FP4("mxf4.2x", ue8m0, 32, XIE),
-    FP4("mxf4nvf4.2x", ue8m0, 32, XIE),
-    FP4("mxf4nvf4.4x", ue8m0, 16, XIE),
+    FP4(mxf4nvf4, 4x, ue4m3, RECORDED("17,280")),
+    FP4(mxf4, 2x, ue8m0, XIE),
+    FP4(mxf4nvf4, 2x, ue8m0, XIE),
+    FP4(mxf4nvf4, 4x, ue8m0, XIE),
     MX(e4m3, e4m3, RECORDED("17,024")),
     MX(e4m3, e5m2, XIE),
     WITH_FP6_FP4(MX, e4m3, XIE),
@@ -43,8 +43,10 @@ static const tcemu_instruction instructions[] = {
 };
 
 const tcemu_model_table tcemu_rtx_blackwell = {
-    {"rtx-blackwell", "NVIDIA",
-     NAMES("RTX 5060", "RTX 5070", "RTX 5070 Ti", "RTX 5080", "RTX 5090", "RTX PRO 6000"),
-     NAMES("sm_120", "sm_120a")},
-    instructions,
-    TCEMU_COUNT(instructions)};
+    .model = {.name = "rtx-blackwell",
+              .vendor = "NVIDIA",
+              .cards = NAMES("RTX 5060", "RTX 5070", "RTX 5070 Ti", "RTX 5080", "RTX 5090",
+                             "RTX PRO 6000"),
+              .targets = NAMES("sm_120", "sm_120a")},
+    INSTRUCTIONS(instructions),
+};

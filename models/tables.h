@@ -19,10 +19,12 @@ extern const tcemu_model_table *const tcemu_model_tables[];
 
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define UNIT(...) (&(const tcemu_unit){__VA_ARGS__})
-/* It ends with the evidence and its source. */
-#define ENTRY(name, m, n, k, unit, ...)                                                            \
+#define INSTRUCTIONS(array) .instructions = (array), .count = TCEMU_COUNT(array)
+
+/* An instruction of shape M x N x K. Its last arguments are its evidence and its source. */
+#define ENTRY(text, M, N, K, datapath, ...)                                                        \
     {                                                                                              \
-        name, unit, m, n, k, __VA_ARGS__                                                           \
+        .name = text, .unit = datapath, .m = M, .n = N, .k = K, __VA_ARGS__                        \
     }
 
 /* Formats as instruction names spell them. */
@@ -51,13 +53,18 @@ extern const tcemu_model_table *const tcemu_model_tables[];
 
 /* A unit that aligns nothing, and rounds as IEEE 754 does by default. The adder's parameters are
  * there for whoever sets summation=fused. */
-#define IEEE_BLOCKS(how, block)                                                                    \
-    .summation = TCEMU_SUM_##how, .block_size = (block), .fraction_bits = 23,                      \
-    .term_rounding = TCEMU_TOWARD_ZERO, .exponent_floor = TCEMU_NO_FLOOR,                          \
-    .carry_bits = TCEMU_UNLIMITED
-#define IEEE_UNIT(how, block) IEEE_BLOCKS(how, block), .blocks_per_step = 1
+#define IEEE_SUM(how)                                                                              \
+    .summation = TCEMU_SUM_##how, .fraction_bits = 23, .term_rounding = TCEMU_TOWARD_ZERO,         \
+    .exponent_floor = TCEMU_NO_FLOOR, .carry_bits = TCEMU_UNLIMITED
+#define IEEE_UNIT(how, products) IEEE_SUM(how), .block_size = (products), .blocks_per_step = 1
 
 /* Calls X(a, b, ...) for every pair of these formats. */
+#define LIKE_INT8_PAIRS(X, ...) X(s8, s8, __VA_ARGS__), X(u8, u8, __VA_ARGS__)
+#define LIKE_INT4_PAIRS(X, ...) X(s4, s4, __VA_ARGS__), X(u4, u4, __VA_ARGS__)
+#define EACH_INT8_PAIR(X, ...)                                                                     \
+    LIKE_INT8_PAIRS(X, __VA_ARGS__), X(s8, u8, __VA_ARGS__), X(u8, s8, __VA_ARGS__)
+#define EACH_INT4_PAIR(X, ...)                                                                     \
+    LIKE_INT4_PAIRS(X, __VA_ARGS__), X(s4, u4, __VA_ARGS__), X(u4, s4, __VA_ARGS__)
 #define EACH_FP8_PAIR(X, ...)                                                                      \
     X(e4m3, e4m3, __VA_ARGS__), X(e5m2, e5m2, __VA_ARGS__), X(e4m3, e5m2, __VA_ARGS__),            \
         X(e5m2, e4m3, __VA_ARGS__)

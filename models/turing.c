@@ -9,17 +9,19 @@ static const tcemu_instruction instructions[] = {
     MMA(f16, f16, f16, 16, 8, 8, TURING, TENSOR_MIRROR("17,536", "an RTX 2060")),
     MMA(f16, f16, f32, 8, 8, 4, VOLTA, TENSOR_MIRROR("8,832", "an RTX 2060")),
     MMA(f16, f16, f16, 8, 8, 4, VOLTA, XIE),
-    MIXED(mma, f32, f16, false, 8, 8, 4, VOLTA, XIE),
+    MIXED(mma, f32, f16, .widen_c = false, 8, 8, 4, VOLTA, XIE),
     WMMA(f16, f32, 16, 16, 16, TURING, FASI),
     WMMA(f16, f16, 16, 16, 16, TURING, FASI),
     WMMA_OBLONG(f16, f32, TURING, SAME_DATAPATH),
     WMMA_OBLONG(f16, f16, TURING, SAME_DATAPATH),
-    WMMA_MIXED(true, TURING, SAME_DATAPATH),
+    WMMA_MIXED(.widen_c = true, TURING, SAME_DATAPATH),
     INTEGERS_SINCE_TURING(AS_ON_HOPPER),
 };
 
 const tcemu_model_table tcemu_turing = {
-    {"turing", "NVIDIA", NAMES("T4", "RTX 2060", "RTX 2070", "RTX 2080", "Titan RTX"),
-     NAMES("sm_75")},
-    instructions,
-    TCEMU_COUNT(instructions)};
+    .model = {.name = "turing",
+              .vendor = "NVIDIA",
+              .cards = NAMES("T4", "RTX 2060", "RTX 2070", "RTX 2080", "Titan RTX"),
+              .targets = NAMES("sm_75")},
+    INSTRUCTIONS(instructions),
+};
