@@ -1,10 +1,11 @@
 # libtcemu, static and shared. It needs libc, libm and pthreads, and nothing else.
 find_package(Threads REQUIRED)
 
-file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS models/*.c src/base/*.c src/simd/*.c
-     src/format/*.c src/unit/*.c src/ops/*.c src/select/*.c src/analysis/*.c src/report/*.c)
-# A folder named vector holds one kernel body, compiled for each instruction set of the target.
-set(vector_folder "/src/ops/[^/]+/kernel/vector/")
+file(GLOB_RECURSE library_sources RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS models/*.c
+     src/base/*.c src/simd/*.c src/format/*.c src/unit/*.c src/ops/*.c src/select/*.c
+     src/analysis/*.c src/report/*.c)
+# Any folder named vector holds one kernel body, compiled for each instruction set of the target.
+set(vector_folder "/vector/")
 set(vector_sources ${library_sources})
 list(FILTER vector_sources INCLUDE REGEX ${vector_folder})
 list(FILTER library_sources EXCLUDE REGEX ${vector_folder})

@@ -29,27 +29,29 @@ struct tcemu_drift {
     size_t run_count;
 };
 
-static tcemu_status compute_exact(const tcemu_drift *drift, const tcemu_gemm_args *sampled,
-                                  const tcemu_unit *unit, tcemu_phase phase, tcemu_series *result,
-                                  tcemu_error *error)
+static tcemu_status compute_exact(const tcemu_run *run, const tcemu_drift *drift,
+                                  const tcemu_gemm_args *sampled, const tcemu_unit *unit,
+                                  tcemu_phase phase, tcemu_series *result, tcemu_error *error)
 {
     TCEMU_TRY(tcemu_series_create(result, drift->outputs, true, error));
-    return tcemu_exact_product(sampled, unit, phase, *result, error);
+    return tcemu_exact_product(run, sampled, unit, phase, *result, error);
 }
 
-static tcemu_status start(tcemu_drift *drift, const tcemu_gemm_args *product, size_t samples,
-                          uint64_t seed, tcemu_error *error)
+static tcemu_status start(const tcemu_run *run, tcemu_drift *drift, size_t samples, uint64_t seed,
+                          tcemu_error *error)
 {
     if (!samples)
         return TCEMU_FAIL(error, TCEMU_INVALID, "samples must be at least 1");
-    TCEMU_TRY(tcemu_read_operands(product, &drift->product, error));
+    TCEMU_TRY(tcemu_keep_operands(&drift->product, error));
+    /* The drift outlives the run that this reports to. */
+    drift->product.progress = NULL;
+    drift->product.progress_context = NULL;
     TCEMU_TRY(tcemu_grid_choose(&drift->product, samples, seed, &drift->grid, error));
     drift->outputs = tcemu_grid_size(&drift->grid);
     tcemu_sample sample;
     tcemu_status status = tcemu_sample_take(&drift->product, &drift->grid, &sample, error);
     if (status == TCEMU_OK)
-        status = compute_exact(drift, &sample.args, NULL, tcemu_whole_phase(&sample.args),
-                               &drift->exact, error);
+        status = compute_exact(run, drift, &sample.args, NULL, run->whole, &drift->exact, error);
     tcemu_sample_free(&sample);
     return status;
 }
@@ -62,7 +64,10 @@ tcemu_status tcemu_drift_create(const tcemu_gemm_args *product, size_t samples, 
     *drift = calloc(1, sizeof **drift);
     if (!*drift)
         return TCEMU_OUT_OF_MEMORY(error);
-    tcemu_status status = start(*drift, product, samples, seed, error);
+    tcemu_run run;
+    tcemu_status status = tcemu_gemm_begin(&run, product, &(*drift)->product, error);
+    if (status == TCEMU_OK)
+        status = tcemu_run_end(&run, start(&run, *drift, samples, seed, error));
     if (status != TCEMU_OK) {
         tcemu_drift_free(*drift);
         *drift = NULL;
@@ -138,9 +143,9 @@ static const tcemu_series *known_rounded_inputs(const tcemu_drift *drift,
     return NULL;
 }
 
-static tcemu_status find_rounded_inputs(const tcemu_drift *drift, const tcemu_unit *unit,
-                                        const tcemu_gemm_args *sampled, tcemu_phase phase,
-                                        run_results *results, tcemu_error *error)
+static tcemu_status find_rounded_inputs(const tcemu_run *run, const tcemu_drift *drift,
+                                        const tcemu_unit *unit, const tcemu_gemm_args *sampled,
+                                        tcemu_phase phase, run_results *results, tcemu_error *error)
 {
     const tcemu_series *known =
         results->rounding.a ? known_rounded_inputs(drift, &results->rounding) : NULL;
@@ -149,7 +154,7 @@ static tcemu_status find_rounded_inputs(const tcemu_drift *drift, const tcemu_un
         return TCEMU_OK;
     }
     results->owns_rounded_inputs = true;
-    return compute_exact(drift, sampled, unit, phase, &results->rounded_inputs, error);
+    return compute_exact(run, drift, sampled, unit, phase, &results->rounded_inputs, error);
 }
 
 static tcemu_status read_results(const tcemu_gemm_args *sampled, tcemu_series *series,
@@ -205,11 +210,11 @@ static tcemu_format format_of_totals(const tcemu_unit *unit, tcemu_series totals
 }
 
 /* The output gets a run of its own, because a plan may keep partial sums in its format. */
-static tcemu_status compute_run(const tcemu_drift *drift, const tcemu_unit *unit,
-                                const tcemu_gemm_args *sampled, run_results *results,
-                                tcemu_error *error)
+static tcemu_status compute_results(const tcemu_run *run, const tcemu_drift *drift,
+                                    const tcemu_unit *unit, const tcemu_gemm_args *sampled,
+                                    run_results *results, tcemu_error *error)
 {
-    tcemu_phase whole = tcemu_whole_phase(sampled);
+    tcemu_phase whole = run->whole;
     results->output_format = sampled->d.format ? sampled->d.format : usual_output(unit);
     TCEMU_TRY(emulate(unit, *sampled, results->output_format, tcemu_phase_part(whole, 0, 3),
                       &results->output, error));
@@ -219,17 +224,15 @@ static tcemu_status compute_run(const tcemu_drift *drift, const tcemu_unit *unit
         TCEMU_TRY(emulate(unit, *sampled, tcemu_carrier(unit), tcemu_phase_part(whole, 1, 3),
                           &results->accumulator, error));
     results->accumulator_format = format_of_totals(unit, results->accumulator, drift->outputs);
-    return find_rounded_inputs(drift, unit, sampled, tcemu_phase_part(whole, 2, 3), results, error);
+    return find_rounded_inputs(run, drift, unit, sampled, tcemu_phase_part(whole, 2, 3), results,
+                               error);
 }
 
-tcemu_status tcemu_drift_add(tcemu_drift *drift, const tcemu_unit *unit,
-                             const tcemu_gemm_args *args, tcemu_error *error)
+static tcemu_status add_emulated(const tcemu_run *run, tcemu_drift *drift, const tcemu_unit *unit,
+                                 tcemu_gemm_args whole, tcemu_error *error)
 {
-    tcemu_gemm_args whole;
-    if (!drift)
-        return TCEMU_FAIL(error, TCEMU_INVALID, "drift is NULL");
     TCEMU_TRY(tcemu_unit_check(unit, error));
-    TCEMU_TRY(tcemu_read_operands(args, &whole, error));
+    TCEMU_TRY(tcemu_keep_operands(&whole, error));
     const tcemu_gemm_args *product = &drift->product;
     if (whole.batch != product->batch || whole.m != product->m || whole.n != product->n ||
         whole.k != product->k)
@@ -244,9 +247,20 @@ tcemu_status tcemu_drift_add(tcemu_drift *drift, const tcemu_unit *unit,
     tcemu_sample sample;
     tcemu_status status = tcemu_sample_take(&whole, &drift->grid, &sample, error);
     if (status == TCEMU_OK)
-        status = compute_run(drift, unit, &sample.args, &results, error);
+        status = compute_results(run, drift, unit, &sample.args, &results, error);
     tcemu_sample_free(&sample);
     return keep_run(drift, &results, status, error);
+}
+
+tcemu_status tcemu_drift_add(tcemu_drift *drift, const tcemu_unit *unit,
+                             const tcemu_gemm_args *args, tcemu_error *error)
+{
+    if (!drift)
+        return TCEMU_FAIL(error, TCEMU_INVALID, "drift is NULL");
+    tcemu_run run;
+    tcemu_gemm_args own;
+    TCEMU_TRY(tcemu_gemm_begin(&run, args, &own, error));
+    return tcemu_run_end(&run, add_emulated(&run, drift, unit, own, error));
 }
 
 tcemu_status tcemu_drift_add_observed(tcemu_drift *drift, const tcemu_matrix *observed,

@@ -98,21 +98,21 @@ tcemu_value tcemu_value_of_double(double number)
     return tcemu_decode(TCEMU_F64, tcemu_load_code(&number, 0, TCEMU_F64));
 }
 
-tcemu_format tcemu_action_target(const tcemu_product *product, const tcemu_action *action)
+tcemu_format tcemu_action_target(const tcemu_tile_work *work, const tcemu_action *action)
 {
     if (action->kind == TCEMU_ACTION_STORE)
-        return product->args->d.format;
+        return work->args->d.format;
     if (action->kind == TCEMU_ACTION_CHAIN)
-        return product->unit->accumulator;
-    return action->format ? action->format : tcemu_carrier(product->unit);
+        return work->product->unit->accumulator;
+    return action->format ? action->format : tcemu_carrier(work->product->unit);
 }
 
-tcemu_latest tcemu_latest_after(const tcemu_product *product, tcemu_latest latest,
+tcemu_latest tcemu_latest_after(const tcemu_tile_work *work, tcemu_latest latest,
                                 const tcemu_action *action)
 {
     if (action->kind == TCEMU_ACTION_COPY && action->terms == latest.values)
         return (tcemu_latest){action->values, latest.format};
-    return (tcemu_latest){action->values, tcemu_action_target(product, action)};
+    return (tcemu_latest){action->values, tcemu_action_target(work, action)};
 }
 
 static bool is_arithmetic(const tcemu_action *action)
@@ -120,7 +120,7 @@ static bool is_arithmetic(const tcemu_action *action)
     return action->kind == TCEMU_ACTION_MULTIPLY || action->kind == TCEMU_ACTION_ADD;
 }
 
-tcemu_format tcemu_action_source(const tcemu_product *product, tcemu_latest latest,
+tcemu_format tcemu_action_source(const tcemu_tile_product *product, tcemu_latest latest,
                                  const tcemu_action *action)
 {
     bool as_written = latest.values == action->values && !is_arithmetic(action);
@@ -129,7 +129,7 @@ tcemu_format tcemu_action_source(const tcemu_product *product, tcemu_latest late
 
 tcemu_site tcemu_action_site(const tcemu_action *action)
 {
-    if (action->kind == TCEMU_ACTION_CHAIN || action->kind == TCEMU_ACTION_NARROW)
+    if (action->kind == TCEMU_ACTION_CHAIN || action->kind == TCEMU_ACTION_ROUND_D)
         return TCEMU_SITE_SUM;
     return action->kind == TCEMU_ACTION_STORE ? TCEMU_SITE_OUTPUT : TCEMU_SITE_EPILOGUE;
 }
@@ -137,18 +137,18 @@ tcemu_site tcemu_action_site(const tcemu_action *action)
 static tcemu_outcome cast_outcome(const tcemu_tile_work *work, const tcemu_action *action,
                                   tcemu_format source, size_t row, size_t column)
 {
-    const tcemu_product *product = work->product;
+    const tcemu_tile_product *product = work->product;
     tcemu_value value = tcemu_tile_value(product, action->values, row, column);
     tcemu_outcome outcome = {
-        .rounded = tcemu_rounded_as_ieee(value, value, tcemu_action_target(product, action))};
+        .rounded = tcemu_rounded_as_ieee(value, value, tcemu_action_target(work, action))};
     if (action->kind == TCEMU_ACTION_STORE) {
         const tcemu_tile *tile = work->tile;
-        const tcemu_matrix d = tcemu_as_matrix(&product->args->d);
-        outcome.rounded.overflow = product->args->plan->output_overflow;
+        const tcemu_matrix d = tcemu_as_matrix(&work->args->d);
+        outcome.rounded.overflow = work->args->plan->output_overflow;
         outcome.rounded.result = tcemu_decode(
             d.format, tcemu_matrix_code(&d, tile->batch, tile->row + row, tile->column + column));
     } else {
-        outcome.rounded.exact = tcemu_tile_value(product, work->worker->watch->before, row, column);
+        outcome.rounded.exact = tcemu_tile_value(product, work->watch->before, row, column);
     }
     outcome.term = outcome.rounded.exact;
     outcome.early_factor = outcome.factor = (tcemu_value){.significand = 1};
@@ -161,10 +161,10 @@ tcemu_outcome tcemu_action_outcome(const tcemu_tile_work *work, const tcemu_acti
 {
     if (!is_arithmetic(action))
         return cast_outcome(work, action, source, row, column);
-    const tcemu_product *product = work->product;
+    const tcemu_tile_product *product = work->product;
     tcemu_format carrier = tcemu_carrier(product->unit);
     tcemu_factor_parts parts = tcemu_tile_factor_parts(work, action->factor, row, column);
-    tcemu_value before = tcemu_tile_value(product, work->worker->watch->before, row, column);
+    tcemu_value before = tcemu_tile_value(product, work->watch->before, row, column);
     bool adds = action->kind == TCEMU_ACTION_ADD;
     tcemu_outcome outcome = {
         .total = adds ? before : (tcemu_value){0},

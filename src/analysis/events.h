@@ -58,7 +58,7 @@ static inline double tcemu_nearest_double(tcemu_value value)
 }
 
 /* One of a tile's values. */
-static inline tcemu_value tcemu_tile_value(const tcemu_product *product, const void *values,
+static inline tcemu_value tcemu_tile_value(const tcemu_tile_product *product, const void *values,
                                            size_t row, size_t column)
 {
     tcemu_format carrier = tcemu_carrier(product->unit);
@@ -73,16 +73,16 @@ typedef struct tcemu_latest {
     tcemu_format format;
 } tcemu_latest;
 
-tcemu_latest tcemu_latest_after(const tcemu_product *product, tcemu_latest latest,
+tcemu_latest tcemu_latest_after(const tcemu_tile_work *work, tcemu_latest latest,
                                 const tcemu_action *action);
 
 /* The format of the values that an action reads, and that of its result. */
-tcemu_format tcemu_action_source(const tcemu_product *product, tcemu_latest latest,
+tcemu_format tcemu_action_source(const tcemu_tile_product *product, tcemu_latest latest,
                                  const tcemu_action *action);
-tcemu_format tcemu_action_target(const tcemu_product *product, const tcemu_action *action);
+tcemu_format tcemu_action_target(const tcemu_tile_work *work, const tcemu_action *action);
 tcemu_site tcemu_action_site(const tcemu_action *action);
 
-/* What an action from TCEMU_ACTION_NARROW on did to one output: it rounded total + term * factor,
+/* What an action from TCEMU_ACTION_ROUND_D on did to one output: it rounded total + term * factor,
  * where `term` is `unscaled` times `early_factor`, rounded. */
 typedef struct tcemu_outcome {
     tcemu_value total, unscaled, early_factor, term, factor;

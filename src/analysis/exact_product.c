@@ -14,7 +14,10 @@
 
 enum {
     MOST_COLUMNS = 256,
-    PANEL_ELEMENTS = 1 << 23
+    PANEL_ELEMENTS = 1 << 23,
+    /* For a tcemu_job: the work of writing an element in digits, and of multiplying two. */
+    PACKING_WORK = 256,
+    PRODUCT_WORK = 16
 };
 
 /* Finite element l is the sum over planes p of digits[p k + l] 2^(exponent + p digit_bits). */
@@ -50,9 +53,9 @@ static tcemu_value scale_over(const panel *work, bool of_a, size_t index, size_t
 {
     const tcemu_gemm_args *args = work->args;
     if (work->unit && work->unit->scale_format) {
-        tcemu_product product = {.unit = work->unit, .args = args};
+        const tcemu_chain_operands operands = tcemu_operands_of(args);
         return tcemu_decode(work->unit->scale_format,
-                            tcemu_scale_code(&product, of_a, work->batch, index, l));
+                            tcemu_scale_code(work->unit, &operands, of_a, work->batch, index, l));
     }
     size_t block = args->scale_depth ? l / args->scale_depth : 0;
     return of_a ? stored_value(&args->scale_a, work->batch, index / args->scale_rows, block)
@@ -233,14 +236,16 @@ static void store_output(tcemu_series result, size_t index, tcemu_value exact)
         store_nearest(&result.low[index], tcemu_add(exact, high, TCEMU_NEAREST_EVEN));
 }
 
-static tcemu_status pack_column(void *context, size_t j, tcemu_error *error)
+static tcemu_status pack_column(void *context, size_t j, tcemu_thread *thread, tcemu_error *error)
 {
+    (void)thread;
     panel *work = context;
     return pack_line(work, false, work->first + j, &work->columns[j], error);
 }
 
-static tcemu_status compute_row(void *context, size_t i, tcemu_error *error)
+static tcemu_status compute_row(void *context, size_t i, tcemu_thread *thread, tcemu_error *error)
 {
+    (void)thread;
     const panel *work = context;
     size_t start = (work->batch * work->args->m + i) * work->args->n + work->first;
     line row;
@@ -251,22 +256,28 @@ static tcemu_status compute_row(void *context, size_t i, tcemu_error *error)
     return status;
 }
 
-static tcemu_status compute_panel(panel *work, tcemu_phase phase, tcemu_error *error)
+static tcemu_status compute_panel(const tcemu_run *run, panel *work, tcemu_phase phase,
+                                  tcemu_error *error)
 {
     const tcemu_gemm_args *args = work->args;
-    double elements = (double)work->width * (double)args->k;
-    tcemu_status status = tcemu_run_tasks(pack_column, work, work->width, elements, args->threads,
-                                          tcemu_phase_start(phase), error);
+    double width = (double)work->width;
+    double k = (double)args->k;
+    const tcemu_job columns = {pack_column, work, work->width, .work = width * k * PACKING_WORK};
+    const tcemu_job rows = {compute_row, work, args->m,
+                            .work = (double)args->m * k * (PACKING_WORK + width * PRODUCT_WORK)};
+    tcemu_status status = tcemu_run_job(run, &columns, tcemu_phase_start(phase), NULL, error);
     if (status == TCEMU_OK)
-        status = tcemu_run_tasks(compute_row, work, args->m, elements * (double)args->m,
-                                 args->threads, phase, error);
+        status = tcemu_run_job(run, &rows, phase, NULL, error);
+    if (status == TCEMU_OK)
+        status = tcemu_phase_finish(phase, error);
     for (size_t j = 0; j < work->width; j++)
         free_line(&work->columns[j]);
     return status;
 }
 
-tcemu_status tcemu_exact_product(const tcemu_gemm_args *args, const tcemu_unit *unit,
-                                 tcemu_phase phase, tcemu_series result, tcemu_error *error)
+tcemu_status tcemu_exact_product(const tcemu_run *run, const tcemu_gemm_args *args,
+                                 const tcemu_unit *unit, tcemu_phase phase, tcemu_series result,
+                                 tcemu_error *error)
 {
     panel work = {.args = args,
                   .unit = unit,
@@ -280,7 +291,8 @@ tcemu_status tcemu_exact_product(const tcemu_gemm_args *args, const tcemu_unit *
         work.batch = next / panels;
         work.first = next % panels * width;
         work.width = tcemu_smaller(width, args->n - work.first);
-        TCEMU_TRY(compute_panel(&work, tcemu_phase_part(phase, next, args->batch * panels), error));
+        TCEMU_TRY(
+            compute_panel(run, &work, tcemu_phase_part(phase, next, args->batch * panels), error));
     }
     return TCEMU_OK;
 }
@@ -297,19 +309,26 @@ static void store_results(tcemu_series exact, const tcemu_gemm_args *args, const
     }
 }
 
-tcemu_status tcemu_exact_gemm(const tcemu_gemm_args *args, tcemu_error *error)
+static tcemu_status write_exact_product(const tcemu_run *run, tcemu_gemm_args *args,
+                                        tcemu_error *error)
 {
-    tcemu_gemm_args product;
-    TCEMU_TRY(tcemu_read_operands(args, &product, error));
-    tcemu_matrix d = tcemu_as_matrix(&args->d);
-    TCEMU_TRY(tcemu_check_matrix("D", &d, true, error));
+    const tcemu_matrix d = tcemu_as_matrix(&args->d);
+    TCEMU_TRY(tcemu_check_gemm_output(args, error));
+    TCEMU_TRY(tcemu_keep_operands(args, error));
     tcemu_series exact;
-    tcemu_status status =
-        tcemu_series_create(&exact, product.batch * product.m * product.n, true, error);
+    tcemu_status status = tcemu_series_create(&exact, args->batch * args->m * args->n, true, error);
     if (status == TCEMU_OK)
-        status = tcemu_exact_product(&product, NULL, tcemu_whole_phase(&product), exact, error);
+        status = tcemu_exact_product(run, args, NULL, run->whole, exact, error);
     if (status == TCEMU_OK)
-        store_results(exact, &product, &d);
+        store_results(exact, args, &d);
     tcemu_series_free(&exact);
     return status;
+}
+
+tcemu_status tcemu_exact_gemm(const tcemu_gemm_args *args, tcemu_error *error)
+{
+    tcemu_run run;
+    tcemu_gemm_args own;
+    TCEMU_TRY(tcemu_gemm_begin(&run, args, &own, error));
+    return tcemu_run_end(&run, write_exact_product(&run, &own, error));
 }

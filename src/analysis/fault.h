@@ -2,7 +2,7 @@
 #ifndef TCEMU_ANALYSIS_FAULT_H
 #define TCEMU_ANALYSIS_FAULT_H
 
-#include "ops/gemm/kernel/kernel.h"
+#include "ops/gemm/tile_product.h"
 
 #include <tcemu/fault.h>
 

@@ -1,10 +1,7 @@
 #include "analysis/follow.h"
 
+#include "ops/gemm/kernel/kernel.h"
 #include "unit/block.h"
-
-enum {
-    PRODUCTS_A_POLL = 1 << 17
-};
 
 static const tcemu_unit *unit_of(const tcemu_follower *self)
 {
@@ -220,17 +217,7 @@ static void on_end(void *context, tcemu_value *accumulator)
     output->blocks_done++;
 }
 
-static bool advance(tcemu_worker *worker, uint64_t products)
-{
-    tcemu_follower *self = (tcemu_follower *)worker;
-    self->unpolled += products;
-    if (self->unpolled < PRODUCTS_A_POLL)
-        return true;
-    self->unpolled = 0;
-    return self->owner->watch->poll(self->owner);
-}
-
-size_t tcemu_follower_bytes(const tcemu_product *product)
+size_t tcemu_follower_bytes(const tcemu_tile_product *product)
 {
     return sizeof(tcemu_follower) +
            tcemu_round_up(tcemu_scalar_path.workspace_bytes(product), _Alignof(tcemu_follower));
@@ -239,10 +226,10 @@ size_t tcemu_follower_bytes(const tcemu_product *product)
 void tcemu_follower_begin_tile(tcemu_follower *follower, const tcemu_tile_work *work,
                                tcemu_faults faults)
 {
-    follower->worker =
-        (tcemu_worker){.product = work->product, .workspace = follower + 1, .advance = advance};
-    follower->owner = work->worker;
-    follower->unpolled = 0;
+    follower->worker = (tcemu_worker){.product = work->product,
+                                      .workspace = follower + 1,
+                                      .thread = work->worker->thread,
+                                      .is_rerun = true};
     follower->faults = faults;
     follower->next = NULL;
     follower->span = (tcemu_span){0};
@@ -272,7 +259,7 @@ bool tcemu_follow(tcemu_follower *follower, const tcemu_tile_work *work, const t
     tcemu_format carrier = tcemu_carrier(unit_of(follower));
     ptrdiff_t at = (ptrdiff_t)(row * work->product->tile_stride + column);
     uint64_t value = 0;
-    tcemu_store_code(&value, 0, carrier, tcemu_load_code(work->worker->watch->before, at, carrier));
+    tcemu_store_code(&value, 0, carrier, tcemu_load_code(work->watch->before, at, carrier));
     if (tcemu_tile_value(work->product, &value, 0, 0).kind == TCEMU_NAN)
         output->nan_read_at = 0;
 
@@ -280,10 +267,10 @@ bool tcemu_follow(tcemu_follower *follower, const tcemu_tile_work *work, const t
                                      on_product, on_scale,   on_term,       on_aligned,
                                      on_rounded, on_flushed, on_overflowed, on_end};
     follower->worker.observer = &observer;
-    bool going =
-        tcemu_scalar_path.chain(&follower->worker, &one, chain->span, &value, chain->from_c);
+    bool going = tcemu_scalar_path.chain(&follower->worker, &work->operands, &one, chain->span,
+                                         &value, chain->from_c);
     follower->worker.observer = NULL;
-    work->worker->scalar_tiles++;
+    work->worker->counts.scalar++;
 
     if (output->changed) {
         tcemu_store_code(chain->values, at, carrier, tcemu_load_code(&value, 0, carrier));

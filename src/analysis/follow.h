@@ -14,9 +14,7 @@ typedef struct tcemu_block_place {
 
 /* One thread's, for one tile. */
 typedef struct tcemu_follower {
-    tcemu_worker worker; /* First, so that a worker's address is its follower's. */
-    tcemu_worker *owner;
-    uint64_t unpolled;
+    tcemu_worker worker;
     tcemu_faults faults;
     const tcemu_observer *next; /* Is shown everything after the follower. May be NULL. */
 
@@ -46,7 +44,7 @@ typedef struct tcemu_follower {
 } tcemu_follower;
 
 /* With its workspace after it. */
-size_t tcemu_follower_bytes(const tcemu_product *product);
+size_t tcemu_follower_bytes(const tcemu_tile_product *product);
 
 void tcemu_follower_begin_tile(tcemu_follower *follower, const tcemu_tile_work *work,
                                tcemu_faults faults);

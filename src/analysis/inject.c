@@ -12,14 +12,14 @@ typedef struct injector {
 } injector;
 
 /* The follower, and a mark for each output. */
-static size_t memory_bytes(const tcemu_product *product)
+static size_t memory_bytes(const tcemu_tile_product *product)
 {
     return tcemu_follower_bytes(product) + product->tile_rows * product->tile_columns;
 }
 
 static bool see(const tcemu_tile_work *work, const tcemu_action *action)
 {
-    const tcemu_watch *watch = work->worker->watch;
+    const tcemu_watch *watch = work->watch;
     tcemu_faults faults = ((const injector *)watch->watcher)->faults;
     tcemu_follower *follower = watch->memory;
     if (action->kind == TCEMU_ACTION_BEGIN)
@@ -40,16 +40,23 @@ static bool see(const tcemu_tile_work *work, const tcemu_action *action)
     return true;
 }
 
-tcemu_status tcemu_gemm_inject(const tcemu_unit *unit, const tcemu_gemm_args *args,
-                               const tcemu_fault *faults, size_t fault_count, tcemu_error *error)
+static tcemu_status inject(const tcemu_unit *unit, tcemu_gemm_args *args, const tcemu_fault *faults,
+                           size_t fault_count, tcemu_error *error)
 {
-    tcemu_gemm_args checked;
-    TCEMU_TRY(tcemu_read_gemm_args(unit, args, &checked, error));
+    TCEMU_TRY(tcemu_check_gemm_args(unit, args, error));
     injector self = {.watcher = {memory_bytes, see}};
-    tcemu_status status =
-        tcemu_faults_read(unit, &checked, faults, fault_count, &self.faults, error);
+    tcemu_status status = tcemu_faults_read(unit, args, faults, fault_count, &self.faults, error);
     if (status == TCEMU_OK)
         status = tcemu_gemm_watched(unit, args, &self.watcher, error);
     free(self.faults.items);
     return status;
+}
+
+tcemu_status tcemu_gemm_inject(const tcemu_unit *unit, const tcemu_gemm_args *args,
+                               const tcemu_fault *faults, size_t fault_count, tcemu_error *error)
+{
+    tcemu_run run;
+    tcemu_gemm_args own;
+    TCEMU_TRY(tcemu_gemm_begin(&run, args, &own, error));
+    return tcemu_run_end(&run, inject(unit, &own, faults, fault_count, error));
 }

@@ -2,9 +2,7 @@
 
 #include "base/error.h"
 #include "base/random.h"
-#include "base/sized.h"
 #include "base/sizes.h"
-#include "ops/gemm/plan.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -15,8 +13,8 @@ typedef struct axis {
     size_t span;
 } axis;
 
-tcemu_status tcemu_check_matrix(const char *name, const tcemu_matrix *matrix, bool required,
-                                tcemu_error *error)
+static tcemu_status check_matrix(const char *name, const tcemu_matrix *matrix, bool required,
+                                 tcemu_error *error)
 {
     if (!matrix || (required && !matrix->data))
         return TCEMU_FAIL(error, TCEMU_INVALID, "%s is NULL", name);
@@ -26,18 +24,10 @@ tcemu_status tcemu_check_matrix(const char *name, const tcemu_matrix *matrix, bo
     return TCEMU_OK;
 }
 
-tcemu_status tcemu_read_operands(const tcemu_gemm_args *given, tcemu_gemm_args *args,
-                                 tcemu_error *error)
+tcemu_status tcemu_keep_operands(tcemu_gemm_args *args, tcemu_error *error)
 {
-    tcemu_gemm_args_init(args, sizeof *args);
-    TCEMU_TRY(tcemu_read_sized(args, sizeof *args, given,
-                               TCEMU_SIZE_THROUGH(tcemu_gemm_args, report), "tcemu_gemm_args",
-                               error));
-    args->size = sizeof *args;
     args->d = (tcemu_output){.format = args->d.format};
     args->report = NULL;
-    if (!args->plan)
-        args->plan = &tcemu_bare_plan;
     if (!args->batch || !args->m || !args->n || !args->k)
         return TCEMU_FAIL(error, TCEMU_INVALID,
                           "the product is empty (batch %zu, m %zu, n %zu, k %zu): there is "
@@ -47,18 +37,18 @@ tcemu_status tcemu_read_operands(const tcemu_gemm_args *given, tcemu_gemm_args *
         return TCEMU_FAIL(error, TCEMU_INVALID, "the product has more than 2^60 outputs");
     if (!args->scale_rows || !args->scale_columns)
         return TCEMU_FAIL(error, TCEMU_INVALID, "scale_rows and scale_columns must be at least 1");
-    TCEMU_TRY(tcemu_check_matrix("A", &args->a, true, error));
-    TCEMU_TRY(tcemu_check_matrix("B", &args->b, true, error));
-    TCEMU_TRY(tcemu_check_matrix("C", &args->c, false, error));
-    TCEMU_TRY(tcemu_check_matrix("the bias", &args->bias, false, error));
-    TCEMU_TRY(tcemu_check_matrix("scale_a", &args->scale_a, false, error));
-    return tcemu_check_matrix("scale_b", &args->scale_b, false, error);
+    TCEMU_TRY(check_matrix("A", &args->a, true, error));
+    TCEMU_TRY(check_matrix("B", &args->b, true, error));
+    TCEMU_TRY(check_matrix("C", &args->c, false, error));
+    TCEMU_TRY(check_matrix("the bias", &args->bias, false, error));
+    TCEMU_TRY(check_matrix("scale_a", &args->scale_a, false, error));
+    return check_matrix("scale_b", &args->scale_b, false, error);
 }
 
 tcemu_status tcemu_attach_observed(const tcemu_matrix *observed, tcemu_gemm_args *args,
                                    tcemu_error *error)
 {
-    TCEMU_TRY(tcemu_check_matrix("the observed result", observed, true, error));
+    TCEMU_TRY(check_matrix("the observed result", observed, true, error));
     args->d = (tcemu_output){(void *)observed->data, observed->format, observed->row_stride,
                              observed->column_stride, observed->batch_stride};
     return TCEMU_OK;

@@ -2,7 +2,8 @@
 #ifndef TCEMU_ANALYSIS_SAMPLE_H
 #define TCEMU_ANALYSIS_SAMPLE_H
 
-#include "ops/gemm/kernel/kernel.h"
+#include "ops/gemm/arguments.h"
+#include "ops/gemm/tile_product.h"
 
 static inline uint64_t tcemu_matrix_code(const tcemu_matrix *matrix, size_t batch, size_t row,
                                          size_t column)
@@ -10,12 +11,9 @@ static inline uint64_t tcemu_matrix_code(const tcemu_matrix *matrix, size_t batc
     return tcemu_load_code(tcemu_element(matrix, batch, row, column), 0, matrix->format);
 }
 
-tcemu_status tcemu_check_matrix(const char *name, const tcemu_matrix *matrix, bool required,
-                                tcemu_error *error);
-
-/* Copies a caller's arguments and checks enough of them to read the operands. D is left out. */
-tcemu_status tcemu_read_operands(const tcemu_gemm_args *given, tcemu_gemm_args *args,
-                                 tcemu_error *error);
+/* Checks enough of the copy that tcemu_gemm_begin has made to read its operands, and takes D's data
+ * and the report out of it. */
+tcemu_status tcemu_keep_operands(tcemu_gemm_args *args, tcemu_error *error);
 
 /* Checks results that were computed elsewhere, and makes them the product's D, to be read only. */
 tcemu_status tcemu_attach_observed(const tcemu_matrix *observed, tcemu_gemm_args *args,
@@ -58,7 +56,7 @@ typedef struct tcemu_sample {
     void *copies[TCEMU_SAMPLE_COPIES];
 } tcemu_sample;
 
-/* `whole` comes from tcemu_read_operands, and must outlive the sample, which copies only the
+/* `whole` has passed tcemu_keep_operands, and must outlive the sample, which copies only the
  * operands that the grid thins out. On failure the sample is still fit for tcemu_sample_free. */
 tcemu_status tcemu_sample_take(const tcemu_gemm_args *whole, const tcemu_grid *grid,
                                tcemu_sample *sample, tcemu_error *error);

@@ -1,6 +1,7 @@
 #include "analysis/statistics.h"
 
 #include "base/error.h"
+#include "base/float_mode.h"
 #include "base/sized.h"
 
 #include <math.h>
@@ -242,9 +243,11 @@ tcemu_status tcemu_series_compare(tcemu_series values, tcemu_series references, 
         return TCEMU_OUT_OF_MEMORY(error);
     comparison pairs = {values, references, count, format};
     tcemu_difference result = {.format = format, .count = count};
+    const tcemu_float_mode callers_mode = tcemu_use_default_float_mode();
     measure_ulps(&pairs, ulps, &result);
-    free(ulps);
     suggest_tolerance(&pairs, measure_errors(&pairs, &result), &result);
+    tcemu_use_float_mode(&callers_mode);
+    free(ulps);
     tcemu_write_sized(difference, &result, sizeof result);
     return TCEMU_OK;
 }

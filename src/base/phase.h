@@ -30,4 +30,8 @@ static inline tcemu_phase tcemu_phase_start(tcemu_phase whole)
 /* A tcemu_progress whose context is a phase, and whose fraction is one of that phase. */
 bool tcemu_phase_report(void *phase, double fraction_done);
 
+/* Reports that a phase is done, and fails if the caller then cancels. A job that is brief reports
+ * nothing itself, so a long series of them calls this after each. */
+tcemu_status tcemu_phase_finish(tcemu_phase phase, tcemu_error *error);
+
 #endif

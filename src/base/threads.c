@@ -37,6 +37,9 @@ static long usable_cpus(void)
 
 tcemu_status tcemu_thread_limit(int requested, int *limit, tcemu_error *error)
 {
+    if (requested < 0 || requested > TCEMU_MAX_THREADS)
+        return TCEMU_FAIL(error, TCEMU_INVALID, "threads must be from 0 to %d, not %d",
+                          TCEMU_MAX_THREADS, requested);
     const char *text = requested ? NULL : getenv("TCEMU_THREADS");
     long count = requested;
     if (text && *text) {

@@ -1,4 +1,5 @@
-/* Threads that live for one call, so that nothing is left over to break after fork(). */
+/* Threads that live for one call, so that nothing is left over to break after fork(). The library
+ * uses them through base/run.h. */
 #ifndef TCEMU_BASE_THREADS_H
 #define TCEMU_BASE_THREADS_H
 

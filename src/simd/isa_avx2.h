@@ -1,7 +1,6 @@
 /* AVX2, with FMA and F16C. Included by simd.h. The other two sets follow this one's contracts. */
 #include <immintrin.h>
 
-#define ISA_NAME "avx2"
 #define ISA(name) tcemu_avx2_##name
 #define VECTOR_REGISTER "x"
 

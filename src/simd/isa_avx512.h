@@ -1,7 +1,6 @@
 /* AVX-512 F, BW and DQ. Included by simd.h. isa_avx2.h gives the contracts. */
 #include <immintrin.h>
 
-#define ISA_NAME "avx512"
 #define ISA(name) tcemu_avx512_##name
 #define VECTOR_REGISTER "v"
 

@@ -1,7 +1,6 @@
 /* NEON on AArch64. Included by simd.h. isa_avx2.h gives the contracts. */
 #include <arm_neon.h>
 
-#define ISA_NAME "neon"
 #define ISA(name) tcemu_neon_##name
 #define VECTOR_REGISTER "w"
 

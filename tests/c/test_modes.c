@@ -163,3 +163,59 @@ TEST_ROWS(conversion_ignores_and_keeps_the_mode, TCEMU_COUNT(modes))
     ck_assert_mem_eq(got, wanted, sizeof wanted);
     ck_assert_uint_eq(smallest, 1);
 }
+
+static bool expect_callers_mode(void *context, double fraction)
+{
+    (void)fraction;
+    REQUIRE(read_control() == *(const uint64_t *)context, "progress came in another mode");
+    return true;
+}
+
+typedef struct findings {
+    tcemu_difference difference;
+    uint64_t exceptions, trace_result, fits;
+} findings;
+
+static void analyse(const problem *p, findings *found)
+{
+    tcemu_drift *drift = NULL;
+    tcemu_exceptions *exceptions = NULL;
+    tcemu_trace *trace = NULL;
+    tcemu_explanation *explanation = NULL;
+    memset(found, 0, sizeof *found);
+    found->difference.size = sizeof found->difference;
+    REQUIRE_OK(tcemu_drift_create(&p->args, 1000, 0, &drift, &test_error));
+    REQUIRE_OK(tcemu_drift_add(drift, p->unit, &p->args, &test_error));
+    REQUIRE_OK(tcemu_drift_error(drift, 0, TCEMU_STAGE_OUTPUT, &found->difference, &test_error));
+    REQUIRE_OK(tcemu_exceptions_create(p->unit, &p->args, NULL, 0, &exceptions, &test_error));
+    for (size_t i = 0; tcemu_exceptions_at(exceptions, i); i++)
+        found->exceptions += tcemu_exceptions_at(exceptions, i)->count;
+    REQUIRE_OK(tcemu_trace_create(p->unit, &p->args, 0, 1, 2, NULL, 0, &trace, &test_error));
+    found->trace_result = tcemu_trace_result(trace);
+    const tcemu_matrix observed = {p->d, p->args.d.format, p->args.d.row_stride, 1, 0};
+    const tcemu_explain_options options = {.size = sizeof options, .output = TCEMU_F32, .limit = 2};
+    REQUIRE_OK(tcemu_explain(&p->args, &observed, &options, &explanation, &test_error));
+    found->fits = tcemu_explanation_summary(explanation)->fits;
+    tcemu_explanation_free(explanation);
+    tcemu_trace_free(trace);
+    tcemu_exceptions_free(exceptions);
+    tcemu_drift_free(drift);
+}
+
+TEST_ROWS(analyses_ignore_and_keep_the_mode, TCEMU_COUNT(modes))
+{
+    static const uint64_t kinds[] = {CASE_WIDE_RANGE, CASE_UNDERFLOW};
+    const tcemu_unit *unit = instruction_of("h100", TCEMU_BF16, TCEMU_F32)->unit;
+    for (size_t i = 0; i < TCEMU_COUNT(kinds); i++) {
+        problem p = problem_create(unit, 5, 7, 20, kinds[i]);
+        findings wanted, got;
+        analyse(&p, &wanted);
+        uint64_t control = enter(row);
+        p.args.progress = expect_callers_mode;
+        p.args.progress_context = &control;
+        analyse(&p, &got);
+        leave(row, control);
+        ck_assert_mem_eq(&got, &wanted, sizeof got);
+        problem_free(&p);
+    }
+}

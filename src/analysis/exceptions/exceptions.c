@@ -61,12 +61,11 @@ static void list_findings(const tcemu_tracker *tracker, tcemu_exceptions *found)
 }
 
 /* The inputs come first, since D may be C. */
-static tcemu_status run(tcemu_tracker *tracker, const tcemu_gemm_args *args,
-                        const tcemu_fault *faults, size_t fault_count, tcemu_error *error)
+static tcemu_status track_all(tcemu_tracker *tracker, const tcemu_fault *faults, size_t fault_count,
+                              tcemu_error *error)
 {
     const tcemu_gemm_args *checked = &tracker->args;
-    TCEMU_TRY(tcemu_read_gemm_args(tracker->unit, args, &tracker->args, error));
-    tracker->args.size = sizeof tracker->args;
+    TCEMU_TRY(tcemu_check_gemm_args(tracker->unit, &tracker->args, error));
     TCEMU_TRY(
         tcemu_faults_read(tracker->unit, checked, faults, fault_count, &tracker->faults, error));
     if (checked->batch && checked->m && checked->n)
@@ -83,7 +82,9 @@ tcemu_status tcemu_track(const tcemu_unit *unit, const tcemu_gemm_args *args,
     if (!found)
         return TCEMU_OUT_OF_MEMORY(error);
     tcemu_tracker tracker = {.unit = unit, .screens = screens, .lock = PTHREAD_MUTEX_INITIALIZER};
-    tcemu_status status = run(&tracker, args, faults, fault_count, error);
+    tcemu_status status = tcemu_gemm_begin(&tracker.run, args, &tracker.args, error);
+    if (status == TCEMU_OK)
+        status = tcemu_run_end(&tracker.run, track_all(&tracker, faults, fault_count, error));
     free(tracker.faults.items);
     if (status != TCEMU_OK) {
         free(found);

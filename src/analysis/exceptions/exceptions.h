@@ -8,6 +8,7 @@
 
 typedef struct tcemu_tracker {
     tcemu_watcher watcher;
+    tcemu_run run;
     const tcemu_unit *unit;
     tcemu_gemm_args args; /* Checked. */
     tcemu_faults faults;

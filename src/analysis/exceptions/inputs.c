@@ -2,14 +2,15 @@
 #include "analysis/exceptions/exceptions.h"
 
 #include "analysis/magnitudes.h"
-#include "analysis/tasks.h"
 #include "base/error.h"
 #include "unit/block.h"
 
 #include <stdlib.h>
 
 enum {
-    ELEMENTS_A_TASK = 1 << 16
+    ELEMENTS_A_TASK = 1 << 16,
+    /* For a tcemu_job. */
+    WORK_AN_ELEMENT = 2
 };
 
 typedef struct operand {
@@ -67,9 +68,9 @@ static void scan_piece(const operand *self, tcemu_sighting at, size_t count, tce
     }
 }
 
-static tcemu_status scan_part(void *context, size_t task, tcemu_error *error)
+static tcemu_status scan_part(void *context, size_t task, tcemu_thread *thread, tcemu_error *error)
 {
-    (void)error;
+    (void)thread, (void)error;
     const operand *self = context;
     size_t length = self->by_columns ? self->rows : self->columns;
     size_t lines = self->by_columns ? self->columns : self->rows;
@@ -113,9 +114,13 @@ static tcemu_status scan(operand self, tcemu_error *error)
     tcemu_format widened = self.tracker->unit->widen_to;
     if (widened && tcemu_ordinary_keys(matrix->format, widened).below > self.ordinary.below)
         self.ordinary.below = tcemu_ordinary_keys(matrix->format, widened).below;
-    return tcemu_run_tasks(scan_part, &self, tcemu_divide_up(count, ELEMENTS_A_TASK),
-                           (double)count / 8, args->threads,
-                           tcemu_phase_start(tcemu_whole_phase(args)), error);
+    const tcemu_job job = {.task = scan_part,
+                           .context = &self,
+                           .task_count = tcemu_divide_up(count, ELEMENTS_A_TASK),
+                           .work = (double)count * WORK_AN_ELEMENT};
+    const tcemu_run *run = &self.tracker->run;
+    TCEMU_TRY(tcemu_run_job(run, &job, tcemu_phase_start(run->whole), NULL, error));
+    return tcemu_phase_finish(tcemu_phase_start(run->whole), error);
 }
 
 tcemu_status tcemu_track_inputs(tcemu_tracker *tracker, tcemu_error *error)

@@ -25,7 +25,7 @@ static size_t state_bytes(void)
     return tcemu_round_up(sizeof(tile_state), _Alignof(tcemu_follower));
 }
 
-static size_t memory_bytes(const tcemu_product *product)
+static size_t memory_bytes(const tcemu_tile_product *product)
 {
     size_t bytes_an_output = sizeof(tcemu_events[OUTPUT_SITES]) + sizeof(uint8_t) + sizeof(bool);
     return tcemu_screen_bytes(product) + state_bytes() + tcemu_follower_bytes(product) +
@@ -36,7 +36,7 @@ static void begin_tile(tile_state *self, const tcemu_tile_work *work)
 {
     size_t outputs = work->tile->rows * work->tile->columns;
     char *follower = (char *)self + state_bytes();
-    *self = (tile_state){.tracker = (tcemu_tracker *)work->worker->watch->watcher,
+    *self = (tile_state){.tracker = (tcemu_tracker *)work->watch->watcher,
                          .follower = (void *)follower,
                          .seen = (void *)(follower + tcemu_follower_bytes(work->product))};
     self->verdicts = (uint8_t *)(self->seen + outputs);
@@ -104,7 +104,7 @@ static bool see_chain(tile_state *self, const tcemu_tile_work *work, const tcemu
     tcemu_follower_begin_chain(self->follower, chain->span);
     if (!self->tracker->screens)
         memset(self->verdicts, TCEMU_MAY_BE_ANYTHING, outputs);
-    else if (!tcemu_screen(work, chain, work->worker->watch->memory, self->verdicts))
+    else if (!tcemu_screen(work, chain, work->watch->memory, self->verdicts))
         return false;
     memset(self->struck, false, outputs);
     tcemu_faults_mark(self->tracker->faults, tile, chain->span, self->struck);
@@ -155,7 +155,7 @@ static bool is_quiet(const tcemu_tile_work *work, const tcemu_action *action, no
     double after = tcemu_tile_number(action->values, carrier, at);
     if (action->kind == TCEMU_ACTION_STORE)
         return is_ordinary(after, range);
-    double before = tcemu_tile_number(work->worker->watch->before, carrier, at);
+    double before = tcemu_tile_number(work->watch->before, carrier, at);
     double term = action->terms ? tcemu_tile_number(action->terms, carrier, at) : 0;
     if (carrier == TCEMU_S32)
         return after == before + term;
@@ -168,7 +168,7 @@ static void see_values(tile_state *self, const tcemu_tile_work *work, const tcem
     const tcemu_tile *tile = work->tile;
     tcemu_site site = tcemu_action_site(action);
     tcemu_format source = tcemu_action_source(work->product, self->latest, action);
-    normal_range range = range_of(source, tcemu_action_target(work->product, action));
+    normal_range range = range_of(source, tcemu_action_target(work, action));
     size_t blocks = tcemu_follower_blocks(self->follower);
     tcemu_block_place place = TCEMU_NO_BLOCK;
     if (site == TCEMU_SITE_SUM && blocks)
@@ -190,7 +190,7 @@ static void see_values(tile_state *self, const tcemu_tile_work *work, const tcem
 static bool see(const tcemu_tile_work *work, const tcemu_action *action)
 {
     tile_state *self =
-        (tile_state *)((char *)work->worker->watch->memory + tcemu_screen_bytes(work->product));
+        (tile_state *)((char *)work->watch->memory + tcemu_screen_bytes(work->product));
     bool going = true;
     if (action->kind == TCEMU_ACTION_BEGIN)
         begin_tile(self, work);
@@ -198,7 +198,7 @@ static bool see(const tcemu_tile_work *work, const tcemu_action *action)
         going = see_chain(self, work, action);
     else if (action->kind > TCEMU_ACTION_CHAIN)
         see_values(self, work, action);
-    self->latest = tcemu_latest_after(work->product, self->latest, action);
+    self->latest = tcemu_latest_after(work, self->latest, action);
     for (int i = 0; action->kind == TCEMU_ACTION_STORE && i < OUTPUT_SITES; i++)
         tcemu_tracker_merge(self->tracker, (tcemu_site)(TCEMU_SITE_SUM + i), &self->tallies[i]);
     return going;

@@ -14,6 +14,7 @@
 
 #include "analysis/events.h"
 #include "analysis/magnitudes.h"
+#include "ops/gemm/kernel/kernel.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -183,7 +184,7 @@ static line line_of_range(const screen *self, tcemu_key_range range, tcemu_forma
 /* A, or B transposed: the tile's lines are its rows, and k goes along them. */
 static tcemu_matrix lines_of(const screen *self, bool of_a)
 {
-    const tcemu_gemm_args *args = self->work->product->args;
+    const tcemu_gemm_args *args = self->work->args;
     const tcemu_tile *tile = self->work->tile;
     const tcemu_matrix *b = &args->b;
     if (of_a)
@@ -239,8 +240,8 @@ static line line_of_scales(const screen *self, bool of_a, size_t index)
     index += of_a ? tile->row : tile->column;
     for (size_t l = 0; l < span.count; l += (size_t)self->unit->scale_block) {
         tcemu_value scale =
-            tcemu_decode(format, tcemu_scale_code(self->work->product, of_a, tile->batch, index,
-                                                  span.start + l));
+            tcemu_decode(format, tcemu_scale_code(self->unit, &self->work->operands, of_a,
+                                                  tile->batch, index, span.start + l));
         known.has_nan |= scale.kind == TCEMU_NAN;
         if (scale.kind == TCEMU_FINITE) {
             known.largest = fmax(known.largest, tcemu_nearest_double(scale));
@@ -297,7 +298,7 @@ static inline tcemu_verdict judge(const screen *self, line a, line b, double c, 
 static size_t judge_all(screen *self, uint8_t *verdicts)
 {
     const tcemu_tile *tile = self->work->tile;
-    const void *before = self->work->worker->watch->before;
+    const void *before = self->work->watch->before;
     const void *after = self->chain->values;
     tcemu_format carrier = tcemu_carrier(self->unit);
     size_t doubts = 0;
@@ -321,28 +322,21 @@ static size_t judge_all(screen *self, uint8_t *verdicts)
 }
 
 /* Whether the vector kernel can stop after each rounding, on `twin`, whose steps are one block. */
-static bool can_go_block_by_block(const screen *self, const tcemu_product *twin)
+static bool can_go_block_by_block(const screen *self, const tcemu_tile_product *twin)
 {
     const tcemu_unit *unit = self->unit;
-    const tcemu_product *product = self->work->product;
+    const tcemu_tile_product *product = self->work->product;
     tcemu_span span = self->chain->span;
     bool one_rounding = aligns(unit) || (unit->summation == TCEMU_SUM_EXACT && unit->block_size) ||
                         (unit->summation == TCEMU_SUM_FMA && unit->block_size == 1);
     if (!one_rounding || unit->c_join == TCEMU_C_AFTER_STEP || rounds_through(unit) || span.run ||
         (unit->scale_format && unit->block_size % unit->scale_block) ||
-        tcemu_carrier(unit) != TCEMU_F32 || product->path == &tcemu_scalar_path)
+        tcemu_carrier(unit) != TCEMU_F32 || tcemu_is_scalar(product))
         return false;
     return unit->blocks_per_step == 1 ||
            (!unit->interleave && !unit->sparsity && span.count % tcemu_step_size(unit) == 0 &&
             tcemu_kernel_path(twin->kernel, twin->unit) == product->path &&
             product->path->workspace_bytes(twin) <= product->path->workspace_bytes(product));
-}
-
-static bool ignore_progress(tcemu_worker *worker, uint64_t products)
-{
-    (void)worker;
-    (void)products;
-    return true;
 }
 
 static void keep_least(float *restrict least, const float *restrict values, size_t count)
@@ -363,15 +357,15 @@ static tcemu_verdict judge_blocks(const screen *self, double least, double last)
     return keeps_subnormals && least > 0 && last >= normal ? TCEMU_DIPS : TCEMU_MAY_BE_TINY;
 }
 
-static bool go_block_by_block(const screen *self, const tcemu_product *twin, uint8_t *verdicts)
+static bool go_block_by_block(const screen *self, const tcemu_tile_product *twin, uint8_t *verdicts)
 {
     const tcemu_tile *tile = self->work->tile;
     tcemu_worker *owner = self->work->worker;
-    tcemu_worker worker = {twin, owner->workspace, .advance = ignore_progress};
+    tcemu_worker worker = {twin, owner->workspace, .thread = owner->thread, .is_rerun = true};
     size_t stride = owner->product->tile_stride;
     float *values = self->scratch;
     float *least = values + owner->product->tile_rows * stride;
-    memcpy(values, owner->watch->before, tcemu_tile_bytes(owner->product));
+    memcpy(values, self->work->watch->before, tcemu_tile_bytes(owner->product));
     for (size_t at = 0; at < tile->rows * stride; at++)
         least[at] = INFINITY;
 
@@ -379,10 +373,10 @@ static bool go_block_by_block(const screen *self, const tcemu_product *twin, uin
     size_t step = tcemu_step_size(twin->unit);
     for (size_t done = 0; done < whole.count; done += step) {
         tcemu_span block = {whole.start + done, tcemu_smaller(step, whole.count - done), 0, 0};
-        tcemu_chain(&worker, tile, block, values, self->chain->from_c && !done);
-        keep_least(least, values, tile->rows * stride);
-        if (done / step % 64 == 63 && !owner->watch->poll(owner))
+        if (!tcemu_tile_chain(&worker, &self->work->operands, tile, block, values,
+                              self->chain->from_c && !done))
             return false;
+        keep_least(least, values, tile->rows * stride);
     }
     for (size_t i = 0; i < tile->rows; i++) {
         for (size_t j = 0; j < tile->columns; j++) {
@@ -395,22 +389,22 @@ static bool go_block_by_block(const screen *self, const tcemu_product *twin, uin
     return true;
 }
 
-static size_t scratch_bytes(const tcemu_product *product)
+static size_t scratch_bytes(const tcemu_tile_product *product)
 {
-    return tcemu_round_up(2 * tcemu_tile_bytes(product), 64);
+    return 2 * tcemu_tile_bytes(product);
 }
 
-size_t tcemu_screen_bytes(const tcemu_product *product)
+size_t tcemu_screen_bytes(const tcemu_tile_product *product)
 {
     size_t lines = product->tile_rows + product->tile_columns;
     return scratch_bytes(product) +
-           tcemu_round_up(lines * (sizeof(line) + sizeof(tcemu_key_range)), 64);
+           tcemu_round_up(lines * (sizeof(line) + sizeof(tcemu_key_range)), TCEMU_ALIGNMENT);
 }
 
 bool tcemu_screen(const tcemu_tile_work *work, const tcemu_action *chain, void *memory,
                   uint8_t *verdicts)
 {
-    const tcemu_product *product = work->product;
+    const tcemu_tile_product *product = work->product;
     screen self = {.work = work,
                    .chain = chain,
                    .unit = product->unit,
@@ -423,7 +417,7 @@ bool tcemu_screen(const tcemu_tile_work *work, const tcemu_action *chain, void *
     describe_lines(&self, false, false);
     size_t doubts = judge_all(&self, verdicts);
     tcemu_unit one_block = *product->unit;
-    tcemu_product twin = *product;
+    tcemu_tile_product twin = *product;
     one_block.blocks_per_step = 1;
     twin.unit = &one_block;
     if (doubts * OUTPUTS_A_DOUBT > work->tile->rows * work->tile->columns &&

@@ -12,7 +12,7 @@ typedef enum tcemu_verdict {
     TCEMU_MAY_BE_ANYTHING
 } tcemu_verdict;
 
-size_t tcemu_screen_bytes(const tcemu_product *product);
+size_t tcemu_screen_bytes(const tcemu_tile_product *product);
 
 /* For a chain that has just run, writes a tcemu_verdict for each output, `columns` to a row. False
  * if the work is to stop. */

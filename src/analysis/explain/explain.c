@@ -26,6 +26,7 @@ static const double affordable_for_fits = 0x1p35;
 static const double affordable_for_nearest = 0x1p33;
 
 typedef struct search {
+    tcemu_run run;
     tcemu_explanation *result;
     tcemu_explain_options options;
     tcemu_gemm_args whole; /* Its `d` is what was observed. */
@@ -81,9 +82,9 @@ static tcemu_status mark_refusals(search *work, tcemu_phase phase, tcemu_error *
 static double cost_of_all(const search *work, const tcemu_guess *guess)
 {
     const tcemu_gemm_args *whole = &work->whole;
-    const tcemu_kernel *fastest = NULL;
-    bool scalar = tcemu_kernel_find(tcemu_kernel_name(0), &fastest, NULL) == TCEMU_OK &&
-                  tcemu_kernel_path(fastest, &guess->class->unit) == &tcemu_scalar_path;
+    const tcemu_tile_product fastest =
+        tcemu_tile_product_for(&guess->class->unit, guess->plan.inputs, tcemu_fastest_isa());
+    bool scalar = tcemu_is_scalar(&fastest);
     double m = (double)whole->m;
     double n = (double)whole->n;
     double outputs = scalar ? m * n * SCALAR_COST : (m + PACKING_COST) * (n + PACKING_COST);
@@ -204,8 +205,8 @@ static tcemu_status find_nearest(search *work, tcemu_phase phase, tcemu_error *e
         promising = promising || work->guesses.items[i].agreeing >= TCEMU_FIRST_WITNESSES;
     /* The first witness may itself be the one wrong output, and have refuted the right guess. */
     if (!promising)
-        TCEMU_TRY(tcemu_screen_guesses(&work->guesses, &work->witnesses, 1, work->outcome,
-                                       tcemu_phase_part(phase, 0, 2), error));
+        TCEMU_TRY(tcemu_screen_guesses(&work->run, &work->guesses, &work->witnesses, 1,
+                                       work->outcome, tcemu_phase_part(phase, 0, 2), error));
     phase = tcemu_phase_part(phase, 1, 2);
     TCEMU_TRY(shortlist(work, tcemu_phase_start(phase), error));
     return compare_close_ones(work, phase, error);
@@ -222,7 +223,7 @@ static tcemu_status search_output(search *work, tcemu_format output, tcemu_phase
     TCEMU_TRY(mark_refusals(work, tcemu_phase_start(phase), error));
     TCEMU_TRY(tcemu_list_guesses(&work->classes, &shape, &work->guesses, error));
     work->result->summary.tried += work->guesses.count;
-    TCEMU_TRY(tcemu_screen_guesses(&work->guesses, &work->witnesses, 0, work->outcome,
+    TCEMU_TRY(tcemu_screen_guesses(&work->run, &work->guesses, &work->witnesses, 0, work->outcome,
                                    tcemu_phase_part(phase, 0, 2), error));
     return find_fits(work, tcemu_phase_part(phase, 1, 2), error);
 }
@@ -259,10 +260,14 @@ static tcemu_status read_options(const tcemu_explain_options *given, tcemu_expla
     return TCEMU_OK;
 }
 
-static tcemu_status run_search(search *work, tcemu_error *error)
+static tcemu_status run_search(search *work, const tcemu_matrix *observed, tcemu_error *error)
 {
     const tcemu_gemm_args *whole = &work->whole;
-    tcemu_explanation *result = work->result;
+    TCEMU_TRY(tcemu_keep_operands(&work->whole, error));
+    TCEMU_TRY(tcemu_attach_observed(observed, &work->whole, error));
+    tcemu_explanation *result = work->result = calloc(1, sizeof *result);
+    if (!result)
+        return TCEMU_OUT_OF_MEMORY(error);
     TCEMU_TRY(tcemu_find_unit_classes(whole, &work->options, &work->classes, error));
     TCEMU_TRY(tcemu_choose_witnesses(whole, &work->witnesses, error));
     TCEMU_TRY(tcemu_grid_choose(whole, SAMPLED_OUTPUTS, 0, &work->grid, error));
@@ -270,7 +275,7 @@ static tcemu_status run_search(search *work, tcemu_error *error)
 
     tcemu_format outputs[4];
     size_t count = list_outputs(whole, work->options.output, outputs);
-    tcemu_phase all = tcemu_whole_phase(whole);
+    tcemu_phase all = work->run.whole;
     for (size_t i = 0; i < count && !result->summary.fits; i++)
         TCEMU_TRY(search_output(work, outputs[i], tcemu_phase_part(all, i, count + 1), error));
     if (!result->summary.fits)
@@ -287,15 +292,11 @@ tcemu_status tcemu_explain(const tcemu_gemm_args *product, const tcemu_matrix *o
     *explanation = NULL;
     search work = {0};
     TCEMU_TRY(read_options(options, &work.options, error));
-    TCEMU_TRY(tcemu_read_operands(product, &work.whole, error));
-    TCEMU_TRY(tcemu_attach_observed(observed, &work.whole, error));
-    work.result = calloc(1, sizeof *work.result);
-    if (!work.result)
-        return TCEMU_OUT_OF_MEMORY(error);
+    TCEMU_TRY(tcemu_gemm_begin(&work.run, product, &work.whole, error));
 
     /* Refusals along the way are no failure, and must not show in the caller's message. */
     tcemu_error last = {""};
-    tcemu_status status = run_search(&work, &last);
+    tcemu_status status = tcemu_run_end(&work.run, run_search(&work, observed, &last));
     free(work.guesses.items);
     tcemu_unit_classes_free(&work.classes);
     tcemu_witnesses_free(&work.witnesses);

@@ -3,14 +3,14 @@
 #include "analysis/explain/screen.h"
 
 #include "base/error.h"
-#include "base/float_mode.h"
-#include "ops/gemm/arguments.h"
+#include "ops/gemm/kernel/kernel.h"
 
 #include <stdlib.h>
 
 enum {
-    ALIGNMENT = 64,
-    REMEMBERED_CHAINS = 512
+    REMEMBERED_CHAINS = 512,
+    /* For a tcemu_job. One output takes as long as a whole vector of them, and is packed alone. */
+    WORK_A_PRODUCT = 256
 };
 
 typedef struct member {
@@ -34,21 +34,14 @@ typedef struct chain_result {
 /* Runs plans on one output. A chain that the last plan ran at the same turn is not run again. */
 typedef struct replayer {
     tcemu_worker worker; /* First, so that a worker's address is its replayer's. */
-    tcemu_product product;
+    tcemu_tile_product product;
     const tcemu_path *path;
     size_t turn, remembered;
     chain_result results[REMEMBERED_CHAINS];
 } replayer;
 
-static bool keep_going(tcemu_worker *worker, uint64_t products)
-{
-    (void)worker;
-    (void)products;
-    return true;
-}
-
-static bool replay_chain(tcemu_worker *worker, const tcemu_tile *tile, tcemu_span span,
-                         void *values, bool from_c)
+static bool replay_chain(tcemu_worker *worker, const tcemu_chain_operands *operands,
+                         const tcemu_tile *tile, tcemu_span span, void *values, bool from_c)
 {
     replayer *self = (replayer *)worker;
     tcemu_format carrier = tcemu_carrier(self->product.unit);
@@ -61,7 +54,7 @@ static bool replay_chain(tcemu_worker *worker, const tcemu_tile *tile, tcemu_spa
     }
     const tcemu_path *own = self->product.path;
     self->product.path = self->path;
-    tcemu_chain(worker, tile, span, values, from_c);
+    tcemu_tile_chain(worker, operands, tile, span, values, from_c);
     self->product.path = own;
     now.after = tcemu_load_code(values, 0, carrier);
     if (turn < REMEMBERED_CHAINS) {
@@ -77,21 +70,20 @@ static const tcemu_path replaying_path = {.chain = replay_chain};
 static tcemu_status replay_plan(replayer *self, tcemu_gemm_args *args, const tcemu_plan *plan,
                                 tcemu_error *error)
 {
-    tcemu_product *product = &self->product;
+    tcemu_tile_product *product = &self->product;
     args->plan = plan;
     TCEMU_TRY(tcemu_plan_check(plan, product->unit, args, error));
     product->inputs = plan->inputs;
     product->path = self->path;
-    size_t each = tcemu_round_up(product->tile_stride * sizeof(uint64_t), ALIGNMENT);
-    size_t buffers = each * tcemu_plan_buffers(plan, product->unit, args);
-    char *block = malloc(ALIGNMENT + buffers + self->path->workspace_bytes(product));
+    size_t buffers = tcemu_tile_bytes(product) * tcemu_plan_buffers(plan, product->unit, args);
+    char *block = malloc(TCEMU_ALIGNMENT + buffers + tcemu_workspace_bytes(product));
     if (!block)
         return TCEMU_OUT_OF_MEMORY(error);
-    char *memory = block + (-(uintptr_t)block % ALIGNMENT);
-    self->worker = (tcemu_worker){product, memory + buffers, .advance = keep_going};
+    char *memory = tcemu_align(block);
+    self->worker = (tcemu_worker){.product = product, .workspace = memory + buffers};
     self->turn = 0;
     product->path = &replaying_path;
-    tcemu_plan_run(&self->worker, &(tcemu_tile){.rows = 1, .columns = 1}, memory, each);
+    tcemu_plan_run(args, &self->worker, &(tcemu_tile){.rows = 1, .columns = 1}, memory, NULL);
     free(block);
     return TCEMU_OK;
 }
@@ -107,17 +99,13 @@ static tcemu_status screen_members(const screening *work, const member *members,
     given.plan = &tcemu_chain_plan;
     const tcemu_matrix computed = tcemu_as_matrix(&given.d);
     tcemu_gemm_args args;
-    const tcemu_kernel *kernel = NULL;
+    tcemu_isa isa = TCEMU_SCALAR;
     TCEMU_TRY(tcemu_read_gemm_args(unit, &given, &args, error));
-    TCEMU_TRY(tcemu_kernel_find(args.kernel, &kernel, error));
+    TCEMU_TRY(tcemu_isa_find(args.kernel, &isa, error));
 
-    replayer self = {.product = {.unit = unit,
-                                 .args = &args,
-                                 .kernel = kernel,
-                                 .tile_rows = 1,
-                                 .tile_columns = 1,
-                                 .tile_stride = kernel->lanes},
-                     .path = tcemu_kernel_path(kernel, unit)};
+    replayer self = {.product = tcemu_tile_product_for(unit, args.plan->inputs, isa)};
+    tcemu_tile_product_size(&self.product, 1, 1, args.k);
+    self.path = self.product.path;
     for (size_t i = 0; i < count; i++) {
         tcemu_guess *guess = members[i].guess;
         size_t others = 0;
@@ -133,15 +121,14 @@ static tcemu_status screen_members(const screening *work, const member *members,
     return TCEMU_OK;
 }
 
-static tcemu_status screen_family(void *context, size_t index, tcemu_error *error)
+static tcemu_status screen_family(void *context, size_t index, tcemu_thread *thread,
+                                  tcemu_error *error)
 {
+    (void)thread;
     const screening *work = context;
     size_t start = work->starts[index];
-    const tcemu_float_mode callers_mode = tcemu_use_default_float_mode();
-    tcemu_status status =
-        screen_members(work, work->members + start, work->starts[index + 1] - start, error);
-    tcemu_use_float_mode(&callers_mode);
-    return tcemu_unless_refused(status);
+    return tcemu_unless_refused(
+        screen_members(work, work->members + start, work->starts[index + 1] - start, error));
 }
 
 static member member_of(tcemu_guess *guess)
@@ -177,12 +164,10 @@ static size_t form_families(const tcemu_guesses *guesses, screening *work)
     return families;
 }
 
-tcemu_status tcemu_screen_guesses(const tcemu_guesses *guesses, const tcemu_witnesses *witnesses,
-                                  size_t first, tcemu_outcome outcome, tcemu_phase phase,
-                                  tcemu_error *error)
+tcemu_status tcemu_screen_guesses(const tcemu_run *run, const tcemu_guesses *guesses,
+                                  const tcemu_witnesses *witnesses, size_t first,
+                                  tcemu_outcome outcome, tcemu_phase phase, tcemu_error *error)
 {
-    /* One output fills a single lane, and so costs as much as this many. */
-    const double lanes = 16;
     if (first >= witnesses->count)
         return TCEMU_OK;
     const tcemu_gemm_args *args = &witnesses->items[first].args;
@@ -191,11 +176,11 @@ tcemu_status tcemu_screen_guesses(const tcemu_guesses *guesses, const tcemu_witn
     tcemu_status status = work.members && work.starts ? TCEMU_OK : TCEMU_OUT_OF_MEMORY(error);
     if (status == TCEMU_OK) {
         size_t families = form_families(guesses, &work);
-        status = tcemu_run_tasks(screen_family, &work, families,
-                                 (double)families * (double)args->k * lanes, args->threads, phase,
-                                 error);
+        const tcemu_job job = {screen_family, &work, families,
+                               .work = (double)families * (double)args->k * WORK_A_PRODUCT};
+        status = tcemu_run_job(run, &job, phase, NULL, error);
     }
     free(work.members);
     free(work.starts);
-    return status;
+    return status == TCEMU_OK ? tcemu_phase_finish(phase, error) : status;
 }

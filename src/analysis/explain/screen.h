@@ -7,8 +7,8 @@
 
 /* Raises each guess's `agreeing` to the number of witnesses from `first` on that agree with it, up
  * to the first that does not. */
-tcemu_status tcemu_screen_guesses(const tcemu_guesses *guesses, const tcemu_witnesses *witnesses,
-                                  size_t first, tcemu_outcome outcome, tcemu_phase phase,
-                                  tcemu_error *error);
+tcemu_status tcemu_screen_guesses(const tcemu_run *run, const tcemu_guesses *guesses,
+                                  const tcemu_witnesses *witnesses, size_t first,
+                                  tcemu_outcome outcome, tcemu_phase phase, tcemu_error *error);
 
 #endif

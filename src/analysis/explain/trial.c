@@ -195,7 +195,5 @@ tcemu_status tcemu_try_candidate(const tcemu_gemm_args *product, const tcemu_gri
             candidate->mismatches ? relative_error(grid, &computed, &observed) : 0;
     }
     free(codes);
-    if (status == TCEMU_OK && !tcemu_phase_report(&phase, 1))
-        return TCEMU_FAIL(error, TCEMU_CANCELLED, "cancelled");
-    return status;
+    return status == TCEMU_OK ? tcemu_phase_finish(phase, error) : status;
 }

@@ -3,7 +3,6 @@
 #define TCEMU_ANALYSIS_EXPLAIN_TRIAL_H
 
 #include "analysis/sample.h"
-#include "analysis/tasks.h"
 
 #include <tcemu/explain.h>
 

@@ -2,7 +2,7 @@
 #ifndef TCEMU_ANALYSIS_EXPLAIN_UNITS_H
 #define TCEMU_ANALYSIS_EXPLAIN_UNITS_H
 
-#include "ops/gemm/kernel/kernel.h"
+#include "ops/gemm/tile_product.h"
 
 #include <tcemu/explain.h>
 

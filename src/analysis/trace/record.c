@@ -19,6 +19,7 @@ typedef struct holding {
 
 typedef struct recorder {
     tcemu_watcher watcher;
+    const tcemu_gemm_args *args;
     tcemu_faults faults;
     tcemu_trace *trace;
     tcemu_follower *follower;
@@ -127,7 +128,7 @@ static double stored_number(const tcemu_matrix *matrix, size_t row, size_t colum
 static void on_factors(void *context, size_t k, tcemu_value a, tcemu_value b, bool stored)
 {
     recorder *self = context;
-    const tcemu_gemm_args *args = self->follower->worker.product->args;
+    const tcemu_gemm_args *args = self->args;
     tcemu_traced_term *entry = entry_of(self, k);
     *entry = blank;
     size_t place = tcemu_follower_k(self->follower, k);
@@ -284,7 +285,7 @@ static bool see_chain(recorder *self, const tcemu_tile_work *work, const tcemu_a
 static size_t see_load(recorder *self, const tcemu_tile_work *work, const tcemu_action *load)
 {
     const tcemu_matrix *matrix = load->matrix;
-    bool is_c = matrix == &work->product->args->c;
+    bool is_c = matrix == &work->args->c;
     tcemu_rounded cast =
         tcemu_rounded_as_ieee(tcemu_decode(matrix->format, tcemu_matrix_code(matrix, 0, 0, 0)),
                               tcemu_tile_value(work->product, load->values, 0, 0), load->format);
@@ -309,7 +310,7 @@ static tcemu_value add_multiple(recorder *self, size_t step, tcemu_value value, 
 static size_t see_arithmetic(recorder *self, const tcemu_tile_work *work,
                              const tcemu_action *action)
 {
-    static const tcemu_operation operations[] = {[TCEMU_ACTION_NARROW] = TCEMU_STEP_ROUND,
+    static const tcemu_operation operations[] = {[TCEMU_ACTION_ROUND_D] = TCEMU_STEP_ROUND,
                                                  [TCEMU_ACTION_ROUND] = TCEMU_STEP_ROUND,
                                                  [TCEMU_ACTION_MULTIPLY] = TCEMU_STEP_MULTIPLY,
                                                  [TCEMU_ACTION_ADD] = TCEMU_STEP_ADD,
@@ -337,11 +338,11 @@ static size_t see_arithmetic(recorder *self, const tcemu_tile_work *work,
 
 static bool see(const tcemu_tile_work *work, const tcemu_action *action)
 {
-    recorder *self = (recorder *)work->worker->watch->watcher;
+    recorder *self = (recorder *)work->watch->watcher;
     bool going = true;
     switch (action->kind) {
     case TCEMU_ACTION_BEGIN:
-        self->follower = work->worker->watch->memory;
+        self->follower = work->watch->memory;
         self->by_k = (void *)((char *)self->follower + tcemu_follower_bytes(work->product));
         tcemu_follower_begin_tile(self->follower, work, self->faults);
         break;
@@ -360,11 +361,11 @@ static bool see(const tcemu_tile_work *work, const tcemu_action *action)
     default:
         hold(self, action->values, see_arithmetic(self, work, action));
     }
-    self->latest = tcemu_latest_after(work->product, self->latest, action);
+    self->latest = tcemu_latest_after(work, self->latest, action);
     return going;
 }
 
-static size_t memory_bytes(const tcemu_product *product)
+static size_t memory_bytes(const tcemu_tile_product *product)
 {
     return tcemu_follower_bytes(product) +
            tcemu_larger(tcemu_step_size(product->unit), 1) * sizeof(tcemu_traced_term);
@@ -373,7 +374,8 @@ static size_t memory_bytes(const tcemu_product *product)
 tcemu_status tcemu_trace_record(const tcemu_unit *unit, const tcemu_gemm_args *args,
                                 tcemu_faults faults, tcemu_trace *trace, tcemu_error *error)
 {
-    recorder self = {.watcher = {memory_bytes, see}, .faults = faults, .trace = trace};
+    recorder self = {
+        .watcher = {memory_bytes, see}, .args = args, .faults = faults, .trace = trace};
     tcemu_status status = tcemu_gemm_watched(unit, args, &self.watcher, error);
     free(self.holdings);
     if (self.status == TCEMU_UNSUPPORTED)

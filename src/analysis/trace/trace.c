@@ -15,14 +15,10 @@ const char *tcemu_operation_name(tcemu_operation operation)
     return names[operation];
 }
 
-static tcemu_status read_product(const tcemu_unit *unit, const tcemu_gemm_args *given,
-                                 const size_t place[3], tcemu_gemm_args *args, tcemu_error *error)
+static tcemu_status check_product(const tcemu_unit *unit, const size_t place[3],
+                                  tcemu_gemm_args *args, tcemu_error *error)
 {
     TCEMU_TRY(tcemu_unit_check(unit, error));
-    tcemu_gemm_args_init(args, sizeof *args);
-    TCEMU_TRY(tcemu_read_sized(args, sizeof *args, given,
-                               TCEMU_SIZE_THROUGH(tcemu_gemm_args, report), "tcemu_gemm_args",
-                               error));
     if (place[0] >= args->batch || place[1] >= args->m || place[2] >= args->n)
         return TCEMU_FAIL(error, TCEMU_INVALID,
                           "there is no output at batch %zu, row %zu, column %zu: the result is %zu "
@@ -33,7 +29,7 @@ static tcemu_status read_product(const tcemu_unit *unit, const tcemu_gemm_args *
                           TCEMU_MAX_TRACE_K);
     if (!args->k)
         return TCEMU_FAIL(error, TCEMU_INVALID, "k is 0, so there is no sum to trace");
-    TCEMU_TRY(tcemu_read_operands(given, args, error));
+    TCEMU_TRY(tcemu_keep_operands(args, error));
     if (!args->d.format)
         args->d.format = tcemu_unit_format(unit, TCEMU_OPERAND_D);
     if (unit->scale_format && !args->scale_depth)
@@ -42,7 +38,7 @@ static tcemu_status read_product(const tcemu_unit *unit, const tcemu_gemm_args *
 }
 
 /* Keeps those that strike the output, which is then the only one. */
-static void narrow_faults(tcemu_faults *faults, const size_t place[3])
+static void keep_striking_faults(tcemu_faults *faults, const size_t place[3])
 {
     size_t kept = 0;
     for (size_t i = 0; i < faults->count; i++) {
@@ -75,22 +71,19 @@ static tcemu_status record(const tcemu_unit *unit, const tcemu_gemm_args *args, 
     return status;
 }
 
-tcemu_status tcemu_trace_create(const tcemu_unit *unit, const tcemu_gemm_args *args, size_t batch,
-                                size_t row, size_t column, const tcemu_fault *faults,
-                                size_t fault_count, tcemu_trace **trace, tcemu_error *error)
+static tcemu_status make_trace(const tcemu_unit *unit, tcemu_gemm_args *args, size_t place[3],
+                               const tcemu_fault *faults, size_t fault_count, tcemu_trace **trace,
+                               tcemu_error *error)
 {
-    size_t place[] = {batch, row, column};
-    tcemu_gemm_args checked;
     tcemu_faults list;
-    *trace = NULL;
-    TCEMU_TRY(read_product(unit, args, place, &checked, error));
+    TCEMU_TRY(check_product(unit, place, args, error));
     tcemu_trace *made = calloc(1, sizeof *made);
     if (!made)
         return TCEMU_OUT_OF_MEMORY(error);
-    tcemu_status status = tcemu_faults_read(unit, &checked, faults, fault_count, &list, error);
+    tcemu_status status = tcemu_faults_read(unit, args, faults, fault_count, &list, error);
     if (status == TCEMU_OK) {
-        narrow_faults(&list, place);
-        status = record(unit, &checked, place, list, made, error);
+        keep_striking_faults(&list, place);
+        status = record(unit, args, place, list, made, error);
     }
     free(list.items);
     if (status == TCEMU_OK)
@@ -98,6 +91,18 @@ tcemu_status tcemu_trace_create(const tcemu_unit *unit, const tcemu_gemm_args *a
     else
         tcemu_trace_free(made);
     return status;
+}
+
+tcemu_status tcemu_trace_create(const tcemu_unit *unit, const tcemu_gemm_args *args, size_t batch,
+                                size_t row, size_t column, const tcemu_fault *faults,
+                                size_t fault_count, tcemu_trace **trace, tcemu_error *error)
+{
+    size_t place[] = {batch, row, column};
+    tcemu_run run;
+    tcemu_gemm_args own;
+    *trace = NULL;
+    TCEMU_TRY(tcemu_gemm_begin(&run, args, &own, error));
+    return tcemu_run_end(&run, make_trace(unit, &own, place, faults, fault_count, trace, error));
 }
 
 void tcemu_trace_free(tcemu_trace *trace)

@@ -30,7 +30,7 @@ static float scale_at(const tcemu_matrix *scales, size_t batch, size_t row, size
 
 static void load_column_scales(const tcemu_tile_work *work, size_t block)
 {
-    const tcemu_gemm_args *args = work->product->args;
+    const tcemu_gemm_args *args = work->args;
     const tcemu_tile *tile = work->tile;
     for (size_t j = 0; j < tile->columns; j++)
         work->column_scales[j] =
@@ -39,7 +39,7 @@ static void load_column_scales(const tcemu_tile_work *work, size_t block)
 
 static row_factors factors_of_row(const tcemu_tile_work *work, tcemu_factor factor, size_t row)
 {
-    const tcemu_gemm_args *args = work->product->args;
+    const tcemu_gemm_args *args = work->args;
     row_factors factors = {.order = args->plan->scale_order, .constant = (float)factor.constant};
     if (factor.scaled) {
         factors.row_scale = scale_at(&args->scale_a, work->tile->batch,
@@ -171,7 +171,7 @@ void tcemu_tile_accumulate(const tcemu_tile_work *work, void *total, const void 
 void tcemu_tile_round_to_output(const tcemu_tile_work *work, void *values)
 {
     tcemu_format carrier = tcemu_carrier(work->product->unit);
-    tcemu_format output = work->product->args->d.format;
+    tcemu_format output = work->args->d.format;
     if (tcemu_is_integer(carrier) || tcemu_is_integer(output) ||
         !tcemu_format_holds(carrier, output))
         return;

@@ -4,12 +4,15 @@
 
 #include "ops/gemm/plan.h"
 
-/* One tile under way. */
+/* One tile of a GEMM, while its plan runs. */
 typedef struct tcemu_tile_work {
-    const tcemu_product *product;
+    const tcemu_gemm_args *args;
+    tcemu_chain_operands operands; /* Those of `args`. */
+    const tcemu_tile_product *product;
     const tcemu_tile *tile;
     float *column_scales; /* Room for a row, if the plan applies scales. */
     tcemu_worker *worker;
+    const tcemu_watch *watch; /* NULL unless an analysis is watching. */
 } tcemu_tile_work;
 
 /* What a tile is multiplied by: a constant and, if `scaled`, the scales of one block of k. */

@@ -2,7 +2,7 @@
 #ifndef TCEMU_OPS_GEMM_PLAN_H
 #define TCEMU_OPS_GEMM_PLAN_H
 
-#include "ops/gemm/kernel/kernel.h"
+#include "ops/gemm/tile_product.h"
 
 typedef enum tcemu_reduction {
     TCEMU_REDUCE_IN_ORDER,
@@ -70,9 +70,11 @@ tcemu_format tcemu_plan_c_format(const tcemu_plan *plan, const tcemu_unit *unit,
 size_t tcemu_plan_buffers(const tcemu_plan *plan, const tcemu_unit *unit,
                           const tcemu_gemm_args *args);
 
-/* Computes and stores one tile of D. `buffers` holds the tiles of values, `buffer_bytes` apart.
- * False if the worker was told to stop. */
-bool tcemu_plan_run(tcemu_worker *worker, const tcemu_tile *tile, void *buffers,
-                    size_t buffer_bytes);
+typedef struct tcemu_watch tcemu_watch;
+
+/* Computes and stores one tile of D, by the plan in `args`. `buffers` holds the tiles of values,
+ * one after another. `watch` may be NULL. False if the work is to stop. */
+bool tcemu_plan_run(const tcemu_gemm_args *args, tcemu_worker *worker, const tcemu_tile *tile,
+                    void *buffers, const tcemu_watch *watch);
 
 #endif

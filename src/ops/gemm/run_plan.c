@@ -3,14 +3,14 @@
 #include "ops/gemm/plan_cuts.h"
 #include "ops/gemm/watch.h"
 
-typedef struct run {
+typedef struct plan_run {
     tcemu_tile_work work;
     const tcemu_gemm_args *args;
     const tcemu_plan *plan;
     tcemu_cuts cuts;
     size_t buffer_bytes;
     bool c_starts_next_chain;
-} run;
+} plan_run;
 
 /* As in BLAS, a beta of 0 means that C is not read. */
 static bool has_c(const tcemu_gemm_args *args)
@@ -66,17 +66,17 @@ size_t tcemu_plan_buffers(const tcemu_plan *plan, const tcemu_unit *unit,
     return tcemu_larger(sums, 2) + tcemu_plan_has_scales(unit, args);
 }
 
-static char *after(const run *self, char *buffer, size_t count)
+static char *after(const plan_run *self, char *buffer, size_t count)
 {
     return buffer + count * self->buffer_bytes;
 }
 
-static void add(const run *self, char *total, const char *terms)
+static void add(const plan_run *self, char *total, const char *terms)
 {
     tcemu_tile_accumulate(&self->work, total, terms, TCEMU_TIMES(1));
 }
 
-static void copy(const run *self, char *to, const char *from)
+static void copy(const plan_run *self, char *to, const char *from)
 {
     if (to == from)
         return;
@@ -85,14 +85,14 @@ static void copy(const run *self, char *to, const char *from)
 }
 
 /* Adds term i to term i mod `ways`, in order. Returns how many terms are left. */
-static size_t fold(const run *self, char *terms, size_t count, size_t ways)
+static size_t fold(const plan_run *self, char *terms, size_t count, size_t ways)
 {
     for (size_t i = ways; i < count; i++)
         add(self, after(self, terms, i % ways), after(self, terms, i));
     return tcemu_smaller(count, ways);
 }
 
-static size_t add_neighbours(const run *self, char *terms, size_t count)
+static size_t add_neighbours(const plan_run *self, char *terms, size_t count)
 {
     for (size_t i = 0; i < count; i += 2) {
         copy(self, after(self, terms, i / 2), after(self, terms, i));
@@ -102,14 +102,14 @@ static size_t add_neighbours(const run *self, char *terms, size_t count)
     return tcemu_divide_up(count, 2);
 }
 
-static void butterfly(const run *self, char *terms, size_t count)
+static void butterfly(const plan_run *self, char *terms, size_t count)
 {
     for (size_t half = TCEMU_MAX_SPLITS / 2; half; half /= 2)
         count = fold(self, terms, count, half);
 }
 
 /* All but the last term meet in half as many buffers, which are then added to the last. */
-static void reduce_through_buffers(const run *self, char *terms, size_t count)
+static void reduce_through_buffers(const plan_run *self, char *terms, size_t count)
 {
     size_t buffers = fold(self, terms, count - 1, tcemu_divide_up(count, 2));
     add(self, terms, after(self, terms, count - 1));
@@ -117,14 +117,14 @@ static void reduce_through_buffers(const run *self, char *terms, size_t count)
 }
 
 /* 128 threads, two halvings in shared memory, four threads, and then one. */
-static void reduce_in_one_block(const run *self, char *terms, size_t count)
+static void reduce_in_one_block(const plan_run *self, char *terms, size_t count)
 {
     static const size_t stages[] = {128, 64, 32, 4, 1};
     for (size_t i = 0; count > 1; i++)
         count = fold(self, terms, count, stages[i]);
 }
 
-static void reduce_held_terms(const run *self, tcemu_reduction how, char *terms, size_t count)
+static void reduce_held_terms(const plan_run *self, tcemu_reduction how, char *terms, size_t count)
 {
     if (how == TCEMU_REDUCE_PAIRWISE) {
         while (count > 1)
@@ -141,13 +141,14 @@ static void reduce_held_terms(const run *self, tcemu_reduction how, char *terms,
 }
 
 /* Where a level's term is to be computed. */
-static char *place_of_term(const run *self, tcemu_reduction how, char *sum, size_t term)
+static char *place_of_term(const plan_run *self, tcemu_reduction how, char *sum, size_t term)
 {
     return after(self, sum, terms_held(term + 1, how) - 1);
 }
 
 /* Called after each term. After the last, `sum` is complete. */
-static void take_term(const run *self, tcemu_reduction how, char *sum, size_t term, size_t count)
+static void take_term(const plan_run *self, tcemu_reduction how, char *sum, size_t term,
+                      size_t count)
 {
     if (tcemu_reduces_in_turn(how) && term > 0)
         add(self, sum, after(self, sum, 1));
@@ -155,35 +156,37 @@ static void take_term(const run *self, tcemu_reduction how, char *sum, size_t te
         reduce_held_terms(self, how, sum, count);
 }
 
-static void clear(const run *self, char *values)
+static void clear(const plan_run *self, char *values)
 {
     memset(values, 0, self->buffer_bytes);
     tcemu_watch_after(&self->work, (tcemu_action){TCEMU_ACTION_CLEAR, .values = values});
 }
 
-static void load(const run *self, const tcemu_matrix *matrix, tcemu_format format, char *values)
+static void load(const plan_run *self, const tcemu_matrix *matrix, tcemu_format format,
+                 char *values)
 {
     tcemu_tile_load(self->work.product, self->work.tile, matrix, format, values);
     tcemu_watch_after(
         &self->work, (tcemu_action){TCEMU_ACTION_LOAD, values, .format = format, .matrix = matrix});
 }
 
-static bool run_span(const run *self, tcemu_span span, char *sum, bool from_c)
+static bool run_span(const plan_run *self, tcemu_span span, char *sum, bool from_c)
 {
     tcemu_watch_before(&self->work, sum);
-    return tcemu_chain(self->work.worker, self->work.tile, span, sum, from_c) &&
+    return tcemu_tile_chain(self->work.worker, &self->work.operands, self->work.tile, span, sum,
+                            from_c) &&
            tcemu_watch_after(&self->work, (tcemu_action){TCEMU_ACTION_CHAIN, sum, .span = span,
                                                          .from_c = from_c});
 }
 
-static void narrow(const run *self, tcemu_format format, char *sum)
+static void round_as_d(const plan_run *self, tcemu_format format, char *sum)
 {
     tcemu_watch_before(&self->work, sum);
     tcemu_tile_round(self->work.product, self->work.tile, format, sum);
-    tcemu_watch_after(&self->work, (tcemu_action){TCEMU_ACTION_NARROW, sum, .format = format});
+    tcemu_watch_after(&self->work, (tcemu_action){TCEMU_ACTION_ROUND_D, sum, .format = format});
 }
 
-static bool run_chain(run *self, tcemu_span span, char *sum)
+static bool run_chain(plan_run *self, tcemu_span span, char *sum)
 {
     const tcemu_unit *unit = self->work.product->unit;
     if (self->c_starts_next_chain)
@@ -200,11 +203,11 @@ static bool run_chain(run *self, tcemu_span span, char *sum)
     if (!run_span(self, span, sum, !leftover))
         return false;
     if (unit->d_format)
-        narrow(self, unit->d_format, sum);
+        round_as_d(self, unit->d_format, sum);
     return true;
 }
 
-static bool run_lane(run *self, tcemu_span lane, char *sum)
+static bool run_lane(plan_run *self, tcemu_span lane, char *sum)
 {
     size_t depth = self->cuts.scale_depth;
     size_t done = 0;
@@ -223,7 +226,7 @@ static bool run_lane(run *self, tcemu_span lane, char *sum)
     return true;
 }
 
-static bool run_split(run *self, size_t split, char *sum)
+static bool run_split(plan_run *self, size_t split, char *sum)
 {
     tcemu_reduction how = self->plan->lane_reduction;
     tcemu_span span = tcemu_split_span(&self->cuts, split);
@@ -238,13 +241,13 @@ static bool run_split(run *self, size_t split, char *sum)
     return true;
 }
 
-static tcemu_factor factor_of_sum(const run *self)
+static tcemu_factor factor_of_sum(const plan_run *self)
 {
     bool scaled = tcemu_plan_has_scales(self->work.product->unit, self->args);
     return (tcemu_factor){self->args->alpha, scaled && !self->cuts.scale_depth && self->cuts.k, 0};
 }
 
-static void join_matrix(const run *self, tcemu_addend_join how, char *sum, tcemu_factor factor,
+static void join_matrix(const plan_run *self, tcemu_addend_join how, char *sum, tcemu_factor factor,
                         const tcemu_matrix *matrix, double beta)
 {
     char *addend = after(self, sum, 1);
@@ -252,7 +255,7 @@ static void join_matrix(const run *self, tcemu_addend_join how, char *sum, tcemu
     copy(self, sum, tcemu_tile_join(&self->work, how, sum, factor, addend, beta));
 }
 
-static void apply_epilogue(const run *self, char *sum)
+static void apply_epilogue(const plan_run *self, char *sum)
 {
     const tcemu_gemm_args *args = self->args;
     tcemu_factor factor = factor_of_sum(self);
@@ -266,7 +269,7 @@ static void apply_epilogue(const run *self, char *sum)
         tcemu_tile_multiply(&self->work, sum, factor);
 }
 
-static bool run_splits_side_by_side(run *self, char *sum)
+static bool run_splits_side_by_side(plan_run *self, char *sum)
 {
     tcemu_reduction how = self->plan->reduction;
     for (size_t split = 0; split < self->cuts.splits; split++) {
@@ -279,7 +282,7 @@ static bool run_splits_side_by_side(run *self, char *sum)
 }
 
 /* Each split is a GEMM of its own, which takes the D of the one before as its C. */
-static bool run_splits_serially(run *self, char *total)
+static bool run_splits_serially(plan_run *self, char *total)
 {
     if (!run_split(self, 0, total))
         return false;
@@ -295,18 +298,17 @@ static bool run_splits_serially(run *self, char *total)
     return true;
 }
 
-bool tcemu_plan_run(tcemu_worker *worker, const tcemu_tile *tile, void *buffers,
-                    size_t buffer_bytes)
+bool tcemu_plan_run(const tcemu_gemm_args *args, tcemu_worker *worker, const tcemu_tile *tile,
+                    void *buffers, const tcemu_watch *watch)
 {
-    const tcemu_product *product = worker->product;
-    const tcemu_gemm_args *args = product->args;
+    const tcemu_tile_product *product = worker->product;
     const tcemu_plan *plan = args->plan;
-    run self = {.work = {product, tile, buffers, worker},
-                .args = args,
-                .plan = plan,
-                .cuts = tcemu_cut(plan, product->unit, args),
-                .buffer_bytes = buffer_bytes,
-                .c_starts_next_chain = c_starts_chain(plan, product->unit, args)};
+    plan_run self = {.work = {args, tcemu_operands_of(args), product, tile, buffers, worker, watch},
+                     .args = args,
+                     .plan = plan,
+                     .cuts = tcemu_cut(plan, product->unit, args),
+                     .buffer_bytes = tcemu_tile_bytes(product),
+                     .c_starts_next_chain = c_starts_chain(plan, product->unit, args)};
     char *result = after(&self, buffers, tcemu_plan_has_scales(product->unit, args));
     bool serial = plan->reduction == TCEMU_REDUCE_SERIAL;
     tcemu_watch_after(&self.work, (tcemu_action){.kind = TCEMU_ACTION_BEGIN});
@@ -314,7 +316,7 @@ bool tcemu_plan_run(tcemu_worker *worker, const tcemu_tile *tile, void *buffers,
         return false;
     if (!is_one_chain_alone(plan, product->unit, args, &self.cuts))
         tcemu_tile_settle_nans(&self.work, result);
-    tcemu_tile_store(product, tile, result, plan->output_overflow);
+    tcemu_tile_store(product, tile, result, &args->d, plan->output_overflow);
     tcemu_watch_after(&self.work, (tcemu_action){TCEMU_ACTION_STORE, .values = result});
     return true;
 }

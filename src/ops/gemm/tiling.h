@@ -2,13 +2,14 @@
 #ifndef TCEMU_OPS_GEMM_TILING_H
 #define TCEMU_OPS_GEMM_TILING_H
 
-#include "ops/gemm/kernel/kernel.h"
+#include "ops/gemm/tile_product.h"
 
-/* Sets the product's tile size, and returns how many threads are worth starting. Each thread holds
- * `buffers` tiles of values. */
-int tcemu_choose_tiles(tcemu_product *product, size_t buffers, int thread_limit);
+/* Sizes the tile product for a GEMM on so many threads, each with `buffers` tiles of values. */
+void tcemu_choose_tiles(tcemu_tile_product *product, const tcemu_gemm_args *args, size_t buffers,
+                        int threads);
 
-size_t tcemu_tile_count(const tcemu_product *product);
-tcemu_tile tcemu_tile_at(const tcemu_product *product, size_t index);
+size_t tcemu_tile_count(const tcemu_tile_product *product, const tcemu_gemm_args *args);
+tcemu_tile tcemu_tile_at(const tcemu_tile_product *product, const tcemu_gemm_args *args,
+                         size_t index);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef TCEMU_OPS_GEMM_TRANSPOSE_H
 #define TCEMU_OPS_GEMM_TRANSPOSE_H
 
-#include "ops/gemm/kernel/kernel.h"
+#include "ops/gemm/tile_product.h"
 
 /* Turns A B into B' A' if that fills vectors of `lanes` better and gives the same bits. */
 void tcemu_transpose_if_thin(tcemu_unit *unit, tcemu_gemm_args *args, size_t lanes);

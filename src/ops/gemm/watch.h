@@ -9,8 +9,8 @@ typedef enum tcemu_action_kind {
     TCEMU_ACTION_CLEAR,    /* values = 0 */
     TCEMU_ACTION_COPY,     /* values = terms */
     TCEMU_ACTION_LOAD,     /* values = matrix, rounded to `format` */
-    TCEMU_ACTION_CHAIN,    /* tcemu_chain on `span`. The watcher may replace the values. */
-    TCEMU_ACTION_NARROW,   /* The instruction's own rounding of its D, to `format`. */
+    TCEMU_ACTION_CHAIN,    /* tcemu_tile_chain on `span`. The watcher may replace the values. */
+    TCEMU_ACTION_ROUND_D,  /* The instruction's own rounding of its D, to `format`. */
     TCEMU_ACTION_ROUND,    /* values are rounded to `format` */
     TCEMU_ACTION_MULTIPLY, /* values *= factor */
     TCEMU_ACTION_ADD,      /* values += terms * factor */
@@ -31,35 +31,27 @@ typedef struct tcemu_action {
 /* One for all threads. Its owner makes it the first member of a struct of its own. */
 typedef struct tcemu_watcher {
     /* What each thread needs for itself. It is not cleared. */
-    size_t (*memory_bytes)(const tcemu_product *product);
+    size_t (*memory_bytes)(const tcemu_tile_product *product);
     /* Called after each action. After a chain, false stops the work. */
     bool (*see)(const tcemu_tile_work *work, const tcemu_action *action);
 } tcemu_watcher;
 
 /* One thread's. */
-typedef struct tcemu_watch {
+struct tcemu_watch {
     tcemu_watcher *watcher;
     void *memory;
     void *before; /* The values as they were before the action, if it reads them. */
-    /* For a watcher's own long work: reports progress, and returns false to stop. */
-    bool (*poll)(tcemu_worker *worker);
-} tcemu_watch;
-
-static inline size_t tcemu_tile_bytes(const tcemu_product *product)
-{
-    return product->tile_rows * product->tile_stride *
-           tcemu_format_bytes(tcemu_carrier(product->unit));
-}
+};
 
 static inline void tcemu_watch_before(const tcemu_tile_work *work, const void *values)
 {
-    if (work->worker->watch)
-        memcpy(work->worker->watch->before, values, tcemu_tile_bytes(work->product));
+    if (work->watch)
+        memcpy(work->watch->before, values, tcemu_tile_bytes(work->product));
 }
 
 static inline bool tcemu_watch_after(const tcemu_tile_work *work, tcemu_action action)
 {
-    return !work->worker->watch || work->worker->watch->watcher->see(work, &action);
+    return !work->watch || work->watch->watcher->see(work, &action);
 }
 
 /* tcemu_gemm, with a watcher or NULL. */

@@ -1,33 +1,32 @@
 #include "ops/gemm/kernel/sparse_gather.h"
 
 enum {
-    PANEL_DEPTH = 128,
-    ALIGNMENT = 64
+    PANEL_DEPTH = 128
 };
 
-size_t tcemu_gathered_depth(const tcemu_product *product)
+size_t tcemu_gathered_depth(const tcemu_tile_product *product)
 {
-    return tcemu_round_up(tcemu_smaller(PANEL_DEPTH, product->args->k),
+    return tcemu_round_up(tcemu_smaller(PANEL_DEPTH, product->depth),
                           tcemu_step_size(product->unit));
 }
 
-static size_t bytes_of(const tcemu_product *product, size_t lines, tcemu_format format)
+static size_t bytes_of(const tcemu_tile_product *product, size_t lines, tcemu_format format)
 {
     return tcemu_round_up(lines * tcemu_gathered_depth(product) * tcemu_format_bytes(format),
-                          ALIGNMENT);
+                          TCEMU_ALIGNMENT);
 }
 
-size_t tcemu_gathered_a_bytes(const tcemu_product *product)
+size_t tcemu_gathered_a_bytes(const tcemu_tile_product *product)
 {
     return bytes_of(product, product->tile_rows, product->unit->a_format);
 }
 
-size_t tcemu_gathered_b_bytes(const tcemu_product *product)
+size_t tcemu_gathered_b_bytes(const tcemu_tile_product *product)
 {
     return bytes_of(product, product->tile_columns, product->unit->b_format);
 }
 
-static void copy_codes(const tcemu_product *product, const void *source, tcemu_format from,
+static void copy_codes(const tcemu_tile_product *product, const void *source, tcemu_format from,
                        ptrdiff_t stride, size_t count, void *codes, tcemu_format to)
 {
     if (from == to && stride == 1) {
@@ -41,12 +40,12 @@ static void copy_codes(const tcemu_product *product, const void *source, tcemu_f
     }
 }
 
-tcemu_gathered tcemu_gather(const tcemu_product *product, const tcemu_tile *tile, tcemu_span span,
-                            size_t first, void *memory)
+tcemu_gathered tcemu_gather(const tcemu_tile_product *product, const tcemu_chain_operands *operands,
+                            const tcemu_tile *tile, tcemu_span span, size_t first, void *memory)
 {
     const tcemu_unit *unit = product->unit;
-    const tcemu_matrix *a = &product->args->a;
-    const tcemu_matrix *b = &product->args->b;
+    const tcemu_matrix *a = &operands->a;
+    const tcemu_matrix *b = &operands->b;
     size_t present = tcemu_smaller(tcemu_gathered_depth(product), span.count - first);
     tcemu_gathered panel = {memory, (char *)memory + tcemu_gathered_a_bytes(product),
                             tcemu_round_up(present, tcemu_step_size(unit))};

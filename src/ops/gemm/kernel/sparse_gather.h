@@ -13,15 +13,15 @@ typedef struct tcemu_gathered {
 } tcemu_gathered;
 
 /* A panel's depth at most: whole steps, and not far past k. */
-size_t tcemu_gathered_depth(const tcemu_product *product);
+size_t tcemu_gathered_depth(const tcemu_tile_product *product);
 
 /* Multiples of 64. */
-size_t tcemu_gathered_a_bytes(const tcemu_product *product);
-size_t tcemu_gathered_b_bytes(const tcemu_product *product);
+size_t tcemu_gathered_a_bytes(const tcemu_tile_product *product);
+size_t tcemu_gathered_b_bytes(const tcemu_tile_product *product);
 
 /* Fills `memory`, which has room for both, with the panel that starts at `first`. Its depth is a
  * whole number of steps: zeros follow the end of the span. */
-tcemu_gathered tcemu_gather(const tcemu_product *product, const tcemu_tile *tile, tcemu_span span,
-                            size_t first, void *memory);
+tcemu_gathered tcemu_gather(const tcemu_tile_product *product, const tcemu_chain_operands *operands,
+                            const tcemu_tile *tile, tcemu_span span, size_t first, void *memory);
 
 #endif

@@ -11,10 +11,10 @@ enum {
 };
 
 /* The factors of one block, widened. */
-typedef struct wide_factors {
+typedef struct widened_factors {
     double a[LONGEST_BLOCK][WIDTH];
     doubles b[LONGEST_BLOCK][WIDTH / DOUBLE_LANES];
-} wide_factors;
+} widened_factors;
 
 static bool accepts(const tcemu_unit *unit)
 {
@@ -22,8 +22,8 @@ static bool accepts(const tcemu_unit *unit)
            unit->block_size <= LONGEST_BLOCK && !unit->flush_inputs && !unit->flush_outputs;
 }
 
-/* For each block and lane, `second` gets the highest exponent of a first bit, and `third` the
- * lowest of a last bit. Zeros do not count. */
+/* Finds, for each block and lane, the exponents of the highest and the lowest bit that its factors
+ * can have. Zeros do not count. */
 static void find_spans(const micro_tile *tile, panel *packed, bool is_a)
 {
     int fraction_bits =
@@ -40,13 +40,13 @@ static void find_spans(const micro_tile *tile, panel *packed, bool is_a)
                 high = max_ints(high, exponent - ((value == 0) & FAR));
                 low = min_ints(low, exponent + ((value == 0) & FAR));
             }
-            ((ints *)packed->second)[block * VECTORS + v] = high;
-            ((ints *)packed->third)[block * VECTORS + v] = low - fraction_bits;
+            ((ints *)packed->exact.highest_bits)[block * VECTORS + v] = high;
+            ((ints *)packed->exact.lowest_bits)[block * VECTORS + v] = low - fraction_bits;
         }
     }
 }
 
-INLINE void widen(const micro_tile *tile, size_t block, size_t size, wide_factors *wide)
+INLINE void widen(const micro_tile *tile, size_t block, size_t size, widened_factors *wide)
 {
     for (size_t i = 0; i < size; i++) {
         size_t at = (block * size + i) * WIDTH;
@@ -79,7 +79,7 @@ static float run_engine(const micro_tile *tile, size_t block, size_t row, size_t
 
 /* Keeps what each addition loses, so that the exact sum is known to lie between two doubles. */
 static __attribute__((noinline)) floats add_with_care(const micro_tile *tile,
-                                                      const wide_factors *wide, size_t block,
+                                                      const widened_factors *wide, size_t block,
                                                       size_t row, size_t v, floats c)
 {
     float below[LANES];
@@ -116,8 +116,8 @@ INLINE ints may_be_inexact(ints high, ints low, floats c)
     return (max_ints(high, exponent) - min_ints(low, c_low) > WIDEST_SPAN) & (exponent <= F32_BIAS);
 }
 
-INLINE void add_in_doubles(const wide_factors *wide, size_t size, size_t row, size_t v, double zero,
-                           float *c)
+INLINE void add_in_doubles(const widened_factors *wide, size_t size, size_t row, size_t v,
+                           double zero, float *c)
 {
     UNROLLED_FOR (size_t half = 0; half < 2; half++) {
         doubles sum = load_widened(c + half * DOUBLE_LANES) + zero;
@@ -134,15 +134,15 @@ INLINE void run_blocks(const micro_tile *tile, size_t size)
     const panel b = *tile->b;
     /* Adding it to c decides whether a sum of zeros can be -0. */
     float zero = tile->unit->unsigned_zero ? 0.0F : -0.0F;
-    _Alignas(VECTOR_BYTES) wide_factors wide;
+    _Alignas(VECTOR_BYTES) widened_factors wide;
     for (size_t block = 0; block < work.blocks; block++) {
         widen(tile, block, size, &wide);
-        const ints *b_high = (const ints *)b.second + block * VECTORS;
-        const ints *b_low = (const ints *)b.third + block * VECTORS;
+        const ints *b_high = (const ints *)b.exact.highest_bits + block * VECTORS;
+        const ints *b_low = (const ints *)b.exact.lowest_bits + block * VECTORS;
         for (size_t row = 0; row < a.lanes; row++) {
             floats *c = tile_row(&work, row);
-            int32_t a_high = ((const int32_t *)a.second)[block * WIDTH + row];
-            int32_t a_low = ((const int32_t *)a.third)[block * WIDTH + row];
+            int32_t a_high = a.exact.highest_bits[block * WIDTH + row];
+            int32_t a_low = a.exact.lowest_bits[block * WIDTH + row];
             ints unsure = {0};
             UNROLLED_FOR (size_t v = 0; v < VECTORS; v++)
                 unsure |= may_be_inexact(b_high[v] + a_high, b_low[v] + a_low, c[v]);
@@ -170,7 +170,7 @@ static void run(const micro_tile *tile)
     else
         run_blocks(tile, tile->block_depth);
     use_unit_nans(tile);
-    tile->worker->wide_tiles += tile->a->lanes;
+    tile->worker->counts.in_64_bits += tile->a->lanes;
 }
 
 static const micro_kernel micro = {.block_multiple = 1, .prepare = find_spans, .run = run};

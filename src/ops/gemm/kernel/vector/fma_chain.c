@@ -75,7 +75,7 @@ static void run_f32(const micro_tile *tile)
         run_f32_rows(tile, row, ROWS_AT_ONCE, nans);
     if (row < tile->a->lanes)
         run_f32_rows(tile, row, 1, nans);
-    tile->worker->narrow_tiles += tile->a->lanes;
+    tile->worker->counts.in_32_bits += tile->a->lanes;
 }
 
 INLINE longs is_nan_f64(doubles values)
@@ -133,7 +133,7 @@ __attribute__((noinline)) static void run_f64_rows(const micro_tile *tile)
         if (!run_f64_row(tile, row, false))
             run_f64_row(tile, row, true);
     }
-    tile->worker->wide_tiles += tile->a->lanes;
+    tile->worker->counts.in_64_bits += tile->a->lanes;
 }
 
 static void run_f64(const micro_tile *tile)

@@ -62,7 +62,7 @@ static void run(const micro_tile *tile)
                 c[v] = add_to_c(c[v], totals[v], saturates);
         }
     }
-    tile->worker->narrow_tiles += tile->a->lanes;
+    tile->worker->counts.in_32_bits += tile->a->lanes;
 }
 
 static const micro_kernel micro = {.block_multiple = 1, .run = run};

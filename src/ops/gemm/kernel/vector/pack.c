@@ -1,16 +1,17 @@
 #include "ops/gemm/kernel/vector/pack.h"
 
 enum {
-    MOST_LANES_AT_ONCE = 256,
     CACHE_LINE = 64,
     PREFETCHED_ROWS = 8
 };
 
-pack_source ISA(pack_source)(const tcemu_product *product, size_t batch, bool is_a)
+pack_source ISA(pack_source)(const tcemu_tile_product *product,
+                             const tcemu_chain_operands *operands, size_t batch, bool is_a)
 {
-    const tcemu_matrix *matrix = is_a ? &product->args->a : &product->args->b;
+    const tcemu_matrix *matrix = is_a ? &operands->a : &operands->b;
     tcemu_format format = is_a ? product->unit->a_format : product->unit->b_format;
     return (pack_source){.product = product,
+                         .operands = operands,
                          .is_a = is_a,
                          .batch = batch,
                          .data = tcemu_element(matrix, batch, 0, 0),
@@ -21,7 +22,8 @@ pack_source ISA(pack_source)(const tcemu_product *product, size_t batch, bool is
 
 size_t ISA(lanes_at_once)(const pack_source *source)
 {
-    return source->lane_stride == 1 ? MOST_LANES_AT_ONCE : WIDTH;
+    bool has_room = source->is_a || source->product->packs_many_columns;
+    return source->lane_stride == 1 && has_room ? MOST_LANES_AT_ONCE : WIDTH;
 }
 
 static const char *element(const pack_source *source, size_t lane, ptrdiff_t k)
@@ -137,13 +139,13 @@ static void flush_subnormals(const pack_source *source, size_t depth, panel *pac
 static void read_scales(const pack_source *source, size_t first, size_t lanes, size_t k,
                         float *values)
 {
-    const tcemu_gemm_args *args = source->product->args;
+    const tcemu_chain_operands *operands = source->operands;
     const tcemu_unit *unit = source->product->unit;
-    const tcemu_matrix *scales = source->is_a ? &args->scale_a : &args->scale_b;
+    const tcemu_matrix *scales = source->is_a ? &operands->scale_a : &operands->scale_b;
     size_t block = k / (size_t)unit->scale_block;
     row_reader reader = {.from = unit->scale_format, .to = unit->scale_format};
     if (scales->format == unit->scale_format &&
-        (source->is_a ? args->scale_rows : args->scale_columns) == 1) {
+        (source->is_a ? operands->scale_rows : operands->scale_columns) == 1) {
         const void *codes = source->is_a ? tcemu_element(scales, source->batch, first, block)
                                          : tcemu_element(scales, source->batch, block, first);
         ptrdiff_t stride = source->is_a ? scales->row_stride : scales->column_stride;
@@ -152,7 +154,7 @@ static void read_scales(const pack_source *source, size_t first, size_t lanes, s
         uint8_t codes[WIDTH];
         for (size_t lane = 0; lane < lanes; lane++)
             codes[lane] =
-                tcemu_scale_code(source->product, source->is_a, source->batch, first + lane, k);
+                tcemu_scale_code(unit, operands, source->is_a, source->batch, first + lane, k);
         ISA(read_row)(&reader, codes, 1, lanes, (floats *)values);
     }
     for (size_t lane = lanes; lane < WIDTH; lane++)

@@ -5,9 +5,14 @@
 #include "ops/gemm/kernel/vector/panels.h"
 #include "ops/gemm/kernel/vector/rows.h"
 
+enum {
+    MOST_LANES_AT_ONCE = 256
+};
+
 /* A or B, seen as lanes (rows of A, columns of B) that run along k. */
 typedef struct pack_source {
-    const tcemu_product *product;
+    const tcemu_tile_product *product;
+    const tcemu_chain_operands *operands;
     bool is_a;
     size_t batch;
     const char *data;
@@ -19,11 +24,12 @@ typedef struct pack_source {
 typedef struct panel_order {
     ptrdiff_t k[MOST_DEPTH];
     size_t depth;
-    size_t
-        consecutive; /* How many positions hold consecutive k, if all the rest are empty; or 0. */
+    /* How many positions hold consecutive k, if all the rest are empty; or 0. */
+    size_t consecutive;
 } panel_order;
 
-pack_source ISA(pack_source)(const tcemu_product *product, size_t batch, bool is_a);
+pack_source ISA(pack_source)(const tcemu_tile_product *product,
+                             const tcemu_chain_operands *operands, size_t batch, bool is_a);
 
 /* How many lanes are best packed at a time: those that lie side by side in memory. */
 size_t ISA(lanes_at_once)(const pack_source *source);

@@ -84,7 +84,7 @@ static void run(const micro_tile *tile)
     else
         run_rows(tile, false);
     use_unit_nans(tile);
-    tile->worker->narrow_tiles += tile->a->lanes;
+    tile->worker->counts.in_32_bits += tile->a->lanes;
 }
 
 static const micro_kernel micro = {.block_multiple = 1, .prepare = drop_zero_signs, .run = run};

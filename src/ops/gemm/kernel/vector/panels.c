@@ -15,58 +15,58 @@ bool ISA(can_pack)(const tcemu_unit *unit)
            (!unit->widen_to || tcemu_format_holds(TCEMU_F32, unit->widen_to));
 }
 
-static size_t block_depth(const tcemu_product *product)
+static size_t block_depth(const tcemu_tile_product *product)
 {
     const micro_kernel *micro = product->path->details;
     return tcemu_round_up((size_t)product->unit->block_size, micro->block_multiple);
 }
 
-static size_t steps_in_a_panel(const tcemu_product *product)
+static size_t steps_in_a_panel(const tcemu_tile_product *product)
 {
     const tcemu_unit *unit = product->unit;
     return tcemu_smaller(MOST_DEPTH / (block_depth(product) * (size_t)unit->blocks_per_step),
-                         tcemu_divide_up(product->args->k, tcemu_step_size(unit)));
+                         tcemu_divide_up(product->depth, tcemu_step_size(unit)));
 }
 
-static size_t plane_bytes(const tcemu_product *product)
+static size_t plane_bytes(const tcemu_tile_product *product)
 {
     size_t depth =
         steps_in_a_panel(product) * (size_t)product->unit->blocks_per_step * block_depth(product);
     return tcemu_round_up(depth, LANES) * WIDTH * sizeof(float) + STAGGER_BYTES;
 }
 
-static size_t panel_bytes(const tcemu_product *product)
+static size_t panel_bytes(const tcemu_tile_product *product)
 {
     return (product->unit->scale_format ? 4 : 3) * plane_bytes(product);
 }
 
-static size_t a_panel_count(const tcemu_product *product)
+static size_t a_panel_count(const tcemu_tile_product *product)
 {
     return tcemu_divide_up(product->tile_rows, WIDTH);
 }
 
-static size_t panel_count(const tcemu_product *product)
+static size_t panel_count(const tcemu_tile_product *product)
 {
-    pack_source b = ISA(pack_source)(product, 0, false);
+    size_t columns = product->packs_many_columns ? MOST_LANES_AT_ONCE : WIDTH;
     return a_panel_count(product) +
-           tcemu_divide_up(tcemu_smaller(product->tile_columns, ISA(lanes_at_once)(&b)), WIDTH);
+           tcemu_divide_up(tcemu_smaller(product->tile_columns, columns), WIDTH);
 }
 
-size_t ISA(workspace_bytes)(const tcemu_product *product)
+size_t ISA(workspace_bytes)(const tcemu_tile_product *product)
 {
     return panel_count(product) * (sizeof(panel) + panel_bytes(product)) + SCRATCH_BYTES;
 }
 
 /* The panels of A, then those of B. Returns the scratch memory that follows their planes. */
-static void *lay_out(const tcemu_product *product, panel *panels)
+static void *lay_out(const tcemu_tile_product *product, panel *panels)
 {
     size_t count = panel_count(product);
     size_t bytes = plane_bytes(product);
     char *next = (char *)(panels + count);
     for (size_t i = 0; i < count; i++, next += panel_bytes(product)) {
         panels[i].values = (float *)next;
-        panels[i].second = (float *)(next + bytes);
-        panels[i].third = (uint32_t *)(next + 2 * bytes);
+        panels[i].spare_planes[0] = next + bytes;
+        panels[i].spare_planes[1] = next + 2 * bytes;
         panels[i].scales = (float *)(next + 3 * bytes);
     }
     return next;
@@ -96,11 +96,11 @@ static void order_panel(const micro_tile *tile, tcemu_span span, size_t first, s
     }
 }
 
-static void pack_a(const micro_tile *work, const tcemu_tile *tile, const panel_order *order,
-                   panel *panels)
+static void pack_a(const micro_tile *work, const tcemu_chain_operands *operands,
+                   const tcemu_tile *tile, const panel_order *order, panel *panels)
 {
     const micro_kernel *micro = work->worker->product->path->details;
-    pack_source a = ISA(pack_source)(work->worker->product, tile->batch, true);
+    pack_source a = ISA(pack_source)(work->worker->product, operands, tile->batch, true);
     size_t at_once = ISA(lanes_at_once)(&a);
     for (size_t row = 0; row < tile->rows; row += WIDTH) {
         if (row % at_once == 0)
@@ -112,17 +112,17 @@ static void pack_a(const micro_tile *work, const tcemu_tile *tile, const panel_o
     }
 }
 
-static bool run_panel(micro_tile *work, const tcemu_tile *tile, const panel_order *order,
-                      size_t count, char *values)
+static bool run_panel(micro_tile *work, const tcemu_chain_operands *operands,
+                      const tcemu_tile *tile, const panel_order *order, size_t count, char *values)
 {
-    const tcemu_product *product = work->worker->product;
+    const tcemu_tile_product *product = work->worker->product;
     const micro_kernel *micro = product->path->details;
     size_t value_bytes = tcemu_format_bytes(tcemu_carrier(product->unit));
     panel *a_panels = work->worker->workspace;
     panel *b_panels = a_panels + a_panel_count(product);
-    pack_a(work, tile, order, a_panels);
+    pack_a(work, operands, tile, order, a_panels);
 
-    pack_source b = ISA(pack_source)(product, tile->batch, false);
+    pack_source b = ISA(pack_source)(product, operands, tile->batch, false);
     size_t at_once = ISA(lanes_at_once)(&b);
     for (size_t column = 0; column < tile->columns; column += WIDTH) {
         if (column % at_once == 0)
@@ -138,14 +138,14 @@ static bool run_panel(micro_tile *work, const tcemu_tile *tile, const panel_orde
             work->values = values + (row * work->stride + column) * value_bytes;
             micro->run(work);
         }
-        if (!work->worker->advance(work->worker, tile->rows * b_panel->lanes * count))
+        if (!tcemu_worker_advance(work->worker, tile->rows * b_panel->lanes * count, 1))
             return false;
     }
     return true;
 }
 
 /* What lies past the last column would otherwise steer the micro-kernels' choice of path. */
-static void clear_margin(const tcemu_product *product, const tcemu_tile *tile, char *values)
+static void clear_margin(const tcemu_tile_product *product, const tcemu_tile *tile, char *values)
 {
     size_t bytes = tcemu_format_bytes(tcemu_carrier(product->unit));
     size_t margin = tcemu_round_up(tile->columns, WIDTH) - tile->columns;
@@ -153,11 +153,11 @@ static void clear_margin(const tcemu_product *product, const tcemu_tile *tile, c
         memset(values + (row * product->tile_stride + tile->columns) * bytes, 0, margin * bytes);
 }
 
-bool ISA(chain)(tcemu_worker *worker, const tcemu_tile *tile, tcemu_span span, void *values,
-                bool from_c)
+bool ISA(chain)(tcemu_worker *worker, const tcemu_chain_operands *operands, const tcemu_tile *tile,
+                tcemu_span span, void *values, bool from_c)
 {
     (void)from_c;
-    const tcemu_product *product = worker->product;
+    const tcemu_tile_product *product = worker->product;
     const tcemu_unit *unit = product->unit;
     micro_tile work = {.worker = worker,
                        .unit = unit,
@@ -171,7 +171,7 @@ bool ISA(chain)(tcemu_worker *worker, const tcemu_tile *tile, tcemu_span span, v
         panel_order order;
         work.blocks = tcemu_divide_up(count, tcemu_step_size(unit)) * (size_t)unit->blocks_per_step;
         order_panel(&work, span, first, count, &order);
-        if (!run_panel(&work, tile, &order, count, values))
+        if (!run_panel(&work, operands, tile, &order, count, values))
             return false;
     }
     return true;

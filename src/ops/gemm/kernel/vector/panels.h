@@ -21,18 +21,33 @@ enum {
 typedef struct panel {
     size_t lanes;  /* The rows or columns in use. B's other lanes are zero, and A's undefined. */
     float *values; /* Exact, after rounding to the unit's format and flushing. Or doubles. */
-    /* Free for the micro-kernel. */
-    float *second;
-    uint32_t *third;
     float *scales; /* A block-scaled unit's scale for each element. */
-    /* The staged path's notes: whether it has multiplied `values` by 2^-scale_exponent. */
-    int scale_exponent;
-    bool is_scaled;
-    /* The narrow fused path's notes. */
-    bool may_carry_out;
-    int least_shift, most_shift;
-    uint64_t special_lanes;
-    ints shifts[VECTORS];
+    /* What a path's `prepare` derives from the values. Each struct begins with the two planes that
+     * are set aside for that, under the names that say what the path keeps in them. */
+    union {
+        void *spare_planes[2];
+        struct {
+            float *scaled;
+            uint32_t *exponents;
+            bool may_pass_32_bits; /* Whether a block's sum may. */
+            int least_shift, most_shift;
+            uint64_t special_lanes; /* A bit for each lane that needs the fused64 path. */
+            ints shifts[VECTORS];   /* Each lane was scaled by 2 to this. */
+        } fused32;
+        struct {
+            float *scale_powers;
+            uint32_t *nonzero_bits;
+        } groups;
+        struct {
+            int32_t *highest_bits, *lowest_bits;
+        } exact;
+        struct {
+            float *significands;
+            int32_t *exponents;
+            bool is_scaled; /* Whether `values` has been multiplied by 2^-scale_exponent. */
+            int scale_exponent;
+        } staged;
+    };
 } panel;
 
 /* Up to WIDTH x WIDTH outputs, and one panel of their products. */
@@ -50,7 +65,7 @@ typedef struct micro_tile {
 /* A path's `details`. A NaN result must be the unit's own. */
 typedef struct micro_kernel {
     size_t block_multiple; /* Blocks are padded to a multiple of this. */
-    bool packs_doubles;    /* Then `values` takes up the room of `second` too. */
+    bool packs_doubles;    /* Then `values` takes up the first spare plane too. */
     /* Optional, after packing. */
     void (*prepare)(const micro_tile *tile, panel *packed, bool is_a);
     void (*run)(const micro_tile *tile);
@@ -59,9 +74,9 @@ typedef struct micro_kernel {
 /* What every path needs of a unit: steps that fit in a panel, and nothing that packing ignores. */
 bool ISA(can_pack)(const tcemu_unit *unit);
 
-size_t ISA(workspace_bytes)(const tcemu_product *product);
-bool ISA(chain)(tcemu_worker *worker, const tcemu_tile *tile, tcemu_span span, void *values,
-                bool from_c);
+size_t ISA(workspace_bytes)(const tcemu_tile_product *product);
+bool ISA(chain)(tcemu_worker *worker, const tcemu_chain_operands *operands, const tcemu_tile *tile,
+                tcemu_span span, void *values, bool from_c);
 
 #define VECTOR_PATH(accepts, micro)                                                                \
     {                                                                                              \

@@ -3,12 +3,12 @@
 
 #include "ops/gemm/kernel/vector/panels.h"
 
-extern const tcemu_path ISA(narrow_path), ISA(wide_path), ISA(wide_groups_path), ISA(fma_path),
-    ISA(fma_f64_path), ISA(exact_block_path), ISA(pairwise_path), ISA(staged_path),
+extern const tcemu_path ISA(fused32_path), ISA(fused64_path), ISA(fused64_groups_path),
+    ISA(fma_path), ISA(fma_f64_path), ISA(exact_block_path), ISA(pairwise_path), ISA(staged_path),
     ISA(integer_path);
 
-/* The wide path on the rows whose bits are set, for the narrow one to fall back on. */
-void ISA(run_wide_rows)(const micro_tile *tile, uint64_t rows);
+/* The fused64 path on the rows whose bits are set, for the fused32 one to fall back on. */
+void ISA(run_fused64_rows)(const micro_tile *tile, uint64_t rows);
 
 /* F, and the sticky bit if there is one. */
 INLINE int term_width(const tcemu_unit *unit)

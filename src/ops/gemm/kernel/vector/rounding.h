@@ -44,8 +44,8 @@ typedef struct result_rules {
     bool flushes;
 } result_rules;
 
-INLINE result_rules rules_for(const tcemu_unit *unit, int result_bits, tcemu_rounding rounding,
-                              tcemu_overflow overflow)
+INLINE result_rules result_rules_for(const tcemu_unit *unit, int result_bits,
+                                     tcemu_rounding rounding, tcemu_overflow overflow)
 {
     double last_bit = ldexp(1, -result_bits);
     double largest = ldexp(2 - last_bit, tcemu_max_exponent(unit->accumulator));

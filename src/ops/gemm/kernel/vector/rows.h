@@ -18,7 +18,7 @@ row_reader ISA(reader)(tcemu_format from, tcemu_format to, const tcemu_input_rul
 void ISA(read_row)(const row_reader *reader, const void *source, ptrdiff_t stride, size_t count,
                    floats *values);
 
-/* As in tcemu_kernel. */
+/* As in tcemu_gemm_kernel. */
 bool ISA(load_row)(const void *source, tcemu_format from, ptrdiff_t stride, size_t count,
                    tcemu_format round_to, float *values);
 bool ISA(round_row)(float *values, size_t count, tcemu_format format);

@@ -102,16 +102,17 @@ static void scale_values(panel *packed, size_t depth, size_t vectors, ints lows,
         low = lows[lane] < low ? lows[lane] : low;
         high = highs[lane] > high ? highs[lane] : high;
     }
-    packed->is_scaled = high - low <= MOST_SCALED - LEAST_SCALED;
-    packed->scale_exponent = low < LEAST_SCALED || high > MOST_SCALED ? high - MOST_SCALED : 0;
+    packed->staged.is_scaled = high - low <= MOST_SCALED - LEAST_SCALED;
+    packed->staged.scale_exponent =
+        low < LEAST_SCALED || high > MOST_SCALED ? high - MOST_SCALED : 0;
     floats *values = (floats *)packed->values;
-    for (size_t position = 0; packed->scale_exponent && position < depth; position++) {
+    for (size_t position = 0; packed->staged.scale_exponent && position < depth; position++) {
         for (size_t i = position * VECTORS; i < position * VECTORS + vectors; i++)
-            values[i] = times_power_of_two(values[i], all_ints(-packed->scale_exponent));
+            values[i] = times_power_of_two(values[i], all_ints(-packed->staged.scale_exponent));
     }
 }
 
-/* Fills `second` with significands and `third` with exponents, as staged_factors has them. */
+/* Splits the values into significands and exponents, as staged_factors has them. */
 static void split(const micro_tile *tile, panel *packed, bool is_a)
 {
     int least = tcemu_min_exponent(is_a ? tile->unit->a_format : tile->unit->b_format);
@@ -124,12 +125,12 @@ static void split(const micro_tile *tile, panel *packed, bool is_a)
             floats values = ((floats *)packed->values)[i];
             ints field = exponent_bits(values) >> F32_FRACTION_BITS;
             ints exponents = max_ints(field - F32_BIAS, all_ints(least));
-            ((floats *)packed->second)[i] =
+            ((floats *)packed->staged.significands)[i] =
                 times_power_of_two(values, (is_a ? STAGED_BITS : 0) - exponents);
             ints as_low =
                 (ints)choose(field == 0xFF, all_words(SPECIAL_EXPONENT), (words)exponents);
             ints as_high = (ints)choose(values == 0, (words)all_ints(ZERO_EXPONENT), (words)as_low);
-            ((ints *)packed->third)[i] = as_high + (is_a ? 0 : F32_BIAS);
+            ((ints *)packed->staged.exponents)[i] = as_high + (is_a ? 0 : F32_BIAS);
             lows = min_ints(lows, as_low + ((values == 0) & SPECIAL_EXPONENT));
             highs = max_ints(highs, as_high - ((field == 0xFF) & 2 * SPECIAL_EXPONENT));
         }
@@ -151,7 +152,8 @@ INLINE void add_scaled_groups(const panel *a, const panel *b, size_t at, size_t 
             KEEP_IN_REGISTER(fields[v]);
         }
     }
-    int32_t mirror = 2 * F32_BIAS + STAGED_BITS + a->scale_exponent + b->scale_exponent;
+    int32_t mirror =
+        2 * F32_BIAS + STAGED_BITS + a->staged.scale_exponent + b->staged.scale_exponent;
     floats scales[VECTORS];
     ints units[VECTORS] = {0};
     UNROLLED_FOR (size_t v = 0; v < VECTORS; v++)
@@ -178,7 +180,7 @@ __attribute__((noinline)) static aligned_sum add_unscaled_group(staged_factors f
 INLINE void add_groups(const panel *a, const panel *b, size_t at, size_t row, staged_layout layout,
                        int group, aligned_sum sums[VECTORS][MOST_GROUPS])
 {
-    if (layout.guarded && a->is_scaled && b->is_scaled) {
+    if (layout.guarded && a->staged.is_scaled && b->staged.is_scaled) {
         add_scaled_groups(a, b, at, row, layout, group, sums);
     } else if (layout.guarded) {
         UNROLLED_FOR (size_t v = 0; v < VECTORS; v++)
@@ -335,7 +337,7 @@ static void run(const micro_tile *tile)
     default:
         run_layout(tile, layouts[TWO_FOURS]);
     }
-    tile->worker->narrow_tiles += tile->a->lanes;
+    tile->worker->counts.in_32_bits += tile->a->lanes;
 }
 
 static const micro_kernel micro = {.block_multiple = 1, .prepare = split, .run = run};

@@ -49,9 +49,9 @@ typedef struct aligned_sum {
 /* `at` is the offset of the block's first position. */
 INLINE staged_factors factors_at(const panel *a, const panel *b, size_t at, size_t row, size_t v)
 {
-    return (staged_factors){a->second + at + row, (const int32_t *)a->third + at + row,
-                            (const floats *)(b->second + at) + v,
-                            (const ints *)(b->third + at) + v};
+    return (staged_factors){a->staged.significands + at + row, a->staged.exponents + at + row,
+                            (const floats *)(b->staged.significands + at) + v,
+                            (const ints *)(b->staged.exponents + at) + v};
 }
 
 /* The lanes of an infinity or a NaN hold any value until they are mended, and may wrap. */

@@ -1,6 +1,6 @@
-/* The narrow path's arithmetic. Each stage of a block is a loop over all the rows: one row's stages
- * wait for each other, but the rows do not, and so the CPU's pipes stay full. */
-#include "ops/gemm/kernel/vector/narrow.h"
+/* The fused32 path's arithmetic. Each stage of a block is a loop over all the rows: one row's
+ * stages wait for each other, but the rows do not, and so the CPU's pipes stay full. */
+#include "ops/gemm/kernel/vector/fused32.h"
 
 #include <fenv.h>
 
@@ -12,7 +12,7 @@ enum {
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): these declare their first argument. */
 #define FOR_EACH_ROW(row, work)                                                                    \
-    for (narrow_row *row = (work)->rows, *end = row + (work)->count; row < end; row++)
+    for (fused32_row *row = (work)->rows, *end = row + (work)->count; row < end; row++)
 #define FOR_EACH_VECTOR(v) UNROLLED_FOR (size_t v = 0; v < VECTORS; v++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
@@ -24,11 +24,11 @@ typedef struct block_operands {
     words largest_scale; /* That of a block of no terms would make stand-ins for zeros count. */
 } block_operands;
 
-static void find_largest_exponents(narrow_rows *work, size_t position, size_t depth)
+static void find_largest_exponents(fused32_rows *work, size_t position, size_t depth)
 {
-    const uint32_t *a = work->tile->a->third + position * WIDTH + work->first;
-    const words *b = (const words *)work->tile->b->third + position;
-    const float *values = work->tile->a->second + position * WIDTH + work->first;
+    const uint32_t *a = work->tile->a->fused32.exponents + position * WIDTH + work->first;
+    const words *b = (const words *)work->tile->b->fused32.exponents + position;
+    const float *values = work->tile->a->fused32.scaled + position * WIDTH + work->first;
     for (size_t row = 0, count = work->count; row < count; row += SHARING_ROWS) {
         words largest[SHARING_ROWS] = {0};
         for (size_t first = 0; first < depth; first += BLOCK_MULTIPLE) {
@@ -50,10 +50,11 @@ static void find_largest_exponents(narrow_rows *work, size_t position, size_t de
     }
 }
 
-static void find_largest_products(narrow_rows *work, size_t position, size_t depth)
+static void find_largest_products(fused32_rows *work, size_t position, size_t depth)
 {
-    const float *a = (const float *)work->tile->a->third + position * WIDTH + work->first;
-    const floats *b = (const floats *)work->tile->b->third + position * VECTORS;
+    const float *a =
+        (const float *)work->tile->a->fused32.exponents + position * WIDTH + work->first;
+    const floats *b = (const floats *)work->tile->b->fused32.exponents + position * VECTORS;
     FOR_EACH_ROW (row, work) {
         ints largest[VECTORS] = {0};
         for (size_t i = 0; i < depth; i += 2) {
@@ -109,7 +110,7 @@ INLINE words cut(floats term, int rounding)
 }
 
 /* Finds E, and cuts c. */
-INLINE void start_sums(narrow_rows *work, int rounding, bool watches_limits)
+INLINE void start_sums(fused32_rows *work, int rounding, bool watches_limits)
 {
     const words scale_base = all_words(FIELD(2 * F32_BIAS + work->tile->unit->fraction_bits));
     FOR_EACH_ROW (row, work) {
@@ -148,7 +149,7 @@ INLINE void add_terms(const uint32_t *a, const floats *b, size_t count, size_t u
     } while (b < last);
 }
 
-INLINE void add_products(narrow_rows *work, block_operands in, size_t unrolled, int rounding)
+INLINE void add_products(fused32_rows *work, block_operands in, size_t unrolled, int rounding)
 {
     FOR_EACH_ROW (row, work) {
         words scales[VECTORS];
@@ -164,7 +165,7 @@ INLINE void add_products(narrow_rows *work, block_operands in, size_t unrolled, 
 }
 
 /* For sums that may pass 32 bits: adds them in parts that cannot. */
-INLINE void add_products_in_parts(narrow_rows *work, block_operands in, int rounding)
+INLINE void add_products_in_parts(fused32_rows *work, block_operands in, int rounding)
 {
     const size_t part = (size_t)1 << (29 - term_width(work->tile->unit));
     FOR_EACH_ROW (row, work) {
@@ -187,7 +188,7 @@ INLINE void add_products_in_parts(narrow_rows *work, block_operands in, int roun
     }
 }
 
-INLINE void sum_terms(narrow_rows *work, block_operands in, int rounding)
+INLINE void sum_terms(fused32_rows *work, block_operands in, int rounding)
 {
     if (work->watches_limits)
         start_sums(work, rounding, true);
@@ -195,7 +196,7 @@ INLINE void sum_terms(narrow_rows *work, block_operands in, int rounding)
         start_sums(work, rounding, false);
 
     bool is_usual = rounding == TCEMU_TOWARD_ZERO;
-    if (work->tile->a->may_carry_out)
+    if (work->tile->a->fused32.may_pass_32_bits)
         add_products_in_parts(work, in, rounding);
     else if (is_usual && in.depth % 16 == 0)
         add_products(work, in, 16, rounding);
@@ -205,12 +206,12 @@ INLINE void sum_terms(narrow_rows *work, block_operands in, int rounding)
         add_products(work, in, BLOCK_MULTIPLE, rounding);
 }
 
-static void sum_block(narrow_rows *work, size_t position, size_t depth)
+static void sum_block(fused32_rows *work, size_t position, size_t depth)
 {
     const micro_tile *tile = work->tile;
     const block_operands in = {
-        (const uint32_t *)tile->a->second + position * WIDTH + work->first,
-        (const floats *)tile->b->second + position * VECTORS, depth,
+        (const uint32_t *)tile->a->fused32.scaled + position * WIDTH + work->first,
+        (const floats *)tile->b->fused32.scaled + position * VECTORS, depth,
         all_words(FIELD(2 * F32_BIAS + tile->unit->fraction_bits - TRUSTED_FIELD))};
     switch (tile->unit->term_rounding) {
     case TCEMU_TOWARD_ZERO:
@@ -234,7 +235,7 @@ static void sum_block(narrow_rows *work, size_t position, size_t depth)
 }
 
 /* For sums that fit in 32 bits. */
-static void limit_carries(narrow_rows *work)
+static void limit_carries(fused32_rows *work)
 {
     const tcemu_unit *unit = work->tile->unit;
     int unused_bits = 32 - (term_width(unit) + 2 + unit->carry_bits);
@@ -252,7 +253,7 @@ static void limit_carries(narrow_rows *work)
 }
 
 /* A sum as an f32, rounded in the current mode. `to_odd` needs that to be toward zero. */
-INLINE floats convert_sum(const narrow_row *row, size_t vector, bool in_parts, bool to_odd)
+INLINE floats convert_sum(const fused32_row *row, size_t vector, bool in_parts, bool to_odd)
 {
     words sum = row->sums[vector];
     floats converted = to_floats((ints)sum);
@@ -268,10 +269,10 @@ INLINE floats convert_sum(const narrow_row *row, size_t vector, bool in_parts, b
 }
 
 /* Adds half of the result's last bit to each magnitude, so that truncation rounds ties away. */
-static void add_halves(narrow_rows *work)
+static void add_halves(fused32_rows *work)
 {
     const floats half = powers_of_two(all_ints(-1 - tcemu_result_bits(work->tile->unit)));
-    bool in_parts = work->tile->a->may_carry_out;
+    bool in_parts = work->tile->a->fused32.may_pass_32_bits;
     FOR_EACH_ROW (row, work) {
         FOR_EACH_VECTOR (v) {
             words binade = (words)convert_sum(row, v, in_parts, false) & (F32_SIGN | F32_EXPONENT);
@@ -280,7 +281,7 @@ static void add_halves(narrow_rows *work)
     }
 }
 
-INLINE void round_sums(narrow_rows *work, int bits, bool in_parts, bool watches_limits,
+INLINE void round_sums(fused32_rows *work, int bits, bool in_parts, bool watches_limits,
                        int rounding)
 {
     const tcemu_unit *unit = work->tile->unit;
@@ -312,7 +313,7 @@ INLINE void round_sums(narrow_rows *work, int bits, bool in_parts, bool watches_
     }
 }
 
-INLINE void finish_sums(narrow_rows *work, bool in_parts)
+INLINE void finish_sums(fused32_rows *work, bool in_parts)
 {
     tcemu_rounding rounding = work->tile->unit->rounding;
     int bits = tcemu_result_bits(work->tile->unit);
@@ -331,7 +332,7 @@ INLINE void finish_sums(narrow_rows *work, bool in_parts)
     }
 }
 
-static void flush_subnormals(narrow_rows *work)
+static void flush_subnormals(fused32_rows *work)
 {
     FOR_EACH_ROW (row, work) {
         FOR_EACH_VECTOR (v)
@@ -340,7 +341,7 @@ static void flush_subnormals(narrow_rows *work)
     }
 }
 
-static void run_block(narrow_rows *work, size_t block)
+static void run_block(fused32_rows *work, size_t block)
 {
     const tcemu_unit *unit = work->tile->unit;
     size_t depth = work->tile->block_depth;
@@ -353,7 +354,7 @@ static void run_block(narrow_rows *work, size_t block)
     sum_block(work, block * depth, depth);
     if (!carries_suffice(unit))
         limit_carries(work);
-    if (work->tile->a->may_carry_out)
+    if (work->tile->a->fused32.may_pass_32_bits)
         finish_sums(work, true);
     else
         finish_sums(work, false);
@@ -361,7 +362,7 @@ static void run_block(narrow_rows *work, size_t block)
         flush_subnormals(work);
 }
 
-static void set_c_aside(narrow_rows *work)
+static void set_c_aside(fused32_rows *work)
 {
     FOR_EACH_ROW (row, work) {
         memcpy(row->waiting, row->c, sizeof row->c);
@@ -371,7 +372,7 @@ static void set_c_aside(narrow_rows *work)
 
 /* An IEEE sum. If it is subnormal it is exact, and a narrower accumulator has few enough bits for
  * two roundings to be as good as one. */
-static void join_c(narrow_rows *work)
+static void join_c(fused32_rows *work)
 {
     int dropped = F32_FRACTION_BITS - tcemu_formats[work->tile->unit->accumulator].fraction_bits;
     FOR_EACH_ROW (row, work) {
@@ -383,7 +384,7 @@ static void join_c(narrow_rows *work)
     }
 }
 
-void ISA(run_narrow_blocks)(narrow_rows *work)
+void ISA(run_fused32_blocks)(fused32_rows *work)
 {
     static const int modes[] = {[TCEMU_NEAREST_EVEN] = FE_TONEAREST,
                                 [TCEMU_NEAREST_AWAY] = FE_TOWARDZERO,

@@ -7,9 +7,9 @@
  * length of a panel, so that the largest possible product has the exponent field TOP_FIELD. An
  * exponent then fits in a byte, and one vector of bytes finds E for WIDTH outputs. All this holds
  * while E is within MOST_DISTANCE of the top. A row that leaves that range, or that meets an
- * infinity or a NaN, is done again by the wide path. */
-#ifndef TCEMU_OPS_GEMM_KERNEL_VECTOR_NARROW_H
-#define TCEMU_OPS_GEMM_KERNEL_VECTOR_NARROW_H
+ * infinity or a NaN, is done again by the fused64 path. */
+#ifndef TCEMU_OPS_GEMM_KERNEL_VECTOR_FUSED32_H
+#define TCEMU_OPS_GEMM_KERNEL_VECTOR_FUSED32_H
 
 #include "ops/gemm/kernel/vector/paths.h"
 
@@ -29,7 +29,7 @@ enum {
 #define FIELD(field) ((uint32_t)(field) << F32_FRACTION_BITS)
 
 /* One row of outputs, scaled. Exponents are kept as the exponent fields of f32 values. */
-typedef struct narrow_row {
+typedef struct fused32_row {
     floats c[VECTORS];
     floats scales[VECTORS]; /* 2^(F-E) */
     /* A sum's low 32 bits, and where it may need more, nearly all but its low 16. */
@@ -42,20 +42,20 @@ typedef struct narrow_row {
     ints smallest_normal[VECTORS];
     ints most_exponent;
     floats waiting[VECTORS]; /* The c that joins after the step. */
-} narrow_row;
+} fused32_row;
 
-typedef struct narrow_rows {
+typedef struct fused32_rows {
     const micro_tile *tile;
     size_t first, count;
     /* Whether the floor, subnormal results and overflow are seen to. If not, the conversion to f32
      * does the rounding. */
     bool watches_limits;
-    narrow_row rows[ROWS_AT_ONCE];
-} narrow_rows;
+    fused32_row rows[ROWS_AT_ONCE];
+} fused32_rows;
 
 /* In two steps of one sign, since 2^shift itself may be beyond f32. */
 typedef struct scaling {
-    floats first, second;
+    floats half, rest;
 } scaling;
 
 INLINE scaling scaling_by(ints shifts)
@@ -65,7 +65,7 @@ INLINE scaling scaling_by(ints shifts)
 
 INLINE floats scaled(floats values, scaling by)
 {
-    return values * by.first * by.second;
+    return values * by.half * by.rest;
 }
 
 /* If so, a tiny element of A may stand in for a zero. Then an integer add to its exponent can do
@@ -94,9 +94,9 @@ INLINE bool carries_suffice(const tcemu_unit *unit)
  * distance, or 255 for a zero, with vector v's in byte v of each word; for A, TOP_FIELD less the
  * distance, or 0 for a zero, in all four. So A's byte less B's, stopping at 0, is the product's
  * exponent field. If products are normalised, it gets magnitudes instead. */
-void ISA(prepare_narrow_panel)(const micro_tile *tile, panel *packed, bool is_a);
+void ISA(prepare_fused32_panel)(const micro_tile *tile, panel *packed, bool is_a);
 
 /* Takes each row's c through all of the tile's blocks. */
-void ISA(run_narrow_blocks)(narrow_rows *work);
+void ISA(run_fused32_blocks)(fused32_rows *work);
 
 #endif

@@ -1,9 +1,9 @@
 /* The fused block whose terms are groups of products, as FP4 instructions have. A group's sum is
- * exact in f32. From its scales on, it is a term like the wide path's. */
-#include "ops/gemm/kernel/vector/wide.h"
+ * exact in f32. From its scales on, it is a term like the fused64 path's. */
+#include "ops/gemm/kernel/vector/fused64.h"
 
 enum {
-    /* A bit for each product says whether its factor is not zero. */
+    /* A word has a bit for each of a group's factors. */
     LARGEST_GROUP = 32
 };
 
@@ -25,7 +25,7 @@ static bool accepts(const tcemu_unit *unit)
            !unit->normalize_products && unit->c_join == TCEMU_C_WITH_PRODUCTS;
 }
 
-/* For each group and lane, `third` gets those bits, and `second` the scale's power of two. */
+/* Finds, for each group and lane, which factors are not zero, and the scale's power of two. */
 static void prepare(const micro_tile *tile, panel *packed, bool is_a)
 {
     size_t size = (size_t)tile->unit->group_size;
@@ -40,8 +40,9 @@ static void prepare(const micro_tile *tile, panel *packed, bool is_a)
                 present |=
                     (words)(((const floats *)packed->values)[first + i * VECTORS] != 0) & 1U << i;
             floats scale = ((const floats *)packed->scales)[first];
-            ((words *)packed->third)[group * VECTORS + v] = present & (words)(scale != 0);
-            ((ints *)packed->second)[group * VECTORS + v] =
+            ((words *)packed->groups.nonzero_bits)[group * VECTORS + v] =
+                present & (words)(scale != 0);
+            ((ints *)packed->groups.scale_powers)[group * VECTORS + v] =
                 max_ints(exponent_bits(scale), smallest_normal);
         }
     }
@@ -63,12 +64,13 @@ INLINE void add_group(const micro_tile *tile, size_t row, size_t group, doubles 
     }
     words powers[VECTORS];
     UNROLLED_FOR (size_t v = 0; v < VECTORS; v++) {
-        words meeting =
-            ((const words *)b->third)[group * VECTORS + v] & a->third[group * WIDTH + row];
-        powers[v] = ((const words *)b->second)[group * VECTORS + v] & ~(words)(meeting == 0);
+        words meeting = ((const words *)b->groups.nonzero_bits)[group * VECTORS + v] &
+                        a->groups.nonzero_bits[group * WIDTH + row];
+        powers[v] =
+            ((const words *)b->groups.scale_powers)[group * VECTORS + v] & ~(words)(meeting == 0);
     }
     double a_scale = a->scales[first * WIDTH + row];
-    double a_power = a->second[group * WIDTH + row];
+    double a_power = a->groups.scale_powers[group * WIDTH + row];
     UNROLLED_FOR (size_t v = 0; v < ROW_VECTORS; v++) {
         size_t lane = v * DOUBLE_LANES;
         terms[v] = load_widened((const float *)sums + lane) * a_scale *
@@ -77,12 +79,12 @@ INLINE void add_group(const micro_tile *tile, size_t row, size_t group, doubles 
     }
 }
 
-static void add_terms(const wide_rules *rules, const doubles *terms, size_t groups,
+static void add_terms(const fused64_rules *rules, const doubles *terms, size_t groups,
                       const doubles *largest, doubles *c)
 {
     int term_rounding = rules->unit->term_rounding;
     for (size_t v = 0; v < ROW_VECTORS; v++) {
-        wide_sum sum = start_sum(largest[v], c[v], rules);
+        fused64_sum sum = start_sum(largest[v], c[v], rules);
         for (size_t i = 0; i < groups; i++)
             sum.units += round_to_integers(terms[i * ROW_VECTORS + v] * sum.scale, term_rounding);
         c[v] = finish_sum(sum, rules);
@@ -91,12 +93,12 @@ static void add_terms(const wide_rules *rules, const doubles *terms, size_t grou
 
 static void run(const micro_tile *tile)
 {
-    const wide_rules rules = wide_rules_for(tile->unit);
+    const fused64_rules rules = fused64_rules_for(tile->unit);
     size_t groups = tile->block_depth / (size_t)tile->unit->group_size;
     doubles *c = tile->scratch;
     doubles *terms = c + (size_t)WIDTH * ROW_VECTORS;
     for (size_t row = 0; row < tile->a->lanes; row++)
-        load_wide_row(tile, row, c + row * ROW_VECTORS);
+        load_row_as_doubles(tile, row, c + row * ROW_VECTORS);
     for (size_t block = 0; block < tile->blocks; block++) {
         for (size_t row = 0; row < tile->a->lanes; row++) {
             doubles largest[ROW_VECTORS] = {0};
@@ -108,8 +110,8 @@ static void run(const micro_tile *tile)
     floats nans = unit_nans(tile->unit);
     for (size_t row = 0; row < tile->a->lanes; row++)
         store_results(tile, row, c + row * ROW_VECTORS, nans);
-    tile->worker->wide_tiles += tile->a->lanes;
+    tile->worker->counts.in_64_bits += tile->a->lanes;
 }
 
 static const micro_kernel micro = {.block_multiple = 1, .prepare = prepare, .run = run};
-const tcemu_path ISA(wide_groups_path) = VECTOR_PATH(accepts, &micro);
+const tcemu_path ISA(fused64_groups_path) = VECTOR_PATH(accepts, &micro);

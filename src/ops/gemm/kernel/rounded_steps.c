@@ -2,17 +2,18 @@
  * the plain unit, then a rounding. */
 #include "ops/gemm/kernel/kernel.h"
 
-typedef struct plain_twin {
-    tcemu_product product;
+/* The same product on a unit that does not round its D. */
+typedef struct unrounded {
+    tcemu_tile_product product;
     tcemu_unit unit;
-} plain_twin;
+} unrounded;
 
-static void set_up(plain_twin *twin, const tcemu_product *product)
+static void set_up(unrounded *plain, const tcemu_tile_product *product)
 {
-    *twin = (plain_twin){*product, *product->unit};
-    twin->unit.c_format = twin->unit.d_format = TCEMU_NO_FORMAT;
-    twin->product.unit = &twin->unit;
-    twin->product.path = tcemu_kernel_path(product->kernel, &twin->unit);
+    *plain = (unrounded){*product, *product->unit};
+    plain->unit.c_format = plain->unit.d_format = TCEMU_NO_FORMAT;
+    plain->product.unit = &plain->unit;
+    plain->product.path = tcemu_kernel_path(product->kernel, &plain->unit);
 }
 
 /* These read c by its value alone, whatever its format. */
@@ -25,34 +26,34 @@ static bool accepts(const tcemu_unit *unit)
            !unit->scale_format;
 }
 
-static size_t workspace_bytes(const tcemu_product *product)
+static size_t workspace_bytes(const tcemu_tile_product *product)
 {
-    plain_twin twin;
-    set_up(&twin, product);
-    return tcemu_larger(twin.product.path->workspace_bytes(&twin.product),
+    unrounded plain;
+    set_up(&plain, product);
+    return tcemu_larger(plain.product.path->workspace_bytes(&plain.product),
                         tcemu_scalar_path.workspace_bytes(product));
 }
 
-static bool chain(tcemu_worker *worker, const tcemu_tile *tile, tcemu_span span, void *values,
-                  bool from_c)
+static bool chain(tcemu_worker *worker, const tcemu_chain_operands *operands,
+                  const tcemu_tile *tile, tcemu_span span, void *values, bool from_c)
 {
     if (span.run || span.count == 0)
-        return tcemu_scalar_path.chain(worker, tile, span, values, from_c);
-    const tcemu_product *product = worker->product;
+        return tcemu_scalar_path.chain(worker, operands, tile, span, values, from_c);
+    const tcemu_tile_product *product = worker->product;
     size_t step = tcemu_step_size(product->unit);
-    plain_twin twin;
-    set_up(&twin, product);
-    worker->product = &twin.product;
+    unrounded plain;
+    set_up(&plain, product);
+    worker->product = &plain.product;
     bool going = true;
     for (size_t first = 0; going && first < span.count; first += step) {
         tcemu_span part = {.start = span.start + first,
                            .count = tcemu_smaller(step, span.count - first)};
-        going = tcemu_chain(worker, tile, part, values, false);
+        going = tcemu_tile_chain(worker, operands, tile, part, values, false);
         tcemu_tile_round(product, tile, product->unit->d_format, values);
     }
     worker->product = product;
     return going;
 }
 
-const tcemu_path tcemu_narrowing_path = {
+const tcemu_path tcemu_rounded_steps_path = {
     .accepts = accepts, .workspace_bytes = workspace_bytes, .chain = chain};

@@ -1,18 +1,19 @@
-/* The wide path. It takes any data, and nearly any fused unit whose terms are single products. */
-#include "ops/gemm/kernel/vector/wide.h"
+/* The fused64 path. It takes any data, and nearly any fused unit whose terms are single products.
+ */
+#include "ops/gemm/kernel/vector/fused64.h"
 
 enum {
     AT_ONCE = 4
 };
 
 /* One block of A and of B, scaled and laid out as in their panels. */
-typedef struct wide_block {
+typedef struct fused64_block {
     const double *a, *a_powers;
     const doubles *b, *b_powers;
     size_t size;
-    wide_rules rules;
+    fused64_rules rules;
     result_rules ieee_rules;
-} wide_block;
+} fused64_block;
 
 static bool accepts(const tcemu_unit *unit)
 {
@@ -47,8 +48,8 @@ static void widen_block(const micro_tile *tile, bool is_a, size_t block, size_t 
     }
 }
 
-INLINE void add_terms(const wide_block *block, size_t row, size_t first, wide_sum sums[AT_ONCE],
-                      int term_rounding)
+INLINE void add_terms(const fused64_block *block, size_t row, size_t first,
+                      fused64_sum sums[AT_ONCE], int term_rounding)
 {
     for (size_t i = 0; i < block->size; i++) {
         doubles a = all_doubles(block->a[i * WIDTH + row]);
@@ -59,7 +60,7 @@ INLINE void add_terms(const wide_block *block, size_t row, size_t first, wide_su
 }
 
 /* Takes AT_ONCE vectors of a row, from its `first`, through one block. */
-static void run_block(const wide_block *block, size_t row, size_t first, doubles *c)
+static void run_block(const fused64_block *block, size_t row, size_t first, doubles *c)
 {
     doubles largest[AT_ONCE] = {0};
     for (size_t i = 0; i < block->size; i++) {
@@ -68,7 +69,7 @@ static void run_block(const wide_block *block, size_t row, size_t first, doubles
             largest[v] =
                 max_doubles(largest[v], a_power * block->b_powers[i * ROW_VECTORS + first + v]);
     }
-    wide_sum sums[AT_ONCE];
+    fused64_sum sums[AT_ONCE];
     UNROLLED_FOR (size_t v = 0; v < AT_ONCE; v++)
         sums[v] = start_sum(largest[v], c[v], &block->rules);
     if (block->rules.unit->term_rounding == TCEMU_TOWARD_ZERO)
@@ -80,7 +81,7 @@ static void run_block(const wide_block *block, size_t row, size_t first, doubles
 }
 
 /* For a unit whose c joins after the step, `partial` is the step's own chain. */
-static void run_row(const wide_block *block, int index_in_step, size_t row, doubles *c,
+static void run_row(const fused64_block *block, int index_in_step, size_t row, doubles *c,
                     doubles *partial)
 {
     const tcemu_unit *unit = block->rules.unit;
@@ -96,7 +97,7 @@ static void run_row(const wide_block *block, int index_in_step, size_t row, doub
         c[v] = round_result(c_as_read(c[v], &block->rules) + partial[v], &block->ieee_rules);
 }
 
-void ISA(run_wide_rows)(const micro_tile *tile, uint64_t rows)
+void ISA(run_fused64_rows)(const micro_tile *tile, uint64_t rows)
 {
     const tcemu_unit *unit = tile->unit;
     size_t size = (size_t)unit->block_size;
@@ -104,19 +105,19 @@ void ISA(run_wide_rows)(const micro_tile *tile, uint64_t rows)
     doubles *b_planes = planes + 2 * size * ROW_VECTORS;
     doubles *c = b_planes + 2 * size * ROW_VECTORS;
     doubles *partial = c + (size_t)WIDTH * ROW_VECTORS;
-    const wide_block block = {.a = (const double *)planes,
-                              .a_powers = (const double *)(planes + size * ROW_VECTORS),
-                              .b = b_planes,
-                              .b_powers = b_planes + size * ROW_VECTORS,
-                              .size = size,
-                              .rules = wide_rules_for(unit),
-                              .ieee_rules =
-                                  rules_for(unit, tcemu_formats[unit->accumulator].fraction_bits,
-                                            TCEMU_NEAREST_EVEN, TCEMU_OVERFLOW_IEEE)};
+    const fused64_block block = {
+        .a = (const double *)planes,
+        .a_powers = (const double *)(planes + size * ROW_VECTORS),
+        .b = b_planes,
+        .b_powers = b_planes + size * ROW_VECTORS,
+        .size = size,
+        .rules = fused64_rules_for(unit),
+        .ieee_rules = result_rules_for(unit, tcemu_formats[unit->accumulator].fraction_bits,
+                                       TCEMU_NEAREST_EVEN, TCEMU_OVERFLOW_IEEE)};
 
     for (size_t row = 0; row < tile->a->lanes; row++) {
         if (rows >> row & 1)
-            load_wide_row(tile, row, c + row * ROW_VECTORS);
+            load_row_as_doubles(tile, row, c + row * ROW_VECTORS);
     }
     for (size_t index = 0; index < tile->blocks; index++) {
         widen_block(tile, true, index, tcemu_divide_up(tile->a->lanes, DOUBLE_LANES), planes,
@@ -133,13 +134,13 @@ void ISA(run_wide_rows)(const micro_tile *tile, uint64_t rows)
         if (rows >> row & 1)
             store_results(tile, row, c + row * ROW_VECTORS, nans);
     }
-    tile->worker->wide_tiles += (uint64_t)__builtin_popcountll(rows);
+    tile->worker->counts.in_64_bits += (uint64_t)__builtin_popcountll(rows);
 }
 
 static void run(const micro_tile *tile)
 {
-    ISA(run_wide_rows)(tile, first_rows(tile->a->lanes));
+    ISA(run_fused64_rows)(tile, first_rows(tile->a->lanes));
 }
 
 static const micro_kernel micro = {.block_multiple = 1, .run = run};
-const tcemu_path ISA(wide_path) = VECTOR_PATH(accepts, &micro);
+const tcemu_path ISA(fused64_path) = VECTOR_PATH(accepts, &micro);

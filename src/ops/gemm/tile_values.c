@@ -1,4 +1,5 @@
-/* Moving tiles in and out: by the kernel where it has a quick way, else element by element. */
+/* Loads, rounds and stores tiles: by the kernel where it has a quick way, else element by element.
+ */
 #include "ops/gemm/kernel/kernel.h"
 
 static uint64_t nearest(uint64_t code, tcemu_format from, tcemu_format to)
@@ -6,40 +7,17 @@ static uint64_t nearest(uint64_t code, tcemu_format from, tcemu_format to)
     return tcemu_recode(code, from, to, TCEMU_NEAREST_EVEN, TCEMU_OVERFLOW_IEEE);
 }
 
-static size_t row_offset(const tcemu_product *product, size_t row)
+static size_t row_offset(const tcemu_tile_product *product, size_t row)
 {
     return row * product->tile_stride * tcemu_format_bytes(tcemu_carrier(product->unit));
 }
 
-static bool has_quick_rows(const tcemu_product *product)
+static bool has_quick_rows(const tcemu_tile_product *product)
 {
     return product->kernel->load_row && tcemu_carrier(product->unit) == TCEMU_F32;
 }
 
-uint64_t tcemu_input_code(const tcemu_input_rules *rules, uint64_t code, tcemu_format from,
-                          tcemu_format to)
-{
-    if (to != TCEMU_TF32 || from == TCEMU_TF32)
-        return tcemu_recode(code, from, to, rules->rounding, rules->overflow);
-    code = nearest(code, from, TCEMU_F32);
-    if (rules->tf32_rounding == TCEMU_TOWARD_ZERO)
-        return code;
-    return tcemu_recode(code, TCEMU_F32, TCEMU_TF32, rules->tf32_rounding, rules->overflow);
-}
-
-uint8_t tcemu_scale_code(const tcemu_product *product, bool of_a, size_t batch, size_t index,
-                         size_t k)
-{
-    const tcemu_gemm_args *args = product->args;
-    const tcemu_matrix *scales = of_a ? &args->scale_a : &args->scale_b;
-    size_t block = k / (size_t)product->unit->scale_block;
-    const void *scale = of_a ? tcemu_element(scales, batch, index / args->scale_rows, block)
-                             : tcemu_element(scales, batch, block, index / args->scale_columns);
-    return (uint8_t)nearest(tcemu_load_code(scale, 0, scales->format), scales->format,
-                            product->unit->scale_format);
-}
-
-void tcemu_tile_load(const tcemu_product *product, const tcemu_tile *tile,
+void tcemu_tile_load(const tcemu_tile_product *product, const tcemu_tile *tile,
                      const tcemu_matrix *matrix, tcemu_format round_to, void *values)
 {
     tcemu_format carrier = tcemu_carrier(product->unit);
@@ -62,8 +40,8 @@ void tcemu_tile_load(const tcemu_product *product, const tcemu_tile *tile,
     }
 }
 
-void tcemu_tile_round(const tcemu_product *product, const tcemu_tile *tile, tcemu_format format,
-                      void *values)
+void tcemu_tile_round(const tcemu_tile_product *product, const tcemu_tile *tile,
+                      tcemu_format format, void *values)
 {
     tcemu_format carrier = tcemu_carrier(product->unit);
     for (size_t i = 0; i < tile->rows && !tcemu_format_holds(format, carrier); i++) {
@@ -77,10 +55,9 @@ void tcemu_tile_round(const tcemu_product *product, const tcemu_tile *tile, tcem
     }
 }
 
-void tcemu_tile_store(const tcemu_product *product, const tcemu_tile *tile, const void *values,
-                      tcemu_overflow overflow)
+void tcemu_tile_store(const tcemu_tile_product *product, const tcemu_tile *tile, const void *values,
+                      const tcemu_output *d, tcemu_overflow overflow)
 {
-    const tcemu_output *d = &product->args->d;
     const tcemu_matrix view = tcemu_as_matrix(d);
     tcemu_format carrier = tcemu_carrier(product->unit);
     for (size_t i = 0; i < tile->rows; i++) {

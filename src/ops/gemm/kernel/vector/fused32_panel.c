@@ -1,5 +1,5 @@
-/* Scales a panel for the narrow path. */
-#include "ops/gemm/kernel/vector/narrow.h"
+/* Scales a panel for the fused32 path. */
+#include "ops/gemm/kernel/vector/fused32.h"
 
 enum {
     /* Any element of 8 bits times a block scale within 2^+-this is a normal f32. */
@@ -20,7 +20,7 @@ typedef struct source {
 static void mark_special(panel *packed, size_t vector, ints special)
 {
     for (size_t i = 0; i < LANES && vector * LANES + i < packed->lanes; i++)
-        packed->special_lanes |= (uint64_t)(special[i] & 1) << (vector * LANES + i);
+        packed->fused32.special_lanes |= (uint64_t)(special[i] & 1) << (vector * LANES + i);
 }
 
 /* Holds, in its exponent field, the exponent that an element with a block scale counts with. */
@@ -59,10 +59,12 @@ INLINE ints survey(const source *in, size_t vector, panel *packed, bool has_scal
                  F32_FRACTION_BITS;
     field = (ints)choose((most == 0) | special, all_words(F32_BIAS), (words)field);
     ints shifts = in->top + F32_BIAS - field;
-    packed->shifts[vector] = shifts;
+    packed->fused32.shifts[vector] = shifts;
     for (size_t i = 0; i < LANES && vector * LANES + i < packed->lanes; i++) {
-        packed->least_shift = shifts[i] < packed->least_shift ? shifts[i] : packed->least_shift;
-        packed->most_shift = shifts[i] > packed->most_shift ? shifts[i] : packed->most_shift;
+        packed->fused32.least_shift =
+            shifts[i] < packed->fused32.least_shift ? shifts[i] : packed->fused32.least_shift;
+        packed->fused32.most_shift =
+            shifts[i] > packed->fused32.most_shift ? shifts[i] : packed->fused32.most_shift;
     }
     if (any(special))
         mark_special(packed, vector, special);
@@ -71,7 +73,7 @@ INLINE ints survey(const source *in, size_t vector, panel *packed, bool has_scal
 
 INLINE void scale_lanes(const source *in, panel *packed, bool is_a, bool has_scales)
 {
-    words *bytes = (words *)packed->third;
+    words *bytes = (words *)packed->fused32.exponents;
     ints top_fields[VECTORS] = {0};
     ints farthest[VECTORS] = {0};
     scaling factors[VECTORS] = {0};
@@ -81,7 +83,7 @@ INLINE void scale_lanes(const source *in, panel *packed, bool is_a, bool has_sca
         if (!has_scales)
             farthest[v] =
                 min_ints(farthest[v], top_fields[v] - (in->smallest_normal >> F32_FRACTION_BITS));
-        factors[v] = scaling_by(packed->shifts[v]);
+        factors[v] = scaling_by(packed->fused32.shifts[v]);
     }
     for (size_t at = 0; at < in->depth * VECTORS; at += VECTORS) {
         words b_bytes = {0};
@@ -95,7 +97,7 @@ INLINE void scale_lanes(const source *in, panel *packed, bool is_a, bool has_sca
             words zero = (words)(magnitude_bits(value) == 0);
             if (has_scales)
                 value *= in->scales[at + v];
-            ((floats *)packed->second)[at + v] = scaled(value, factors[v]);
+            ((floats *)packed->fused32.scaled)[at + v] = scaled(value, factors[v]);
             if (is_a)
                 bytes[at + v] = ((TOP_FIELD - distance) & ~zero) * 0x01010101U;
             else
@@ -107,7 +109,7 @@ INLINE void scale_lanes(const source *in, panel *packed, bool is_a, bool has_sca
 }
 
 /* Each term is below 2 |a's significand| 2^F units, and c below 2 2^F. */
-static bool may_carry_out(const micro_tile *tile, const floats *values)
+static bool may_pass_32_bits(const micro_tile *tile, const floats *values)
 {
     const int32_t one = 1 << F32_FRACTION_BITS;
     int64_t room = (INT64_C(1) << (30 - term_width(tile->unit))) - 1 - tile->unit->block_size;
@@ -131,11 +133,11 @@ static void watch_tiny_elements(const source *in, size_t vector, panel *packed,
 {
     ints tiny = {0};
     for (size_t at = vector; at < in->depth * VECTORS; at += VECTORS) {
-        ints magnitude = magnitude_bits(((const floats *)packed->second)[at]);
+        ints magnitude = magnitude_bits(((const floats *)packed->fused32.scaled)[at]);
         tiny |= (magnitude < (int32_t)FIELD(F32_BIAS + in->top - MOST_SPREAD)) &
                 (magnitude_bits(in->values[at]) != 0);
         if (keeps_magnitudes)
-            ((ints *)packed->third)[at] = magnitude;
+            ((ints *)packed->fused32.exponents)[at] = magnitude;
     }
     mark_special(packed, vector, tiny);
 }
@@ -143,14 +145,14 @@ static void watch_tiny_elements(const source *in, size_t vector, panel *packed,
 static void prepare_for_adds(const source *in, size_t vector, panel *packed)
 {
     const ints least = all_ints((int32_t)FIELD(F32_BIAS + in->top - NEGLIGIBLE_DISTANCE));
-    words *bits = (words *)packed->second;
+    words *bits = (words *)packed->fused32.scaled;
     for (size_t at = vector; at < in->depth * VECTORS; at += VECTORS) {
         ints magnitude = max_ints(magnitude_bits((floats)bits[at]), least);
         bits[at] = ((words)magnitude | (bits[at] & F32_SIGN)) - FIELD(F32_BIAS);
     }
 }
 
-void ISA(prepare_narrow_panel)(const micro_tile *tile, panel *packed, bool is_a)
+void ISA(prepare_fused32_panel)(const micro_tile *tile, panel *packed, bool is_a)
 {
     const tcemu_unit *unit = tile->unit;
     tcemu_format format = unit->widen_to ? unit->widen_to : is_a ? unit->a_format : unit->b_format;
@@ -161,10 +163,10 @@ void ISA(prepare_narrow_panel)(const micro_tile *tile, panel *packed, bool is_a)
                        .smallest_normal =
                            all_ints((int32_t)FIELD(tcemu_min_exponent(format) + F32_BIAS)),
                        .top = is_a ? A_TOP_EXPONENT : B_TOP_EXPONENT};
-    packed->least_shift = INT32_MAX;
-    packed->most_shift = INT32_MIN;
-    packed->special_lanes = 0;
-    packed->may_carry_out = false;
+    packed->fused32.least_shift = INT32_MAX;
+    packed->fused32.most_shift = INT32_MIN;
+    packed->fused32.special_lanes = 0;
+    packed->fused32.may_pass_32_bits = false;
     if (unit->scale_format)
         scale_lanes(&in, packed, is_a, true);
     else if (is_a)
@@ -172,7 +174,7 @@ void ISA(prepare_narrow_panel)(const micro_tile *tile, panel *packed, bool is_a)
     else
         scale_lanes(&in, packed, false, false);
     for (size_t v = 0; v < in.vectors; v++) {
-        packed->may_carry_out |= is_a && may_carry_out(tile, in.values + v);
+        packed->fused32.may_pass_32_bits |= is_a && may_pass_32_bits(tile, in.values + v);
         if (needs_tiny_terms(unit))
             watch_tiny_elements(&in, v, packed, unit->normalize_products);
         if (is_a && drops_tiny_terms(unit->term_rounding))

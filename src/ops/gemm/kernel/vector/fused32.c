@@ -1,5 +1,5 @@
-/* Which units and which rows the narrow path takes, and their way in and out of it. */
-#include "ops/gemm/kernel/vector/narrow.h"
+/* Which units and which rows the fused32 path takes, and their way in and out of it. */
+#include "ops/gemm/kernel/vector/fused32.h"
 
 enum {
     /* Where a scaled c may lie: E - F is still a normal exponent, and sums cannot overflow. */
@@ -15,7 +15,7 @@ enum {
     USUAL_DISTANCE = 24
 };
 
-_Static_assert(sizeof(narrow_rows) <= SCRATCH_BYTES, "the rows live in the scratch memory");
+_Static_assert(sizeof(fused32_rows) <= SCRATCH_BYTES, "the rows live in the scratch memory");
 
 static int fraction_bits_of(tcemu_format format)
 {
@@ -38,7 +38,7 @@ static bool can_watch_limits(const tcemu_unit *unit)
 static bool accepts(const tcemu_unit *unit)
 {
     bool flushes = unit->flush_inputs || unit->flush_outputs;
-    return ISA(wide_path).accepts(unit) &&
+    return ISA(fused64_path).accepts(unit) &&
            (can_leave_limits_unwatched(unit) || can_watch_limits(unit)) &&
            fraction_bits_of(unit->a_format) + fraction_bits_of(unit->b_format) <= 22 &&
            unit->fraction_bits >= (needs_tiny_terms(unit) ? LEAST_BITS_FOR_TINY_TERMS : 2) &&
@@ -48,7 +48,7 @@ static bool accepts(const tcemu_unit *unit)
 
 static int row_shift(const micro_tile *tile, size_t row)
 {
-    return tile->a->shifts[row / LANES][row % LANES];
+    return tile->a->fused32.shifts[row / LANES][row % LANES];
 }
 
 /* The least E at which neither the floor nor the accumulator's subnormals can matter. */
@@ -73,14 +73,14 @@ typedef struct limits {
 } limits;
 
 /* Scales a row's c. An infinity or a NaN waits in the tile, as no finite product changes it. */
-static bool enter_row(const micro_tile *tile, size_t row, const limits *limit, narrow_row *state)
+static bool enter_row(const micro_tile *tile, size_t row, const limits *limit, fused32_row *state)
 {
     ints outside = {0};
     words floors = {0};
     state->least_quantum = all_words(UINT32_MAX);
     state->most_exponent = (ints){0};
     UNROLLED_FOR (size_t v = 0; v < VECTORS; v++) {
-        ints shifts = tile->b->shifts[v] + row_shift(tile, row);
+        ints shifts = tile->b->fused32.shifts[v] + row_shift(tile, row);
         floats c = tile_row(tile, row)[v];
         ints is_finite = exponent_bits(c) != (int32_t)F32_EXPONENT;
         if (limit->saturates)
@@ -107,7 +107,7 @@ static bool enter_row(const micro_tile *tile, size_t row, const limits *limit, n
 
 /* The quick way in, for a row whose c is all of ordinary size, or zero. */
 INLINE bool enter_ordinary_row(const micro_tile *tile, size_t row, const limits *limit,
-                               narrow_row *state)
+                               fused32_row *state)
 {
     ints most = {0};
     words least = all_words(UINT32_MAX);
@@ -117,31 +117,33 @@ INLINE bool enter_ordinary_row(const micro_tile *tile, size_t row, const limits 
         __builtin_prefetch(&tile_row(tile, row + ROWS_AT_ONCE)[v], 1, 2);
         most = max_ints(most, magnitude_bits(c));
         least = min_words(least, (words)magnitude_bits(c) - 1);
-        state->c[v] = c * powers_of_two(tile->b->shifts[v] + row_shift(tile, row));
+        state->c[v] = c * powers_of_two(tile->b->fused32.shifts[v] + row_shift(tile, row));
     }
     state->least_quantum = all_words(UINT32_MAX);
     return !any((most >= limit->most_ordinary) | (least < limit->least_ordinary));
 }
 
-INLINE void leave_ordinary_row(const micro_tile *tile, size_t row, const narrow_row *state)
+INLINE void leave_ordinary_row(const micro_tile *tile, size_t row, const fused32_row *state)
 {
     UNROLLED_FOR (size_t v = 0; v < VECTORS; v++)
         tile_row(tile, row)[v] =
-            state->c[v] * powers_of_two(-(tile->b->shifts[v] + row_shift(tile, row))) + 0.0F;
+            state->c[v] * powers_of_two(-(tile->b->fused32.shifts[v] + row_shift(tile, row))) +
+            0.0F;
 }
 
 INLINE bool stayed_in_range(const micro_tile *tile, size_t row, const limits *limit,
-                            const narrow_row *state)
+                            const fused32_row *state)
 {
     int least = TRUSTED_FIELD;
-    int most = F32_BIAS + limit->max_exponent + row_shift(tile, row) + tile->b->least_shift;
+    int most = F32_BIAS + limit->max_exponent + row_shift(tile, row) + tile->b->fused32.least_shift;
     ints beyond = {0};
     if (limit->watched) {
         /* Rounding may add one to the exponent that was seen. */
         beyond = state->most_exponent >> F32_FRACTION_BITS >=
                  (most < MOST_C_FIELD ? most : MOST_C_FIELD);
     } else {
-        int plain = F32_BIAS + limit->least_exponent + row_shift(tile, row) + tile->b->most_shift;
+        int plain =
+            F32_BIAS + limit->least_exponent + row_shift(tile, row) + tile->b->fused32.most_shift;
         least = plain > least ? plain : least;
         if (least > MOST_C_FIELD || TOP_FIELD + PANEL_GROWTH > most - 2)
             return false;
@@ -150,13 +152,14 @@ INLINE bool stayed_in_range(const micro_tile *tile, size_t row, const limits *li
 }
 
 static void leave_row(const micro_tile *tile, size_t row, const limits *limit,
-                      const narrow_row *state)
+                      const fused32_row *state)
 {
     UNROLLED_FOR (size_t v = 0; v < VECTORS; v++) {
         floats *c = &tile_row(tile, row)[v];
         /* Adding +0 turns -0 into it. */
         floats result =
-            scaled(state->c[v], scaling_by(-(tile->b->shifts[v] + row_shift(tile, row)))) + 0.0F;
+            scaled(state->c[v], scaling_by(-(tile->b->fused32.shifts[v] + row_shift(tile, row)))) +
+            0.0F;
         result = choose_floats(exponent_bits(*c) == (int32_t)F32_EXPONENT, *c, result);
         *c = choose_floats(is_nan(*c), limit->nans, result);
     }
@@ -164,8 +167,8 @@ static void leave_row(const micro_tile *tile, size_t row, const limits *limit,
 
 static void find_ordinary_range(const micro_tile *tile, limits *limit)
 {
-    int least_shift = tile->a->least_shift + tile->b->least_shift;
-    int most_shift = tile->a->most_shift + tile->b->most_shift;
+    int least_shift = tile->a->fused32.least_shift + tile->b->fused32.least_shift;
+    int most_shift = tile->a->fused32.most_shift + tile->b->fused32.most_shift;
     if (limit->watched || least_shift < 0 || most_shift >= F32_BIAS)
         return;
     int least = LEAST_C_FIELD - least_shift;
@@ -186,10 +189,11 @@ static limits limits_of(const micro_tile *tile)
                     .nans = unit_nans(unit)};
     if (unit->flush_inputs)
         limit.least_read = (int32_t)FIELD(F32_BIAS + limit.min_exponent);
-    int least_field = F32_BIAS + limit.least_exponent + tile->a->most_shift + tile->b->most_shift;
+    int least_field =
+        F32_BIAS + limit.least_exponent + tile->a->fused32.most_shift + tile->b->fused32.most_shift;
     /* A lane whose shift was capped may lie far below the top. */
-    if (tile->a->most_shift == A_TOP_EXPONENT + F32_BIAS - LEAST_LANE_FIELD ||
-        tile->b->most_shift == B_TOP_EXPONENT + F32_BIAS - LEAST_LANE_FIELD)
+    if (tile->a->fused32.most_shift == A_TOP_EXPONENT + F32_BIAS - LEAST_LANE_FIELD ||
+        tile->b->fused32.most_shift == B_TOP_EXPONENT + F32_BIAS - LEAST_LANE_FIELD)
         least_field += LEAST_LANE_FIELD;
     limit.watched = !can_leave_limits_unwatched(unit) ||
                     (least_field > TOP_FIELD - USUAL_DISTANCE && can_watch_limits(unit));
@@ -198,7 +202,7 @@ static limits limits_of(const micro_tile *tile)
 }
 
 /* Takes rows from `work->first` on. Returns `failed`, with the bits of those that it gave up on. */
-static uint64_t run_rows(narrow_rows *work, const limits *limit, uint64_t failed)
+static uint64_t run_rows(fused32_rows *work, const limits *limit, uint64_t failed)
 {
     const micro_tile *tile = work->tile;
     uint64_t ordinary = 0;
@@ -210,7 +214,7 @@ static uint64_t run_rows(narrow_rows *work, const limits *limit, uint64_t failed
     }
     if (!(~failed >> work->first & first_rows(work->count)))
         return failed;
-    ISA(run_narrow_blocks)(work);
+    ISA(run_fused32_blocks)(work);
     for (size_t i = 0, row = work->first; i < work->count; i++, row++) {
         if (failed >> row & 1 || !stayed_in_range(tile, row, limit, &work->rows[i]))
             failed |= UINT64_C(1) << row;
@@ -226,9 +230,10 @@ static void run(const micro_tile *tile)
 {
     const limits limit = limits_of(tile);
     uint64_t all = first_rows(tile->a->lanes);
-    bool needs_more_bits = tile->a->may_carry_out && !carries_suffice(tile->unit);
-    uint64_t failed = tile->b->special_lanes || needs_more_bits ? all : tile->a->special_lanes;
-    narrow_rows *work = tile->scratch;
+    bool needs_more_bits = tile->a->fused32.may_pass_32_bits && !carries_suffice(tile->unit);
+    uint64_t failed =
+        tile->b->fused32.special_lanes || needs_more_bits ? all : tile->a->fused32.special_lanes;
+    fused32_rows *work = tile->scratch;
     work->tile = tile;
     work->watches_limits = limit.watched;
     for (size_t first = 0; first < tile->a->lanes && failed != all; first += ROWS_AT_ONCE) {
@@ -236,11 +241,11 @@ static void run(const micro_tile *tile)
         work->count = tcemu_smaller(ROWS_AT_ONCE, tile->a->lanes - first);
         failed = run_rows(work, &limit, failed);
     }
-    tile->worker->narrow_tiles += (uint64_t)__builtin_popcountll(all & ~failed);
+    tile->worker->counts.in_32_bits += (uint64_t)__builtin_popcountll(all & ~failed);
     if (failed)
-        ISA(run_wide_rows)(tile, failed);
+        ISA(run_fused64_rows)(tile, failed);
 }
 
 static const micro_kernel micro = {
-    .block_multiple = BLOCK_MULTIPLE, .prepare = ISA(prepare_narrow_panel), .run = run};
-const tcemu_path ISA(narrow_path) = VECTOR_PATH(accepts, &micro);
+    .block_multiple = BLOCK_MULTIPLE, .prepare = ISA(prepare_fused32_panel), .run = run};
+const tcemu_path ISA(fused32_path) = VECTOR_PATH(accepts, &micro);
