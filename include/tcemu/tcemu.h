@@ -14,6 +14,7 @@
 #include <tcemu/plan.h>
 #include <tcemu/probe.h>
 #include <tcemu/quantize.h>
+#include <tcemu/report.h>
 #include <tcemu/statistics.h>
 #include <tcemu/status.h>
 #include <tcemu/trace.h>

@@ -1,4 +1,4 @@
-#include "analysis/tasks.h"
+#include "base/phase.h"
 #include "cli/drift_report.h"
 #include "cli/lists.h"
 #include "cli/observed.h"

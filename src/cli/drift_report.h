@@ -2,7 +2,7 @@
 #ifndef TCEMU_CLI_DRIFT_REPORT_H
 #define TCEMU_CLI_DRIFT_REPORT_H
 
-#include "analysis/tasks.h"
+#include "base/phase.h"
 #include "cli/command.h"
 
 #include <tcemu/drift.h>

@@ -2,6 +2,7 @@
 
 #include "base/fields.h"
 #include "cli/options.h"
+#include "cli/progress.h"
 
 #include <limits.h>
 #include <string.h>
@@ -59,7 +60,8 @@ static tcemu_status parse_fault(cli_call *call, const char *text, tcemu_fault *f
                           : TCEMU_OK;
 }
 
-json_t *cli_index_json(size_t index)
+/* Null for TCEMU_EVERY. */
+static json_t *index_json(size_t index)
 {
     return index == SIZE_MAX ? json_null() : json_integer((json_int_t)index);
 }
@@ -68,9 +70,9 @@ static json_t *fault_json(const tcemu_fault *fault)
 {
     size_t stuck = fault->effect == TCEMU_FLIP ? SIZE_MAX : fault->effect == TCEMU_STUCK_AT_1;
     return json_pack("{ss si so so so so so}", "target", tcemu_fault_target_name(fault->target),
-                     "bit", fault->bit, "stuck", cli_index_json(stuck), "k",
-                     cli_index_json(fault->k), "row", cli_index_json(fault->row), "column",
-                     cli_index_json(fault->column), "batch", cli_index_json(fault->batch));
+                     "bit", fault->bit, "stuck", index_json(stuck), "k", index_json(fault->k),
+                     "row", index_json(fault->row), "column", index_json(fault->column), "batch",
+                     index_json(fault->batch));
 }
 
 tcemu_status cli_load_watched(cli_call *call, const cli_watched_options *options,
@@ -96,12 +98,9 @@ tcemu_status cli_load_watched(cli_call *call, const cli_watched_options *options
     return TCEMU_OK;
 }
 
-cli_place_text cli_place(const tcemu_gemm_args *args, size_t batch, size_t row, size_t column)
+void cli_print_watched(const cli_call *call, const cli_watched *watched)
 {
-    cli_place_text place;
-    if (args->batch > 1)
-        snprintf(place.text, sizeof place.text, "[%zu, %zu, %zu]", batch, row, column);
-    else
-        snprintf(place.text, sizeof place.text, "[%zu, %zu]", row, column);
-    return place;
+    cli_progress_clear();
+    if (!call->json)
+        cli_print(stdout, "%s\n\n", cli_choice_text(&watched->choice).message);
 }

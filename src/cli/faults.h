@@ -1,4 +1,4 @@
-/* What trace, exceptions and inject share: gemm's options with --fault, and places in a result. */
+/* What trace, exceptions and inject share: gemm's options with --fault. */
 #ifndef TCEMU_CLI_FAULTS_H
 #define TCEMU_CLI_FAULTS_H
 
@@ -27,13 +27,7 @@ typedef struct cli_watched {
 tcemu_status cli_load_watched(cli_call *call, const cli_watched_options *options,
                               cli_watched *watched);
 
-/* "[row, column]", with the batch before them if there are several. */
-typedef struct cli_place_text {
-    char text[72];
-} cli_place_text;
-cli_place_text cli_place(const tcemu_gemm_args *args, size_t batch, size_t row, size_t column);
-
-/* null for SIZE_MAX. */
-json_t *cli_index_json(size_t index);
+/* The lines above a report: the instruction and the plan. */
+void cli_print_watched(const cli_call *call, const cli_watched *watched);
 
 #endif

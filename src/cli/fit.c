@@ -1,9 +1,6 @@
-#include "cli/fit.h"
-
 #include "as_recording.h"
-#include "cli/probe.h"
-#include "io/settings.h"
-#include "unit/unit.h"
+#include "cli/report.h"
+#include "io/fit_groups.h"
 
 typedef struct fit_options {
     const char *output, *inputs;
@@ -17,56 +14,7 @@ static const cli_option table[] = {
         "Write inputs that tell the candidates apart to a .safetensors file, for tcemu record."),
     {0}};
 
-static json_t *report_json(const fit_group *group, const tcemu_fit_report *report)
-{
-    json_t *open = json_object();
-    json_t *candidates = json_array();
-    for (const tcemu_open_parameter *const *each = report->open; *each; each++)
-        json_object_set_new(
-            open, (*each)->name,
-            json_pack("{ss sb}", "values", (*each)->values, "separable", (*each)->separable));
-    for (const tcemu_unit *const *each = report->candidates; *each; each++)
-        json_array_append_new(candidates, io_unit_json(*each));
-    const tcemu_unit *unit = report->closest;
-    bool fits = !report->mismatches;
-    bool aligns = unit->summation == TCEMU_SUM_FUSED || unit->summation == TCEMU_SUM_STAGED;
-    return json_pack(
-        "{so so so so sb sI sI so so so so}", "card", io_json_text(group->card), "instruction",
-        io_json_text(group->instruction), "block_size",
-        fits && unit->block_size ? json_integer(unit->block_size) : json_null(), "fraction_bits",
-        fits && aligns ? json_integer(unit->fraction_bits) : json_null(), "fits", fits, "results",
-        (json_int_t)report->results, "mismatches", (json_int_t)report->mismatches, "unit",
-        fits ? io_unit_json(unit) : json_null(), "closest", fits ? json_null() : io_unit_json(unit),
-        "open", open, "candidates", candidates);
-}
-
-static void print_open(const tcemu_fit_report *report, bool separable, const char *heading)
-{
-    for (const tcemu_open_parameter *const *each = report->open; *each; each++) {
-        if ((*each)->separable != separable)
-            continue;
-        printf("%s    %s: %s\n", heading, (*each)->name, (*each)->values);
-        heading = "";
-    }
-}
-
-static void print_fit(const fit_group *group, const tcemu_fit_report *report, const json_t *row)
-{
-    cli_print(stdout, "%s%s%s: %zu result%s\n", *group->card ? group->card : "unnamed card",
-              *group->instruction ? " " : "", group->instruction, report->results,
-              report->results == 1 ? "" : "s");
-    if (report->mismatches) {
-        printf("  No unit was found that fits. The closest misses %zu:\n    %s\n",
-               report->mismatches, probe_unit_text(json_object_get(row, "closest")).message);
-        return;
-    }
-    printf("  This unit reproduces every result:\n    %s\n",
-           probe_unit_text(json_object_get(row, "unit")).message);
-    print_open(report, true, "  The data leaves these open, and other inputs would tell:\n");
-    print_open(report, false, "  These are open too, but no input was found that tells:\n");
-}
-
-static tcemu_status write_inputs(cli_call *call, const char *path, const fit_group *group,
+static tcemu_status write_inputs(cli_call *call, const char *path, const io_fit_group *group,
                                  const tcemu_tiles *inputs)
 {
     if (!inputs->count) {
@@ -92,7 +40,7 @@ static tcemu_status write_inputs(cli_call *call, const char *path, const fit_gro
                                inputs->d,
                                (void *)inputs->scale_a,
                                (void *)inputs->scale_b};
-    json_t *metadata = json_pack("{ss ss sO* sO* sO*}", FIT_PREDICTED, "true", "source",
+    json_t *metadata = json_pack("{ss ss sO* sO* sO*}", IO_PREDICTED, "true", "source",
                                  "tcemu fit: d is the first candidate's, and no card's", "device",
                                  json_object_get(group->metadata, "device"), "arch",
                                  json_object_get(group->metadata, "arch"), "instruction",
@@ -104,32 +52,29 @@ static tcemu_status write_inputs(cli_call *call, const char *path, const fit_gro
     return TCEMU_OK;
 }
 
-static void release_report(void *report)
+static void release_fit(void *found)
 {
-    tcemu_fit_report_free(report);
+    tcemu_fit_report_free(found);
 }
 
-static tcemu_status fit_one(cli_call *call, const fit_options *options, const fit_group *group,
+static tcemu_status fit_one(cli_call *call, const fit_options *options, const io_fit_group *group,
                             json_t *rows)
 {
-    const tcemu_fit_report *report = NULL;
-    TCEMU_TRY(io_at(tcemu_fit(&group->signature, group->tiles, group->count, &report, call->error),
+    const tcemu_fit_report *found = NULL;
+    const tcemu_report *report = NULL;
+    TCEMU_TRY(io_at(tcemu_fit(&group->signature, group->tiles, group->count, &found, call->error),
                     call->error, "%s %s", group->card, group->instruction));
-    TCEMU_TRY(cli_own(call, (void *)report, release_report));
-    json_t *row = report_json(group, report);
+    TCEMU_TRY(cli_own(call, (void *)found, release_fit));
+    if (!call->json && json_array_size(rows))
+        putchar('\n');
+    json_t *row = json_object();
     if (json_array_append_new(rows, row) != 0)
         return TCEMU_OUT_OF_MEMORY(call->error);
-    call->mismatch = call->mismatch || report->mismatches;
-    if (!call->json) {
-        printf("%s", json_array_size(rows) > 1 ? "\n" : "");
-        print_fit(group, report, row);
-        fflush(stdout);
-    }
-    if (options->output && report->mismatches)
-        cli_note(call, "nothing fits, so %s was not written", options->output);
-    else if (options->output)
-        TCEMU_TRY(io_json_save(options->output, json_object_get(row, "unit"), call->error));
-    return options->inputs ? write_inputs(call, options->inputs, group, &report->inputs) : TCEMU_OK;
+    TCEMU_TRY(tcemu_report_fit(found, group->card, group->instruction, &report, call->error));
+    TCEMU_TRY(cli_pass_on(call, report, row));
+    fflush(stdout);
+    TCEMU_TRY(cli_save_unit(call, row, options->output, "nothing fits"));
+    return options->inputs ? write_inputs(call, options->inputs, group, &found->inputs) : TCEMU_OK;
 }
 
 /* The value that the groups agree on. Those that pin it outvote those that leave it open. */
@@ -154,20 +99,32 @@ static tcemu_status check_outputs(cli_call *call, const fit_options *options)
     return options->output ? io_check_writable(options->output, call->error) : TCEMU_OK;
 }
 
+static void note_left_out(void *call, const char *path, const char *why)
+{
+    cli_note(call, "%s was left out: %s", path, why);
+}
+
+static void release_groups(void *groups)
+{
+    io_fit_groups_free(groups);
+}
+
 static tcemu_status run_fit(cli_call *call, const void *given)
 {
     const fit_options *options = given;
-    fit_group *groups = NULL;
+    io_fit_group *groups = NULL;
     json_t *rows = json_array();
     TCEMU_TRY(cli_own_json(call, rows));
     TCEMU_TRY(check_outputs(call, options));
-    TCEMU_TRY(fit_load(call, &groups));
+    TCEMU_TRY(io_fit_groups_load(call->operands.items, call->operands.count, note_left_out, call,
+                                 &groups, call->error));
+    TCEMU_TRY(cli_own(call, groups, release_groups));
     if (groups->next && (options->output || options->inputs))
         return IO_FAIL(call->error,
                        "%s is for one instruction of one card, and here are %s %s and %s %s",
                        options->output ? "-o" : "--inputs", groups->card, groups->instruction,
                        groups->next->card, groups->next->instruction);
-    for (const fit_group *group = groups; group; group = group->next)
+    for (const io_fit_group *group = groups; group; group = group->next)
         TCEMU_TRY(fit_one(call, options, group, rows));
     cli_report(call, "block_size", common_value(rows, "block_size"));
     cli_report(call, "fraction_bits", common_value(rows, "fraction_bits"));

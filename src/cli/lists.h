@@ -4,6 +4,7 @@
 
 #include "cli/command.h"
 
+/* A NULL follows the last part. */
 tcemu_status cli_split_each(cli_call *call, cli_list given, cli_list *parts);
 
 #endif

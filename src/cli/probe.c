@@ -1,7 +1,8 @@
 #include "cli/probe.h"
 
+#include "cli/lists.h"
 #include "cli/progress.h"
-#include "cli/table.h"
+#include "cli/report.h"
 #include "format/formats.h"
 
 #include <strings.h>
@@ -34,19 +35,41 @@ bool probe_wants(const probe_options *options, const char *name, tcemu_format a,
             (a == b && strcasecmp(unit->in, tcemu_format_names[a]) == 0));
 }
 
-static tcemu_status probe_choice(cli_call *call, const char *label, const cli_choice *choice,
-                                 json_t *rows)
+static void release_findings(void *found)
 {
-    const tcemu_probe_report *report = NULL;
-    TCEMU_TRY(tcemu_probe_unit(choice->unit, &report, call->error));
-    json_t *row =
-        probe_add_row(rows, label, choice->instruction ? choice->instruction->name : NULL, report);
-    json_object_set_new(row, "changed", json_boolean(choice->instruction && choice->changed));
+    tcemu_probe_report_free(found);
+}
+
+tcemu_status probe_add_row(cli_call *call, probe_rows *rows, tcemu_probed probed)
+{
+    TCEMU_TRY(cli_own(call, (void *)probed.found, release_findings));
+    tcemu_probed *row = cli_allocate(call, 1, sizeof *row);
+    const tcemu_probed **list =
+        (const tcemu_probed **)cli_allocate(call, rows->count + 2, sizeof(void *));
+    if (!row || !list)
+        return TCEMU_NO_MEMORY;
+    *row = probed;
+    row->size = sizeof *row;
+    for (size_t i = 0; i < rows->count; i++)
+        list[i] = rows->list[i];
+    list[rows->count++] = row;
+    rows->list = list;
     return TCEMU_OK;
 }
 
+static tcemu_status probe_unit(cli_call *call, const cli_unit_options *unit, probe_rows *rows)
+{
+    cli_choice choice;
+    TCEMU_TRY(cli_choose_unit(call, unit, NULL, &choice));
+    tcemu_probed probed = {.gpu = unit->gpu ? unit->gpu : unit->file,
+                           .instruction = choice.instruction ? choice.instruction->name : NULL,
+                           .changed = choice.instruction && choice.changed};
+    TCEMU_TRY(tcemu_probe_unit(choice.unit, &probed.found, call->error));
+    return probe_add_row(call, rows, probed);
+}
+
 static tcemu_status probe_all_of(cli_call *call, const probe_options *options, const char *gpu,
-                                 json_t *rows)
+                                 probe_rows *rows)
 {
     const tcemu_model *model = NULL;
     const tcemu_instruction *each = NULL;
@@ -61,28 +84,24 @@ static tcemu_status probe_all_of(cli_call *call, const probe_options *options, c
                                  .instruction = each->name,
                                  .set = options->unit.set,
                                  .file = options->unit.file};
-        cli_choice choice;
-        TCEMU_TRY(cli_choose_unit(call, &unit, NULL, &choice));
-        TCEMU_TRY(probe_choice(call, gpu, &choice, rows));
-        cli_progress_count(&progress, json_array_size(rows), "instructions");
+        TCEMU_TRY(probe_unit(call, &unit, rows));
+        cli_progress_count(&progress, rows->count, "instructions");
     }
     return TCEMU_OK;
 }
 
 static tcemu_status probe_gpu(cli_call *call, const probe_options *options, const char *gpu,
-                              json_t *rows)
+                              probe_rows *rows)
 {
     if (options->all && gpu)
         return probe_all_of(call, options, gpu, rows);
     cli_unit_options unit = options->unit;
     unit.gpu = gpu;
-    cli_choice choice;
-    TCEMU_TRY(cli_choose_unit(call, &unit, NULL, &choice));
-    return probe_choice(call, gpu ? gpu : unit.file, &choice, rows);
+    return probe_unit(call, &unit, rows);
 }
 
 /* Those that lack the formats or the instruction are left out, unless all do. */
-static tcemu_status probe_every_gpu(cli_call *call, const probe_options *options, json_t *rows)
+static tcemu_status probe_every_gpu(cli_call *call, const probe_options *options, probe_rows *rows)
 {
     const tcemu_model *model = NULL;
     for (size_t i = 0; (model = tcemu_model_at(i)); i++) {
@@ -92,76 +111,7 @@ static tcemu_status probe_every_gpu(cli_call *call, const probe_options *options
         if (status == TCEMU_NO_MEMORY)
             return status;
     }
-    return json_array_size(rows) || options->all ? TCEMU_OK : TCEMU_INVALID;
-}
-
-/* FTTN ran NVIDIA's cards through wmma. Gives no row where the GPU lacks the formats. */
-static tcemu_status probe_as_fttn(cli_call *call, const char *gpu, tcemu_format input,
-                                  tcemu_format accumulator, json_t *rows, json_t **row)
-{
-    const tcemu_model *model = NULL;
-    const tcemu_instruction *it = NULL;
-    const tcemu_probe_report *report = NULL;
-    TCEMU_TRY(tcemu_model_find(gpu, &model, call->error));
-    *row = NULL;
-    if (tcemu_instruction_find(model, "wmma", input, input, accumulator, &it, NULL) != TCEMU_OK &&
-        tcemu_instruction_find(model, NULL, input, input, accumulator, &it, NULL) != TCEMU_OK)
-        return TCEMU_OK;
-    TCEMU_TRY(tcemu_probe_unit(it->unit, &report, call->error));
-    *row = probe_add_row(rows, gpu, it->name, report);
-    return TCEMU_OK;
-}
-
-static tcemu_status add_fttn_row(cli_call *call, const char *gpu, tcemu_format input, json_t *rows,
-                                 cli_table *shown)
-{
-    static const char *const names[] = {"subnormal_inputs", "subnormal_outputs", "extra_bits",
-                                        "rounding",         "block_size",        "order_matters"};
-    json_t *row = NULL;
-    json_t *narrow = NULL;
-    TCEMU_TRY(probe_as_fttn(call, gpu, input, input == TCEMU_F64 ? input : TCEMU_F32, rows, &row));
-    if (!row)
-        return TCEMU_OK;
-    if (tcemu_format_bytes(input) == 2)
-        TCEMU_TRY(probe_as_fttn(call, gpu, input, input, rows, &narrow));
-    cli_cell(shown, "%s", tcemu_format_names[input]);
-    cli_cell(shown, "%s", gpu);
-    for (size_t i = 0; i < TCEMU_COUNT(names); i++)
-        cli_cell(shown, "%s", probe_value(row, names[i]));
-    cli_cell(shown, "%s", probe_value(narrow, "rounding"));
-    cli_cell(shown, "%s", probe_value(row, "product_rounding"));
-    return TCEMU_OK;
-}
-
-static tcemu_status probe_fttn(cli_call *call, cli_list gpus, json_t *rows)
-{
-    static const tcemu_format inputs[] = {TCEMU_F16, TCEMU_BF16, TCEMU_TF32, TCEMU_F32, TCEMU_F64};
-    if (!gpus.count)
-        TCEMU_TRY(cli_split(call, "V100,A100,H100,MI100,MI250X", &gpus));
-    cli_table shown;
-    TCEMU_TRY(cli_table_start(call, &shown,
-                              "input|gpu|sub. in|sub. out|>extra bits|rounding|>width|order|"
-                              "16-bit output|product"));
-    for (size_t i = 0; i < TCEMU_COUNT(inputs); i++) {
-        for (size_t j = 0; j < gpus.count; j++)
-            TCEMU_TRY(add_fttn_row(call, gpus.items[j], inputs[i], rows, &shown));
-    }
-    if (!call->json)
-        cli_table_print(&shown);
-    return TCEMU_OK;
-}
-
-static tcemu_status split_gpus(cli_call *call, cli_list given, cli_list *gpus)
-{
-    tcemu_error joined = {""};
-    for (size_t i = 0; i < given.count; i++)
-        tcemu_error_append(&joined, "%s%s", i ? "," : "", given.items[i]);
-    *gpus = given;
-    if (given.count)
-        TCEMU_TRY(cli_split(call, joined.message, gpus));
-    if (gpus->count >= CLI_MAX_COLUMNS)
-        return IO_FAIL(call->error, "--gpu takes at most %d GPUs", CLI_MAX_COLUMNS - 1);
-    return TCEMU_OK;
+    return rows->count || options->all ? TCEMU_OK : TCEMU_INVALID;
 }
 
 static tcemu_status check_usage(cli_call *call, const probe_options *options, size_t gpus)
@@ -186,10 +136,8 @@ static tcemu_status check_usage(cli_call *call, const probe_options *options, si
 }
 
 static tcemu_status run_probes(cli_call *call, const probe_options *options, cli_list gpus,
-                               json_t *rows)
+                               probe_rows *rows)
 {
-    if (options->fttn)
-        return probe_fttn(call, gpus, rows);
     if (options->live)
         return probe_card(call, options, rows);
     if (!gpus.count)
@@ -200,55 +148,25 @@ static tcemu_status run_probes(cli_call *call, const probe_options *options, cli
     return TCEMU_OK;
 }
 
-/* With several probes, the top level has only what they agree on. */
-static void report_rows(cli_call *call, json_t *rows)
-{
-    static const char *const keys[] = {"block_size", "fraction_bits"};
-    json_t *first = json_array_get(rows, 0);
-    for (size_t i = 0; i < TCEMU_COUNT(keys); i++)
-        json_object_set(call->report, keys[i], json_object_get(first, keys[i]));
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        const json_t *row = json_array_get(rows, i);
-        for (size_t j = 0; j < TCEMU_COUNT(keys); j++) {
-            if (!json_equal(json_object_get(row, keys[j]), json_object_get(first, keys[j])))
-                cli_report(call, keys[j], json_null());
-        }
-        call->mismatch = call->mismatch || json_is_false(json_object_get(row, "recovered")) ||
-                         json_integer_value(json_object_get(row, "model_mismatches"));
-    }
-    if (json_array_size(rows) == 1)
-        json_object_update(call->report, first);
-    else
-        json_object_set(call->report, "probes", rows);
-}
-
 static tcemu_status run_probe(cli_call *call, const void *given)
 {
     const probe_options *options = given;
     cli_list gpus;
-    json_t *rows = json_array();
-    TCEMU_TRY(cli_own_json(call, rows));
-    TCEMU_TRY(split_gpus(call, options->gpus, &gpus));
+    probe_rows rows = {0};
+    const tcemu_report *report = NULL;
+    TCEMU_TRY(cli_split_each(call, options->gpus, &gpus));
     TCEMU_TRY(check_usage(call, options, gpus.count));
-    TCEMU_TRY(run_probes(call, options, gpus, rows));
-    cli_progress_clear();
-    if (!json_array_size(rows))
+    if (options->fttn) {
+        TCEMU_TRY(tcemu_report_fttn(gpus.count ? gpus.items : NULL, &report, call->error));
+        return cli_pass_on(call, report, call->report);
+    }
+    TCEMU_TRY(run_probes(call, options, gpus, &rows));
+    if (!rows.count)
         return IO_FAIL(call->error,
                        "no floating-point instruction has that name and those formats");
-    report_rows(call, rows);
-
-    const json_t *first = json_array_get(rows, 0);
-    const json_t *unit = json_object_get(first, "unit");
-    if (options->output && json_is_object(unit))
-        TCEMU_TRY(io_json_save(options->output, unit, call->error));
-    else if (options->output)
-        cli_note(call, "no unit was recovered, so %s was not written", options->output);
-    if (call->json || options->fttn)
-        return TCEMU_OK;
-    if (options->all)
-        return probe_print_down(call, rows);
-    return json_array_size(rows) > 1 ? probe_print_across(call, rows)
-                                     : probe_print_one(call, first);
+    TCEMU_TRY(tcemu_report_probes(rows.list, options->all, &report, call->error));
+    TCEMU_TRY(cli_pass_on(call, report, call->report));
+    return cli_save_unit(call, call->report, options->output, "no unit was recovered");
 }
 
 const cli_command cli_probe_command = {

@@ -52,7 +52,7 @@ static tcemu_status run_on_card(void *context, const tcemu_tiles *given, tcemu_e
 }
 
 static tcemu_status probe_instruction(cli_call *call, struct card *card, const tcemu_model *model,
-                                      const struct card_instruction *it, json_t *rows)
+                                      const struct card_instruction *it, probe_rows *rows)
 {
     const tcemu_instruction *entry = model_entry(model, it->name);
     card_box box = {.instruction = it, .model_unit = entry ? entry->unit : NULL};
@@ -71,11 +71,12 @@ static tcemu_status probe_instruction(cli_call *call, struct card *card, const t
     tcemu_status status = tcemu_probe(&signature, run_on_card, &box, &report, call->error);
     card_unload(box.kernel);
     TCEMU_TRY(status);
-    json_t *row = probe_add_row(rows, card_info(card)->device, it->name, report);
-    if (model && entry)
-        json_object_update_new(row, json_pack("{ss sI}", "model", model->name, "model_mismatches",
-                                              box.model_mismatches));
-    return TCEMU_OK;
+    return probe_add_row(call, rows,
+                         (tcemu_probed){.found = report,
+                                        .gpu = card_info(card)->device,
+                                        .instruction = it->name,
+                                        .model = model && entry ? model->name : NULL,
+                                        .model_mismatches = (uint64_t)box.model_mismatches});
 }
 
 static void close_card(void *card)
@@ -107,7 +108,7 @@ static tcemu_status choose(cli_call *call, const probe_options *options, const t
                    info->device, model ? choice.instruction->name : "such an instruction");
 }
 
-tcemu_status probe_card(cli_call *call, const probe_options *options, json_t *rows)
+tcemu_status probe_card(cli_call *call, const probe_options *options, probe_rows *rows)
 {
     struct card *card = NULL;
     TCEMU_TRY(card_open((int)options->device, &card, call->error));
@@ -128,7 +129,7 @@ tcemu_status probe_card(cli_call *call, const probe_options *options, json_t *ro
         if (chosen ? it == chosen : probe_wants(options, it->name, it->a, it->b, it->d))
             TCEMU_TRY(
                 io_at(probe_instruction(call, card, model, it, rows), call->error, "%s", it->name));
-        cli_progress_count(&progress, json_array_size(rows), "instructions");
+        cli_progress_count(&progress, rows->count, "instructions");
     }
     return TCEMU_OK;
 }

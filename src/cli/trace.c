@@ -1,9 +1,7 @@
 #include "cli/faults.h"
 #include "cli/options.h"
+#include "cli/report.h"
 #include "cli/scales.h"
-#include "format/formats.h"
-
-#include <tcemu/trace.h>
 
 /* A JSON term takes kilobytes while the report is built. */
 enum {
@@ -40,81 +38,6 @@ static tcemu_status parse_place(cli_call *call, const char *text, size_t place[3
     return TCEMU_OK;
 }
 
-static json_t *number_json(const tcemu_number *number)
-{
-    return json_pack("{so ss}", "value", io_json_number(number->nearest), "exact", number->exact);
-}
-
-static json_t *term_json(const tcemu_trace_term *term)
-{
-    json_t *object = json_pack(
-        "{ss so so so so so sb}", "origin", term->origin, "k", cli_index_json(term->k), "step",
-        cli_index_json(term->step), "factor", io_json_number(term->factor.nearest), "value",
-        number_json(&term->value), "kept", number_json(&term->kept), "faulty", term->faulty);
-    if (term->k != TCEMU_NOWHERE)
-        json_object_update_new(object,
-                               json_pack("{so so so so}", "a", io_json_number(term->a.nearest), "b",
-                                         io_json_number(term->b.nearest), "stored_a",
-                                         io_json_number(term->stored_a.nearest), "stored_b",
-                                         io_json_number(term->stored_b.nearest)));
-    return object;
-}
-
-static json_t *events_json(uint32_t events)
-{
-    json_t *list = json_array();
-    for (tcemu_exception kind = 0; tcemu_exception_name(kind); kind++) {
-        for (tcemu_flow flow = 0; tcemu_flow_name(flow); flow++) {
-            if (events & TCEMU_EVENT(kind, flow))
-                json_array_append_new(list, json_pack("{ss ss}", "kind", tcemu_exception_name(kind),
-                                                      "flow", tcemu_flow_name(flow)));
-        }
-    }
-    return list;
-}
-
-static json_t *step_json(const tcemu_trace *trace, size_t index, const tcemu_trace_step *step)
-{
-    json_t *terms = json_array();
-    tcemu_trace_term term = {.size = sizeof term};
-    for (size_t i = 0; tcemu_trace_term_at(trace, index, i, &term); i++)
-        json_array_append_new(terms, term_json(&term));
-    json_t *object =
-        json_pack("{ss ss so so so so so so so}", "operation", step->operation, "site",
-                  tcemu_site_name(step->site), "block", cli_index_json(step->block), "first_k",
-                  cli_index_json(step->first_k), "last_k", cli_index_json(step->last_k), "terms",
-                  terms, "sum", number_json(&step->sum), "result", number_json(&step->result),
-                  "events", events_json(step->events));
-    if (strcmp(step->operation, "align") == 0)
-        json_object_update_new(
-            object, json_pack("{si si}", "exponent", step->exponent, "last_bit", step->last_bit));
-    if (step->format)
-        json_object_update_new(object,
-                               json_pack("{ss si ss}", "format", tcemu_format_names[step->format],
-                                         "fraction_bits", step->fraction_bits, "rounding",
-                                         tcemu_rounding_names[step->rounding]));
-    return object;
-}
-
-static void report_trace(cli_call *call, const tcemu_trace *trace, const size_t place[3],
-                         tcemu_format format)
-{
-    json_t *steps = json_array();
-    tcemu_trace_step step = {.size = sizeof step};
-    for (size_t i = 0; tcemu_trace_step_at(trace, i, &step); i++)
-        json_array_append_new(steps, step_json(trace, i, &step));
-    uint64_t code = tcemu_trace_result(trace);
-    cli_report(call, "at",
-               json_pack("{so so so}", "batch", cli_index_json(place[0]), "row",
-                         cli_index_json(place[1]), "column", cli_index_json(place[2])));
-    cli_report(call, "d",
-               json_pack("{ss so ss}", "format", tcemu_format_names[format], "value",
-                         io_json_number(tcemu_code_to_double(format, code)), "bits",
-                         cli_bits(format, code).text));
-    cli_report(call, "blocks", cli_index_json(tcemu_trace_blocks(trace)));
-    cli_report(call, "steps", steps);
-}
-
 static void release_trace(void *trace)
 {
     tcemu_trace_free(trace);
@@ -143,12 +66,18 @@ static tcemu_status run_trace(cli_call *call, const void *given)
     char *text = NULL;
     TCEMU_TRY(
         io_at(tcemu_trace_draw(trace, options->draw, &text, call->error), call->error, "--draw"));
-    if (call->json)
-        report_trace(call, trace, place, choice->out);
-    else
-        cli_print(stdout, "%s\n\n%s", cli_choice_text(choice).message, text);
+    cli_print_watched(call, &watched);
+    if (!call->json)
+        fputs(text, stdout);
     tcemu_trace_text_free(text);
-    return TCEMU_OK;
+    if (!call->json)
+        return TCEMU_OK;
+    cli_report(call, "at",
+               json_pack("{sI sI sI}", "batch", (json_int_t)place[0], "row", (json_int_t)place[1],
+                         "column", (json_int_t)place[2]));
+    const tcemu_report *report = NULL;
+    TCEMU_TRY(tcemu_report_trace(trace, &report, call->error));
+    return cli_pass_on(call, report, call->report);
 }
 
 const cli_command cli_trace_command = {

@@ -8,8 +8,7 @@ from ._cublas import Choice
 from ._drift import drift, drift_sweep
 from ._drift_report import Drift, Sweep
 from ._exceptions import ExceptionRecord, Exceptions, exceptions
-from ._explain import explain
-from ._explain_report import Explanation
+from ._explain import Explanation, explain
 from ._faults import Fault, fault_width, inject
 from ._fit import Fit, OpenParameter, fit
 from ._formats import Format, formats

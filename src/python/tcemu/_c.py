@@ -274,6 +274,19 @@ class TraceTerm(Sized):
         ("a", Number), ("b", Number), ("stored_a", Number), ("stored_b", Number),
         ("factor", Number), ("value", Number), ("kept", Number), ("faulty", c_bool))
 
+class Report(Structure):
+    _fields_ = (("text", c_char_p), ("json", c_char_p), ("mismatch", c_bool))
+
+class ExceptionRow(Sized):
+    _fields_ = (("size", c_size_t), ("record", POINTER(ExceptionRecord)), ("total", c_uint64),
+        ("rank", c_size_t), ("index", POINTER(c_size_t)), ("module", c_char_p),
+        ("operation", c_char_p), ("backward", c_bool))
+
+class Probed(Sized):
+    _fields_ = (("size", c_size_t), ("found", POINTER(ProbeReport)), ("gpu", c_char_p),
+        ("instruction", c_char_p), ("changed", c_bool), ("model", c_char_p),
+        ("model_mismatches", c_uint64))
+
 checked = raising(Status, Error)
 version = declare("tcemu_version", c_char_p)
 kernel_name = declare("tcemu_kernel_name", c_char_p, c_size_t)
@@ -367,3 +380,19 @@ trace_term_at = declare("tcemu_trace_term_at", c_bool, c_void_p, c_size_t, c_siz
     POINTER(TraceTerm))
 trace_draw = checked("tcemu_trace_draw", c_void_p, c_char_p, POINTER(c_void_p))
 trace_text_free = declare("tcemu_trace_text_free", None, c_void_p)
+report_free = declare("tcemu_report_free", None, POINTER(Report))
+report_explanation = checked("tcemu_report_explanation", c_void_p, c_size_t,
+    POINTER(POINTER(Report)))
+report_exceptions = checked("tcemu_report_exceptions", c_void_p, c_size_t, POINTER(POINTER(Report)))
+report_changes = checked("tcemu_report_changes", c_void_p, c_void_p, c_int, c_size_t, c_size_t,
+    c_size_t, c_size_t, POINTER(POINTER(Report)))
+report_exception_row = checked("tcemu_report_exception_row", POINTER(ExceptionRow),
+    POINTER(POINTER(Report)))
+report_exception_rows = checked("tcemu_report_exception_rows", POINTER(POINTER(ExceptionRow)),
+    POINTER(POINTER(Report)))
+report_trace = checked("tcemu_report_trace", c_void_p, POINTER(POINTER(Report)))
+report_probes = checked("tcemu_report_probes", POINTER(POINTER(Probed)), c_bool,
+    POINTER(POINTER(Report)))
+report_fttn = checked("tcemu_report_fttn", POINTER(c_char_p), POINTER(POINTER(Report)))
+report_fit = checked("tcemu_report_fit", POINTER(FitReport), c_char_p, c_char_p,
+    POINTER(POINTER(Report)))

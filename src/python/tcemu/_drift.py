@@ -7,24 +7,23 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from . import _c
 from ._arrays import ArrayLike, as_array
 from ._convert import is_packed
 from ._drift_report import Drift, Pair, Run, Sweep
 from ._formats import as_format
-from ._gemm import Gemm, GemmArgs, Matrix
-from ._library import checked, declare
+from ._gemm import Gemm
 from ._matmul import _library_choice, prepare
 from ._plans import Plan, is_library_plan
 from ._progress import Progress, interruptible
 from ._quantize import Quantized
-from ._statistics import DifferencePointer, measure
+from ._statistics import Difference, difference_of
 from ._terminal import part_of, shown_progress
 from ._units import Unit, model
 from ._whole import Whole, check_count, several
 
 USUAL_GPUS = "v100", "t4", "a100", "h100", "b200", "mi300x"
 DEFAULT_SAMPLES = 2**20
-_PLAN_TEXT_SIZE = 1024
 
 # By tcemu_stage.
 _STAGES = "accumulator", "output", "input_rounding", "accumulation", "output_rounding"
@@ -37,22 +36,18 @@ _AXES = {
 }
 _OF_THE_PRODUCT = "alpha", "beta", "bias", "threads", "kernel"
 
-_int, _pointer, _size = ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t
-_args = ctypes.POINTER(GemmArgs)
-_create = checked("tcemu_drift_create", _args, _size, ctypes.c_uint64, ctypes.POINTER(_pointer))
-_free = declare("tcemu_drift_free", None, _pointer)
-_add = checked("tcemu_drift_add", _pointer, _pointer, _args)
-_add_observed = checked("tcemu_drift_add_observed", _pointer, ctypes.POINTER(Matrix))
-_error = checked("tcemu_drift_error", _pointer, _size, _int, DifferencePointer)
-_between = checked("tcemu_drift_between", _pointer, _size, _size, _int, DifferencePointer)
-_describe = declare("tcemu_plan_describe", None, _pointer, ctypes.c_char_p)
+
+def measure(function: Any, *arguments: Any) -> Difference:
+    found = _c.Difference()
+    function(*arguments, found)
+    return difference_of(found)
 
 
 def _plan_text(plan: Plan | str | None) -> str:
     if isinstance(plan, str):
         return plan
-    text = ctypes.create_string_buffer(_PLAN_TEXT_SIZE)
-    _describe(plan, text)
+    text = ctypes.create_string_buffer(_c.PLAN_TEXT_SIZE)
+    _c.plan_describe(plan, text)
     return text.value.decode()
 
 
@@ -178,21 +173,21 @@ class _Comparison:
         product = Whole(_first_of_k(self.product, k))
         results = [product.result(given, label) for label, given in observed.items()]
         part = 1 / (len(self.variants) + 2)
-        handle, runs = _pointer(), []
+        handle, runs = ctypes.c_void_p(), []
         try:
             with interruptible(part_of(progress, 0, part)) as callback:
                 product.args.progress, product.args.progress_context = callback
-                _create(product.args, self.samples, self.seed, handle)
+                _c.drift_create(product.args, self.samples, self.seed, handle)
             for i, (label, variant) in enumerate(self.variants.items(), 1):
                 gemm, run = variant.settle(label, k)
                 _compute(handle, gemm, variant, part_of(progress, i * part, part))
                 runs.append(run)
             for label, result in zip(observed, results, strict=True):
-                _add_observed(handle, result)
+                _c.drift_add_observed(handle, result)
                 runs.append(Run(label, observed=True))
             figures = _measure(handle, runs, part_of(progress, 1 - part, part))
         finally:
-            _free(handle)
+            _c.drift_free(handle)
         args = product.args
         return Drift(args.batch, args.m, args.n, args.k, *figures, tuple(self.left_out))
 
@@ -203,7 +198,7 @@ def _compute(handle: ctypes.c_void_p, gemm: Gemm, variant: _Variant, progress: P
         whole.args.d.format = 0
     with interruptible(progress) as callback:
         whole.args.progress, whole.args.progress_context = callback
-        _add(handle, gemm.unit, whole.args)
+        _c.drift_add(handle, gemm.unit, whole.args)
 
 
 def _measure(
@@ -212,12 +207,14 @@ def _measure(
     measured, pairs = {}, []
     for i, run in enumerate(runs):
         stages = [_OUTPUT] if run.observed else range(len(_STAGES))
-        figures: dict[str, Any] = {_STAGES[s]: measure(_error, handle, i, s) for s in stages}
+        figures: dict[str, Any] = {
+            _STAGES[s]: measure(_c.drift_error, handle, i, s) for s in stages
+        }
         measured[run.label] = dataclasses.replace(run, **figures)
         for j, other in enumerate(runs[i + 1 :], i + 1):
             known = not (run.observed or other.observed)
-            accumulator = measure(_between, handle, i, j, 0) if known else None
-            output = measure(_between, handle, i, j, _OUTPUT)
+            accumulator = measure(_c.drift_between, handle, i, j, 0) if known else None
+            output = measure(_c.drift_between, handle, i, j, _OUTPUT)
             pairs.append(Pair((run.label, other.label), accumulator, output))
         progress((i + 1) / len(runs))
     return measured, tuple(pairs)

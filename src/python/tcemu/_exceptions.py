@@ -7,28 +7,21 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from . import _c
 from ._arrays import ArrayLike
-from ._faults import (
-    FAULT_ARGUMENTS,
-    OPERANDS,
-    SIZE_MAX,
-    Fault,
-    Faults,
-    check_faults,
-    names,
-    run_in_parts,
-    unwrapped,
-)
-from ._gemm import Gemm, GemmArgs
-from ._library import checked, declare, listed
+from ._faults import OPERANDS, Fault, Faults, check_faults, names, run_in_parts, unwrapped
+from ._gemm import Gemm
+from ._library import encode, listed
 from ._matmul import prepare
 from ._progress import Progress
-from ._terminal import format_table, shown_progress
+from ._report import null_ended, read
+from ._terminal import printable, shown_progress
 
-SITES = names("tcemu_site_name")
-KINDS = names("tcemu_exception_name")
-FLOWS = names("tcemu_flow_name")
-_STAGES = dict(zip(SITES, names("tcemu_site_stage"), strict=True))
+SITES = names(_c.site_name)
+KINDS = names(_c.exception_name)
+FLOWS = names(_c.flow_name)
+_STAGES = dict(zip(SITES, names(_c.site_stage), strict=True))
+_IN_THE_SUM = ("block", "first_k", "last_k")
 _GRAVE = ("nan", "infinity", "overflow")
 _CHOICES = {
     "site": SITES,
@@ -36,33 +29,6 @@ _CHOICES = {
     "kind": KINDS,
     "flow": FLOWS,
 }
-
-
-class _Record(ctypes.Structure):
-    _fields_ = (
-        *((name, ctypes.c_int) for name in ("site", "kind", "flow")),
-        ("count", ctypes.c_uint64),
-        *(
-            (name, ctypes.c_size_t)
-            for name in ("batch", "row", "column", "block", "first_k", "last_k")
-        ),
-    )
-
-
-_create = checked(
-    "tcemu_exceptions_create",
-    ctypes.c_void_p,
-    ctypes.POINTER(GemmArgs),
-    *FAULT_ARGUMENTS,
-    ctypes.POINTER(ctypes.c_void_p),
-)
-_free = declare("tcemu_exceptions_free", None, ctypes.c_void_p)
-_at = declare("tcemu_exceptions_at", ctypes.POINTER(_Record), ctypes.c_void_p, ctypes.c_size_t)
-_total = declare("tcemu_exceptions_total", ctypes.c_uint64, ctypes.c_void_p, ctypes.c_int)
-
-
-def optional(index: int) -> int | None:
-    return None if index == SIZE_MAX else index
 
 
 @dataclass(frozen=True)
@@ -97,21 +63,24 @@ class ExceptionRecord:
     operator: str | None = None
     backward: bool = False
 
-    def _origin(self) -> tuple[str, ...]:
-        if self.operator is None:
-            return ()
-        module = "(none)" if self.module is None else self.module or "(model)"
-        return module, self.operator, "backward" if self.backward else "forward"
-
-    def _place(self) -> str:
-        place = f"{self.site if self.site in OPERANDS else 'd'}{list(self.index)}"
-        place += "" if self.block is None else f", block {self.block}"
-        return place + ("" if self.first_k is None else f" (k {self.first_k} to {self.last_k})")
-
     def __str__(self) -> str:
-        origin = " of module {} ({}, {})".format(*self._origin()) if self.operator else ""
-        text = f"{self.kind} {self.flow} in the {self.stage}{origin}, at {self._place()}"
-        return "".join(each if each.isprintable() else "?" for each in text)
+        return str(read(_c.report_exception_row, _row(self))["_text"])
+
+
+def _row(record: ExceptionRecord) -> _c.ExceptionRow:
+    event = SITES.index(record.site), KINDS.index(record.kind), FLOWS.index(record.flow)
+    where = {
+        name: _c.NOWHERE if (i := getattr(record, name)) is None else i for name in _IN_THE_SUM
+    }
+    return _c.ExceptionRow(
+        record=ctypes.pointer(_c.ExceptionRecord(*event, record.count, **where)),
+        total=record.total,
+        rank=len(record.index),
+        index=(ctypes.c_size_t * len(record.index))(*record.index),
+        module=encode(record.module and printable(record.module)),
+        operation=encode(record.operator),
+        backward=record.backward,
+    )
 
 
 @dataclass(frozen=True)
@@ -168,13 +137,8 @@ class Exceptions:
         return len(self.records)
 
     def __str__(self) -> str:
-        if not self.records:
-            return "No exceptions."
-        heading = "module|operator|pass|" if self.records[0].operator else ""
-        rows = ((*x._origin(), x.stage, x.kind, x.flow, x.count, x.total, x._place()) for x in self)
-        table = format_table(heading + "stage|kind|flow|>count|>of|first", rows)
-        first = self.first()
-        return table if first is None else f"{table}\n\nFirst: {first}."
+        rows = null_ended(_c.ExceptionRow, [_row(record) for record in self])
+        return str(read(_c.report_exception_rows, rows)["_text"])
 
 
 class Tally:
@@ -201,9 +165,13 @@ class Tally:
         )
 
 
-def _index(gemm: Gemm, site: str, outer: tuple[int, ...], found: _Record) -> tuple[int, ...]:
-    array = getattr(gemm, site if site in OPERANDS else "d")
-    return (*outer, found.batch, found.row, found.column)[-array.ndim :]
+def _record(gemm: Gemm, outer: tuple[int, ...], found: _c.ExceptionRecord) -> ExceptionRecord:
+    site = SITES[found.site]
+    event = site, _STAGES[site], KINDS[found.kind], FLOWS[found.flow]
+    rank = getattr(gemm, site if site in OPERANDS else "d").ndim
+    index = (*outer, found.batch, found.row, found.column)[-rank:]
+    where = (None if (i := getattr(found, name)) == _c.NOWHERE else i for name in _IN_THE_SUM)
+    return ExceptionRecord(*event, found.count, 0, index, *where)
 
 
 def _is_repeated(gemm: Gemm, site: str, outer: tuple[int, ...]) -> bool:
@@ -220,27 +188,19 @@ def track(
     gemm: Gemm, faults: tuple[Fault, ...] = (), progress: Progress | None = None
 ) -> tuple[list[ExceptionRecord], Counter[str]]:
     """Runs the product. Returns records for a Tally, and how many values each site has."""
-    records = []
+    records: list[ExceptionRecord] = []
     totals: Counter[str] = Counter()
 
-    def run(outer: tuple[int, ...], args: GemmArgs, part: tuple[Any, int]) -> None:
+    def run(outer: tuple[int, ...], args: _c.GemmArgs, part: tuple[Any, int]) -> None:
         handle = ctypes.c_void_p()
-        _create(gemm.unit, args, *part, handle)
+        _c.exceptions_create(gemm.unit, args, *part, handle)
         try:
-            sites = {i: site for i, site in enumerate(SITES) if not _is_repeated(gemm, site, outer)}
-            totals.update({site: _total(handle, i) for i, site in sites.items()})
-            for found in (each.contents for each in listed(lambda i: _at(handle, i))):
-                if site := sites.get(found.site):
-                    event = site, _STAGES[site], KINDS[found.kind], FLOWS[found.flow]
-                    block, first_k, last_k = map(
-                        optional, (found.block, found.first_k, found.last_k)
-                    )
-                    index = _index(gemm, site, outer, found)
-                    records.append(
-                        ExceptionRecord(*event, found.count, 0, index, block, first_k, last_k)
-                    )
+            sites = [i for i, site in enumerate(SITES) if not _is_repeated(gemm, site, outer)]
+            totals.update({SITES[i]: _c.exceptions_total(handle, i) for i in sites})
+            found = (each[0] for each in listed(lambda i: _c.exceptions_at(handle, i)))
+            records.extend(_record(gemm, outer, each) for each in found if each.site in sites)
         finally:
-            _free(handle)
+            _c.exceptions_free(handle)
 
     run_in_parts(gemm, faults, progress, run)
     return sorted(records, key=lambda record: SITES.index(record.site)), totals

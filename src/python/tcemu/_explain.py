@@ -1,107 +1,96 @@
 """The search for the GPUs and plans that give a result exactly."""
 
 import ctypes
-import functools
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
+from . import _c
 from ._arrays import ArrayLike
-from ._explain_report import Candidate, Explanation, Match, Mismatch
-from ._formats import BY_NUMBER, FormatLike, format_number, optional_format
-from ._gemm import GemmArgs, Matrix
-from ._library import checked, declare, listed
+from ._formats import FormatLike, format_number, optional_format
+from ._library import encode
 from ._matmul import prepare
 from ._plans import Plan
 from ._progress import Progress, interruptible
 from ._quantize import block_formats_in
+from ._report import LibraryReport, load, read
 from ._terminal import shown_progress
-from ._units import (
-    InputFormats,
-    Unit,
-    evidence_name,
-    input_formats,
-    instruction_at,
-    model_address,
-    model_at,
-)
+from ._units import InputFormats, Unit, input_formats
 from ._whole import Whole, check_count, several
 
-_int, _pointer, _size, _count = ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_uint64
-_pointers = ctypes.POINTER(_pointer)
+
+@dataclass(frozen=True)
+class Match:
+    """An instruction, and the evidence for its model."""
+
+    model: str
+    instruction: str
+    evidence: str
 
 
-class _Options(ctypes.Structure):
-    _fields_ = (
-        ("size", _size),
-        ("models", _pointers),
-        *((name, _int) for name in ("a", "b", "accumulator", "output")),
-        ("any_nan", ctypes.c_bool),
-        ("limit", _size),
-    )
+@dataclass(frozen=True)
+class Mismatch:
+    """`batch` counts through all of the leading dimensions."""
+
+    batch: int
+    row: int
+    column: int
+    observed: float
+    computed: float
 
 
-class _Candidate(ctypes.Structure):
-    _fields_ = (
-        ("instruction_count", _size),
-        ("instructions", _pointers),
-        ("models", _pointers),
-        ("plan", _pointer),
-        ("plan_text", ctypes.c_char_p),
-        ("output", _int),
-        ("library_card", ctypes.c_char_p),
-        ("library_evidence", _int),
-        ("compared", _count),
-        ("mismatches", _count),
-        ("relative", ctypes.c_double),
-        *((name, _size) for name in ("batch", "row", "column")),
-        ("observed", ctypes.c_double),
-        ("computed", ctypes.c_double),
-    )
+@dataclass(frozen=True, kw_only=True)
+class Candidate:
+    """A plan, and the instructions with which it misses `mismatches` of `compared` outputs.
+
+    `library_card` is a card whose library is known to run this plan for this shape.
+    """
+
+    instructions: tuple[Match, ...]
+    plan_text: str
+    plan: Plan
+    out_format: str
+    library_card: str | None
+    library_evidence: str | None
+    compared: int
+    mismatches: int
+    relative: float
+    first_mismatch: Mismatch | None
+
+    @property
+    def models(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(each.model for each in self.instructions))
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """What makes `matmul` run this candidate, with its first instruction."""
+        first = self.instructions[0]
+        return {
+            "gpu": first.model,
+            "instruction": first.instruction,
+            "plan": self.plan_text,
+            "out_format": self.out_format,
+        }
 
 
-class _Summary(ctypes.Structure):
-    _fields_ = (("tried", _count), ("fits", _size), ("candidates", _size), ("unchecked", _count))
+@dataclass(frozen=True, repr=False)
+class Explanation(LibraryReport):
+    """It is true if there are `fits`, the likeliest first. If not, it has the `nearest` few.
 
+    Of the pairs of a unit and a plan that were `tried`, `unchecked` passed the first outputs after
+    the limit was reached.
+    """
 
-_explain = checked(
-    "tcemu_explain",
-    ctypes.POINTER(GemmArgs),
-    ctypes.POINTER(Matrix),
-    ctypes.POINTER(_Options),
-    _pointers,
-)
-_free = declare("tcemu_explanation_free", None, _pointer)
-_summary = declare("tcemu_explanation_summary", ctypes.POINTER(_Summary), _pointer)
-_candidate_at = declare("tcemu_explanation_candidate", ctypes.POINTER(_Candidate), _pointer, _size)
+    __module__ = "tcemu"
 
+    tried: int
+    unchecked: int
+    fits: tuple[Candidate, ...]
+    nearest: tuple[Candidate, ...]
+    batch: int
 
-@functools.cache
-def _match(model: int, instruction: int) -> Match:
-    found = instruction_at(instruction)
-    return Match(model_at(model).name, found.name, found.evidence)
-
-
-def _candidate(given: _Candidate) -> Candidate:
-    count, card = given.instruction_count, given.library_card
-    first = Mismatch(given.batch, given.row, given.column, given.observed, given.computed)
-    return Candidate(
-        instructions=tuple(map(_match, given.models[:count], given.instructions[:count])),
-        plan_text=given.plan_text.decode(),
-        plan=Plan._copy_of(given.plan),
-        out_format=BY_NUMBER[given.output].name,
-        library_card=card.decode() if card else None,
-        library_evidence=evidence_name(given.library_evidence) if card else None,
-        compared=given.compared,
-        mismatches=given.mismatches,
-        relative=given.relative,
-        first_mismatch=first if given.mismatches else None,
-    )
-
-
-def _read(handle: ctypes.c_void_p, batch: int) -> Explanation:
-    summary = _summary(handle)[0]
-    found = tuple(_candidate(each[0]) for each in listed(functools.partial(_candidate_at, handle)))
-    fits, nearest = (found, ()) if summary.fits else ((), found)
-    return Explanation(summary.tried, summary.unchecked, fits, nearest, batch)
+    def __bool__(self) -> bool:
+        return bool(self.fits)
 
 
 def explain(
@@ -158,19 +147,21 @@ def explain(
     )
     product = Whole(gemm)
     result = product.result(observed, "observed")
-    models = [model_address(gpu) for gpu in several(gpus)]
+    names = several(gpus)
+    models = (ctypes.POINTER(_c.Model) * (len(names) + 1))()
+    for i, name in enumerate(names):
+        _c.model_find(encode(name), models[i])
     formats = input_formats(None if in_blocks else in_format)
-    options = _Options(
-        ctypes.sizeof(_Options),
-        (_pointer * (len(models) + 1))(*models) if models else None,
+    options = _c.ExplainOptions(
+        models if names else None,
         *map(format_number, (*formats, optional_format(acc_format), optional_format(out_format))),
         limit=0 if limit is None else check_count("limit", limit),
     )
-    handle = _pointer()
+    handle = ctypes.c_void_p()
     try:
         with shown_progress(progress, "explain") as report, interruptible(report) as callback:
             product.args.progress, product.args.progress_context = callback
-            _explain(product.args, result, options, handle)
-        return _read(handle, product.args.batch)
+            _c.explain(product.args, result, options, handle)
+        return load(Explanation, read(_c.report_explanation, handle, product.args.batch))
     finally:
-        _free(handle)
+        _c.explanation_free(handle)

@@ -1,6 +1,5 @@
 """Faults, and running a product in parts whose outputs the library can name."""
 
-import ctypes
 import dataclasses
 import math
 import operator
@@ -10,41 +9,27 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from . import _c
 from ._arrays import ArrayLike
-from ._gemm import Gemm, GemmArgs
-from ._library import checked, declare, listed
+from ._gemm import Gemm
+from ._library import listed
 from ._matmul import prepare
 from ._progress import Progress, interruptible
 from ._terminal import part_of, shown_progress
 from ._units import Unit
 
-# TCEMU_EVERY, and TCEMU_NOWHERE.
-SIZE_MAX = ctypes.c_size_t(-1).value
 OPERANDS = ("a", "b", "c", "bias", "scale_a", "scale_b")
 
 
-def names(function: str) -> tuple[str, ...]:
-    """The names of an enumeration, in order."""
-    return tuple(each.decode() for each in listed(declare(function, ctypes.c_char_p, ctypes.c_int)))
+def names(name_of: Callable[[int], bytes]) -> tuple[str, ...]:
+    """The library's names for an enumeration, by value."""
+    return tuple(each.decode() for each in listed(name_of))
 
 
-_TARGETS = names("tcemu_fault_target_name")
+_TARGETS = names(_c.fault_target_name)
+_EFFECTS = {None: _c.FaultEffect.FLIP, 0: _c.FaultEffect.STUCK_AT_0, 1: _c.FaultEffect.STUCK_AT_1}
 
 Index: TypeAlias = int | Literal["all"]
-
-
-class _Fault(ctypes.Structure):
-    _fields_ = (
-        ("size", ctypes.c_size_t),
-        *((name, ctypes.c_int) for name in ("target", "effect", "bit")),
-        *((name, ctypes.c_size_t) for name in ("batch", "row", "column", "k")),
-    )
-
-
-# An array of faults and its length.
-FAULT_ARGUMENTS = ctypes.POINTER(_Fault), ctypes.c_size_t
-_inject = checked("tcemu_gemm_inject", ctypes.c_void_p, ctypes.POINTER(GemmArgs), *FAULT_ARGUMENTS)
-_width = declare("tcemu_fault_width", ctypes.c_int, ctypes.c_void_p, ctypes.c_int)
 
 
 def _target_number(target: str) -> int:
@@ -85,7 +70,7 @@ class Fault:
         for name in "k", "row", "column", "batch":
             index = getattr(self, name)
             if index != "all" and (
-                isinstance(index, str) or not 0 <= operator.index(index) < SIZE_MAX
+                isinstance(index, str) or not 0 <= operator.index(index) < _c.EVERY
             ):
                 raise ValueError(f"a fault's {name} is an index from 0, or 'all', not {index!r}")
 
@@ -95,7 +80,7 @@ Faults: TypeAlias = Fault | Iterable[Fault]
 
 def fault_width(unit: Unit, target: str) -> int:
     """How many bits a fault's target has in this unit."""
-    return int(_width(unit, _target_number(target)))
+    return int(_c.fault_width(unit, _target_number(target)))
 
 
 def check_faults(faults: Faults, gemm: Gemm) -> tuple[Fault, ...]:
@@ -116,13 +101,11 @@ def faults_within(faults: tuple[Fault, ...], start: int, count: int) -> tuple[An
     for fault in faults:
         batch = fault.batch if fault.batch == "all" else fault.batch - start
         if batch == "all" or 0 <= batch < count:
-            place = (
-                SIZE_MAX if i == "all" else i for i in (batch, fault.row, fault.column, fault.k)
-            )
-            effect = 0 if fault.stuck is None else 1 + int(fault.stuck)
-            target = _target_number(fault.target)
-            structs.append(_Fault(ctypes.sizeof(_Fault), target, effect, fault.bit, *place))
-    return (_Fault * len(structs))(*structs), len(structs)
+            place = {"batch": batch, "row": fault.row, "column": fault.column, "k": fault.k}
+            indices = {name: _c.EVERY if i == "all" else i for name, i in place.items()}
+            target, effect = _target_number(fault.target), _EFFECTS[fault.stuck]
+            structs.append(_c.Fault(target=target, effect=effect, bit=fault.bit, **indices))
+    return (_c.Fault * len(structs))(*structs), len(structs)
 
 
 def part_at(gemm: Gemm, index: tuple[int, ...]) -> Gemm:
@@ -139,7 +122,7 @@ def run_in_parts(
     gemm: Gemm,
     faults: tuple[Fault, ...],
     progress: Progress | None,
-    run: Callable[[tuple[int, ...], GemmArgs, tuple[Any, int]], None],
+    run: Callable[[tuple[int, ...], _c.GemmArgs, tuple[Any, int]], None],
 ) -> None:
     """Calls `run(index, args, faults)` so that the library's batch is the last batch dimension."""
     outer = gemm.d.shape[:-3]
@@ -179,6 +162,6 @@ def inject(
             gemm,
             check_faults(faults, gemm),
             report,
-            lambda _index, args, part: _inject(gemm.unit, args, *part),
+            lambda _index, args, part: _c.gemm_inject(gemm.unit, args, *part),
         )
     return unwrapped(result)

@@ -8,71 +8,33 @@ from typing import Any
 
 import numpy as np
 
+from . import _c
 from ._arrays import Array, ArrayLike, address, as_array, stored_format
 from ._formats import BY_NUMBER, Format, FormatLike, format_number, optional_format
-from ._library import checked, declare, listed
+from ._report import load, read
 from ._units import InputFormats, Unit, input_formats
 
-_int, _pointer, _size = ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t
+
+def signature_of(formats: tuple[Format | None, ...], **counts: int) -> _c.Signature:
+    """`formats` are those of a, b, c, d and the scales."""
+    for name, count in counts.items():
+        if not 0 <= count < 2**31:
+            raise ValueError(f"{name} is out of range: {count}")
+    return _c.Signature(*map(format_number, formats), **counts)
 
 
-class Signature(ctypes.Structure):
-    _fields_ = (
-        ("size", _size),
-        *((name, _int) for name in ("a", "b", "c", "d", "scale")),
-        *((name, _size) for name in ("scale_block", "k", "min_k", "sparse_group")),
-    )
-
-    @classmethod
-    def of(cls, formats: tuple[Format | None, ...], **counts: int) -> "Signature":
-        """`formats` are those of a, b, c, d and the scales."""
-        for name, count in counts.items():
-            if not 0 <= count < 2**31:
-                raise ValueError(f"{name} is out of range: {count}")
-        return cls(ctypes.sizeof(cls), *map(format_number, formats), **counts)
-
-
-class Tiles(ctypes.Structure):
-    _fields_ = (
-        *((name, _size) for name in ("count", "m", "n", "k")),
-        *((name, _pointer) for name in ("a", "b", "c", "scale_a", "scale_b", "d")),
-    )
-
-    def rows(self, signature: Signature) -> dict[str, Array]:
-        """Copies of the inputs of tiles with m = n = 1, a dot product to a row."""
-        shapes = {"a": (self.count, self.k), "b": (self.count, self.k), "c": (self.count,)}
-        if signature.scale:
-            blocks = -(-self.k // signature.scale_block)
-            shapes |= {"scale_a": (self.count, blocks), "scale_b": (self.count, blocks)}
-        arrays = {}
-        for name, shape in shapes.items():
-            dtype = BY_NUMBER[getattr(signature, name.partition("_")[0])].dtype
-            data = ctypes.string_at(getattr(self, name), math.prod(shape) * dtype.itemsize)
-            arrays[name] = np.frombuffer(data, dtype).reshape(shape).copy()
-        return arrays
-
-
-class _Open(ctypes.Structure):
-    _fields_ = (
-        ("name", ctypes.c_char_p),
-        ("values", ctypes.c_char_p),
-        ("separable", ctypes.c_bool),
-    )
-
-
-class _Report(ctypes.Structure):
-    _fields_ = (
-        ("results", _size),
-        ("mismatches", _size),
-        ("closest", _pointer),
-        ("candidates", ctypes.POINTER(_pointer)),
-        ("open", ctypes.POINTER(ctypes.POINTER(_Open))),
-        ("inputs", Tiles),
-    )
-
-
-_fit = checked("tcemu_fit", _pointer, _pointer, _size, ctypes.POINTER(_pointer))
-_free = declare("tcemu_fit_report_free", None, _pointer)
+def dot_products(tiles: _c.Tiles, signature: _c.Signature) -> dict[str, Array]:
+    """Copies of the inputs of tiles with m = n = 1, a dot product to a row."""
+    shapes = {"a": (tiles.count, tiles.k), "b": (tiles.count, tiles.k), "c": (tiles.count,)}
+    if signature.scale:
+        blocks = -(-tiles.k // signature.scale_block)
+        shapes |= {"scale_a": (tiles.count, blocks), "scale_b": (tiles.count, blocks)}
+    arrays = {}
+    for name, shape in shapes.items():
+        dtype = BY_NUMBER[getattr(signature, name.partition("_")[0])].dtype
+        data = ctypes.string_at(getattr(tiles, name), math.prod(shape) * dtype.itemsize)
+        arrays[name] = np.frombuffer(data, dtype).reshape(shape).copy()
+    return arrays
 
 
 @dataclass(frozen=True)
@@ -131,21 +93,12 @@ def _check_shapes(arrays: dict[str, Array]) -> None:
             raise ValueError(f"{name} has shape {arrays[name].shape}, not {(*batch, *shape)}")
 
 
-def _as_products(rows: dict[str, Array]) -> dict[str, Array]:
+def _read(found: _c.FitReport, signature: _c.Signature) -> Fit:
+    members = read(_c.report_fit, found, None, None)
+    rows = dot_products(found.inputs, signature) if found.inputs.count else {}
     axes: dict[str, Any] = {"a": 1, "scale_a": 1, "b": 2, "scale_b": 2, "c": (1, 2)}
-    return {name: np.expand_dims(array, axes[name]) for name, array in rows.items()}
-
-
-def _read(report: _Report, signature: Signature) -> Fit:
-    parameters = (each.contents for each in listed(report.open.__getitem__))
-    return Fit(
-        report.results,
-        report.mismatches,
-        Unit._copy_of(report.closest),
-        tuple(map(Unit._copy_of, listed(report.candidates.__getitem__))),
-        {p.name.decode(): OpenParameter(p.values.decode(), p.separable) for p in parameters},
-        _as_products(report.inputs.rows(signature)) if report.inputs.count else {},
-    )
+    inputs = {name: np.expand_dims(array, axes[name]) for name, array in rows.items()}
+    return load(Fit, members | {"closest": members["unit"] or members["closest"], "inputs": inputs})
 
 
 def fit(
@@ -180,17 +133,17 @@ def fit(
         raise TypeError("scale_a and scale_b must have one format")
 
     *batch, m, depth = arrays["a"].shape
-    signature = Signature.of(
+    signature = signature_of(
         tuple(formats.get(name) for name in ("a", "b", "c", "d", "scale_a")),
         scale_block=depth // arrays["scale_a"].shape[-1] if "scale_a" in arrays else 0,
         k=depth if k is None else k,
         sparse_group=sparse_group,
     )
     pointers = {name: address(array) for name, array in arrays.items()}
-    tiles = Tiles(math.prod(batch), m, arrays["b"].shape[-1], depth, **pointers)
-    report = _pointer()
-    _fit(ctypes.byref(signature), ctypes.byref(tiles), 1, report)
+    tiles = _c.Tiles(math.prod(batch), m, arrays["b"].shape[-1], depth, **pointers)
+    found = ctypes.POINTER(_c.FitReport)()
+    _c.fit(signature, tiles, 1, found)
     try:
-        return _read(_Report.from_address(report.value or 0), signature)
+        return _read(found[0], signature)
     finally:
-        _free(report)
+        _c.fit_report_free(found)

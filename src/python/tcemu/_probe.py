@@ -8,57 +8,21 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from . import _c
 from ._arrays import ArrayLike, address, as_array
-from ._fit import Signature, Tiles
+from ._fit import dot_products, signature_of
 from ._formats import BY_NUMBER, FormatLike, as_format, optional_format
-from ._library import CancelledError, checked, declare, listed
+from ._library import CancelledError
+from ._report import load, null_ended, read
 from ._units import InputFormats, Unit, input_formats, unit
 
 # Takes a [count, k], b [count, k], c [count] and any scale_a and scale_b, and returns d [count].
 BlackBox: TypeAlias = Callable[..., ArrayLike]
 
-_OK, _CANCELLED = 0, 4
-_pointer, _size, _text = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_char_p
-
-
-class _Witness(ctypes.Structure):
-    _fields_ = (
-        ("k", _size),
-        *((name, ctypes.POINTER(ctypes.c_double)) for name in ("a", "b", "scale_a", "scale_b")),
-        ("c", ctypes.c_double),
-        ("d", ctypes.c_double),
-    )
-
-
-class _Finding(ctypes.Structure):
-    _fields_ = (
-        ("name", _text),
-        ("question", _text),
-        ("value", _text),
-        ("witnesses", ctypes.POINTER(ctypes.POINTER(_Witness))),
-    )
-
-
-class _Report(ctypes.Structure):
-    _fields_ = (
-        ("findings", ctypes.POINTER(ctypes.POINTER(_Finding))),
-        ("results", _size),
-        ("mismatches", _size),
-        ("closest", _pointer),
-        ("fused", ctypes.c_bool),
-        ("block_size", ctypes.c_int),
-        ("fraction_bits", ctypes.c_int),
-    )
-
-
-# A tcemu_black_box that ignores its last argument. It resumes a generator, for the reason that
-# _progress gives.
-_Box = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.py_object, _pointer)
-_resume = _Box(types.GeneratorType.send)
-
-_probe = checked("tcemu_probe", _pointer, _Box, ctypes.py_object, ctypes.POINTER(_pointer))
-_probe_unit = checked("tcemu_probe_unit", _pointer, ctypes.POINTER(_pointer))
-_free = declare("tcemu_probe_report_free", None, _pointer)
+# A tcemu_black_box whose context is the address of a generator, for the reason that _progress
+# gives. It ignores its last argument.
+_WithObject = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.POINTER(_c.Tiles))
+_resume = ctypes.cast(_WithObject(types.GeneratorType.send), _c.BlackBox)
 
 
 @dataclass(frozen=True)
@@ -100,36 +64,19 @@ class Probe:
         return None if self.mismatches else self.closest
 
 
-def _read_witness(given: _Witness) -> Witness:
-    a, b = tuple(given.a[: given.k]), tuple(given.b[: given.k])
-    scales = [tuple(each[: given.k]) if each else None for each in (given.scale_a, given.scale_b)]
-    return Witness(a, b, given.c, given.d, scales[0], scales[1])
-
-
-def _read_finding(given: _Finding) -> Finding:
-    witnesses = tuple(_read_witness(each.contents) for each in listed(given.witnesses.__getitem__))
-    return Finding(given.question.decode(), given.value.decode(), witnesses)
-
-
-def _take(handle: ctypes.c_void_p) -> Probe:
+def _probe(function: Callable[..., None], *arguments: Any) -> Probe:
+    found = ctypes.POINTER(_c.ProbeReport)()
+    function(*arguments, found)
     try:
-        report = _Report.from_address(handle.value or 0)
-        findings = (each.contents for each in listed(report.findings.__getitem__))
-        return Probe(
-            report.block_size if report.block_size >= 0 else None,
-            report.fraction_bits if report.fraction_bits >= 0 else None,
-            report.fused,
-            report.results,
-            report.mismatches,
-            Unit._copy_of(report.closest),
-            {each.name.decode(): _read_finding(each) for each in findings},
-        )
+        members = read(_c.report_probes, null_ended(_c.Probed, [_c.Probed(found)]), False)
     finally:
-        _free(handle)
+        _c.probe_report_free(found)
+    return load(Probe, members | {"closest": members["unit"] or members["closest"]})
 
 
-def _answer(box: BlackBox, signature: Signature, dots: Tiles) -> None:
-    d = np.ascontiguousarray(as_array(box(*dots.rows(signature).values()), "the box's result"))
+def _answer(box: BlackBox, signature: _c.Signature, dots: _c.Tiles) -> None:
+    answers = box(*dot_products(dots, signature).values())
+    d = np.ascontiguousarray(as_array(answers, "the box's result"))
     dtype = BY_NUMBER[signature.d].dtype
     if d.dtype != dtype or d.size != dots.count:
         raise ValueError(
@@ -139,29 +86,27 @@ def _answer(box: BlackBox, signature: Signature, dots: Tiles) -> None:
 
 
 def _serve(
-    box: BlackBox, signature: Signature, failures: list[BaseException]
-) -> Generator[int, int, None]:
+    box: BlackBox, signature: _c.Signature, failures: list[BaseException]
+) -> Generator[int, Any, None]:
     try:
         while True:
-            _answer(box, signature, Tiles.from_address((yield _OK)))
+            _answer(box, signature, (yield _c.Status.OK)[0])
     except GeneratorExit:
         raise
     except BaseException as failure:
         failures.append(failure)
     while True:
-        yield _CANCELLED
+        yield _c.Status.CANCELLED
 
 
-def _probe_box(box: BlackBox, signature: Signature) -> Probe:
+def _probe_box(box: BlackBox, signature: _c.Signature) -> Probe:
     failures: list[BaseException] = []
     server = _serve(box, signature, failures)
     next(server)
-    handle = _pointer()
     try:
-        _probe(ctypes.byref(signature), _resume, server, handle)
+        return _probe(_c.probe, signature, _resume, id(server))
     except CancelledError:
         raise failures.pop() from None
-    return _take(handle)
 
 
 def probe(
@@ -188,7 +133,7 @@ def probe(
         result = as_format("f32" if acc_format is None else acc_format)
         formats = a, b, result, result, optional_format(scale_format)
         counts = {"scale_block": scale_block, "k": k, "sparse_group": sparse_group}
-        return _probe_box(target, Signature.of(formats, **counts))
+        return _probe_box(target, signature_of(formats, **counts))
 
     if k is not None or scale_format is not None or scale_block or sparse_group:
         raise ValueError("k, scale_format, scale_block and sparse_group are only for a function")
@@ -199,6 +144,4 @@ def probe(
         raise TypeError(f"expected a GPU's name, a tcemu.Unit or a function, not {target!r}")
     elif any(each is not None for each in (instruction, *choices.values())):
         raise ValueError("a unit has its own instruction, in_format and acc_format")
-    handle = _pointer()
-    _probe_unit(target, handle)
-    return _take(handle)
+    return _probe(_c.probe_unit, target)

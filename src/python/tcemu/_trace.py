@@ -1,10 +1,7 @@
 """One output's sum, step by step."""
 
 import ctypes
-import dataclasses
 import functools
-import itertools
-import math
 import operator
 import weakref
 from collections.abc import Iterable
@@ -14,81 +11,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from . import _c
 from ._arrays import ArrayLike
-from ._exceptions import FLOWS, KINDS, SITES, optional
-from ._faults import FAULT_ARGUMENTS, Faults, check_faults, faults_within, part_at
-from ._formats import BY_NUMBER
-from ._gemm import GemmArgs
-from ._library import checked, declare, encode
+from ._faults import Faults, check_faults, faults_within, part_at
+from ._library import encode
 from ._matmul import prepare
+from ._report import load, plain, read
 
 # A float wherever that is exact.
 Number: TypeAlias = float | Fraction
-
-# By tcemu_rounding.
-_ROUNDINGS = ("nearest-even", "nearest-away", "toward-zero", "up", "down")
-_EVENTS = tuple(itertools.product(KINDS, FLOWS))
-
-
-class _Number(ctypes.Structure):
-    _fields_ = (("nearest", ctypes.c_double), ("exact", ctypes.c_char * 48))
-
-
-class _Step(ctypes.Structure):
-    _fields_ = (
-        ("size", ctypes.c_size_t),
-        ("operation", ctypes.c_char_p),
-        ("site", ctypes.c_int),
-        *((name, ctypes.c_size_t) for name in ("block", "first_k", "last_k", "term_count")),
-        *((name, ctypes.c_int) for name in ("exponent", "last_bit")),
-        *((name, _Number) for name in ("sum", "result")),
-        *((name, ctypes.c_int) for name in ("format", "fraction_bits", "rounding")),
-        ("events", ctypes.c_uint32),
-    )
-
-
-class _Term(ctypes.Structure):
-    _fields_ = (
-        ("size", ctypes.c_size_t),
-        ("origin", ctypes.c_char_p),
-        *((name, ctypes.c_size_t) for name in ("k", "step")),
-        *(
-            (name, _Number)
-            for name in ("a", "b", "stored_a", "stored_b", "factor", "value", "kept")
-        ),
-        ("faulty", ctypes.c_bool),
-    )
-
-
-_Handle, _Size = ctypes.c_void_p, ctypes.c_size_t
-_create = checked(
-    "tcemu_trace_create",
-    _Handle,
-    ctypes.POINTER(GemmArgs),
-    *[_Size] * 3,
-    *FAULT_ARGUMENTS,
-    ctypes.POINTER(_Handle),
-)
-_free = declare("tcemu_trace_free", None, _Handle)
-_result = declare("tcemu_trace_result", ctypes.c_uint64, _Handle)
-_blocks = declare("tcemu_trace_blocks", _Size, _Handle)
-_step_at = declare("tcemu_trace_step_at", ctypes.c_bool, _Handle, _Size, ctypes.POINTER(_Step))
-_term_at = declare(
-    "tcemu_trace_term_at", ctypes.c_bool, _Handle, _Size, _Size, ctypes.POINTER(_Term)
-)
-_draw = checked("tcemu_trace_draw", _Handle, ctypes.c_char_p, ctypes.POINTER(ctypes.c_char_p))
-_free_text = declare("tcemu_trace_text_free", None, ctypes.c_char_p)
-_code_to_double = declare("tcemu_code_to_double", ctypes.c_double, ctypes.c_int, ctypes.c_uint64)
-
-
-def _number(given: _Number) -> Number:
-    digits, found, exponent = given.exact.decode().partition("p")
-    nearest: float = given.nearest
-    if not found:
-        return nearest
-    whole, _, fraction = digits.partition(".")
-    exact = int(whole + fraction, 16) * Fraction(2) ** (int(exponent) - 4 * len(fraction))
-    return nearest if exact == nearest else exact
 
 
 @dataclass(frozen=True)
@@ -150,16 +81,6 @@ class TraceStep:
     events: tuple[tuple[str, str], ...]
 
 
-def _plain(fields: list[tuple[str, Any]]) -> dict[str, Any]:
-    """What JSON has no number for becomes text that `float` or `Fraction` reads."""
-
-    def plain(value: Any) -> Any:
-        odd = isinstance(value, float) and not math.isfinite(value)
-        return str(value) if odd or isinstance(value, Fraction) else value
-
-    return {name: plain(value) for name, value in fields}
-
-
 class Trace:
     """How one output was computed. `print` draws it.
 
@@ -173,56 +94,15 @@ class Trace:
 
     def __init__(self, handle: ctypes.c_void_p, d_format: int) -> None:
         self._handle = handle
-        weakref.finalize(self, _free, handle)
-        self.bits: int = _result(handle)
-        self.value: float = _code_to_double(d_format, self.bits)
-        self.blocks: int = _blocks(handle)
-
-    def _term(self, step: int, index: int) -> TraceTerm:
-        term = _Term(ctypes.sizeof(_Term))
-        _term_at(self._handle, step, index, term)
-        k = optional(term.k)
-        factors = {
-            name: None if k is None else getattr(term, name).nearest
-            for name in ("a", "b", "stored_a", "stored_b")
-        }
-        return TraceTerm(
-            origin=term.origin.decode(),
-            k=k,
-            step=optional(term.step),
-            **factors,
-            factor=term.factor.nearest,
-            value=_number(term.value),
-            kept=_number(term.kept),
-            faulty=term.faulty,
-        )
+        weakref.finalize(self, _c.trace_free, handle)
+        self.bits: int = _c.trace_result(handle)
+        self.value: float = _c.code_to_double(d_format, self.bits)
+        self.blocks: int = _c.trace_blocks(handle)
 
     @functools.cached_property
     def steps(self) -> tuple[TraceStep, ...]:
         """In order. The last is the store to D."""
-        steps: list[TraceStep] = []
-        step = _Step(ctypes.sizeof(_Step))
-        while _step_at(self._handle, len(steps), step):
-            aligned = step.operation == b"align"
-            steps.append(
-                TraceStep(
-                    operation=step.operation.decode(),
-                    site=SITES[step.site],
-                    block=optional(step.block),
-                    first_k=optional(step.first_k),
-                    last_k=optional(step.last_k),
-                    terms=tuple(self._term(len(steps), i) for i in range(step.term_count)),
-                    exponent=step.exponent if aligned else None,
-                    last_bit=step.last_bit if aligned else None,
-                    sum=_number(step.sum),
-                    result=_number(step.result),
-                    format=BY_NUMBER[step.format].name if step.format else None,
-                    fraction_bits=step.fraction_bits if step.format else None,
-                    rounding=_ROUNDINGS[step.rounding] if step.format else None,
-                    events=tuple(each for i, each in enumerate(_EVENTS) if step.events >> i & 1),
-                )
-            )
-        return tuple(steps)
+        return tuple(load(TraceStep, step) for step in read(_c.report_trace, self._handle)["steps"])
 
     def draw(self, blocks: int | Iterable[int] | str | None = None) -> str:
         """Draws some blocks bit by bit, and gives the rest a line each.
@@ -235,19 +115,17 @@ class Trace:
         if blocks is not None and not isinstance(blocks, str):
             numbers = blocks if isinstance(blocks, Iterable) else [blocks]
             blocks = ",".join(str(operator.index(each)) for each in numbers) or "none"
-        text = ctypes.c_char_p()
-        _draw(self._handle, encode(blocks), text)
+        text = ctypes.c_void_p()
+        _c.trace_draw(self._handle, encode(blocks), text)
         try:
-            return (text.value or b"").decode().rstrip("\n")
+            return ctypes.string_at(text).decode().rstrip("\n")
         finally:
-            _free_text(text)
+            _c.trace_text_free(text)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data, for JSON."""
-        steps = [dataclasses.asdict(step, dict_factory=_plain) for step in self.steps]
-        return _plain(
-            [("value", self.value), ("bits", self.bits), ("blocks", self.blocks), ("steps", steps)]
-        )
+        numbers = {name: plain(getattr(self, name)) for name in ("value", "bits", "blocks")}
+        return numbers | {"steps": list(plain(self.steps))}
 
     def __str__(self) -> str:
         return self.draw()
@@ -294,5 +172,5 @@ def trace(
     part = part_at(gemm, tuple(batch))
     args = next(part.calls())
     handle = ctypes.c_void_p()
-    _create(gemm.unit, args, 0, row, column, *striking, handle)
+    _c.trace_create(gemm.unit, args, 0, row, column, *striking, handle)
     return Trace(handle, args.d.format)

@@ -1,4 +1,4 @@
-#include "cli/fit.h"
+#include "io/fit_groups.h"
 
 #include "analysis/fit/cases.h"
 #include "io/cases.h"
@@ -8,8 +8,9 @@
 #include <stdlib.h>
 
 typedef struct loading {
-    cli_call *call;
-    fit_group *groups;
+    io_left_out left_out;
+    void *context;
+    io_fit_group *groups;
     const char *path;
     bool named;
     size_t recordings;
@@ -83,7 +84,7 @@ static tcemu_status find_signature(io_recording *recording, tcemu_signature *sig
     return TCEMU_OK;
 }
 
-static bool belongs(const fit_group *group, const fit_group *other)
+static bool belongs(const io_fit_group *group, const io_fit_group *other)
 {
     const tcemu_signature *left = &group->signature;
     const tcemu_signature *right = &other->signature;
@@ -93,37 +94,46 @@ static bool belongs(const fit_group *group, const fit_group *other)
            left->scale == right->scale && left->scale_block == right->scale_block;
 }
 
-static tcemu_status add_to_group(loading *state, const io_recording *r, tcemu_signature signature)
+/* Doubles the group's room at each power of two. */
+static tcemu_status make_room(io_fit_group *group, tcemu_error *error)
+{
+    if (group->count & (group->count - 1))
+        return TCEMU_OK;
+    size_t room = (2 * group->count) + 1;
+    io_recording *recordings = realloc(group->recordings, room * sizeof *recordings);
+    group->recordings = recordings ? recordings : group->recordings;
+    tcemu_tiles *tiles = realloc(group->tiles, room * sizeof *tiles);
+    group->tiles = tiles ? tiles : group->tiles;
+    return recordings && tiles ? TCEMU_OK : TCEMU_OUT_OF_MEMORY(error);
+}
+
+/* Takes the recording's contents. */
+static tcemu_status add_to_group(loading *state, io_recording *r, tcemu_signature signature,
+                                 tcemu_error *error)
 {
     const char *device = io_recording_text(r, "device");
-    fit_group wanted = {.card = device ? device : text_or_empty(r, "arch"),
-                        .instruction = text_or_empty(r, "instruction"),
-                        .metadata = r->metadata,
-                        .signature = signature};
-    fit_group **link = &state->groups;
+    io_fit_group wanted = {.card = device ? device : text_or_empty(r, "arch"),
+                           .instruction = text_or_empty(r, "instruction"),
+                           .metadata = r->metadata,
+                           .signature = signature};
+    io_fit_group **link = &state->groups;
     while (*link && !belongs(*link, &wanted))
         link = &(*link)->next;
     if (!*link) {
-        *link = cli_allocate(state->call, 1, sizeof wanted);
+        *link = malloc(sizeof wanted);
         if (!*link)
-            return TCEMU_NO_MEMORY;
+            return TCEMU_OUT_OF_MEMORY(error);
         **link = wanted;
     }
-    fit_group *group = *link;
+    io_fit_group *group = *link;
     if (signature.k > group->signature.k)
         group->signature.k = signature.k;
-    /* The room doubles at each power of two. */
-    if (!(group->count & (group->count - 1))) {
-        tcemu_tiles *tiles = cli_allocate(state->call, 2 * group->count + 1, sizeof *tiles);
-        if (!tiles)
-            return TCEMU_NO_MEMORY;
-        for (size_t i = 0; i < group->count; i++)
-            tiles[i] = group->tiles[i];
-        group->tiles = tiles;
-    }
-    group->tiles[group->count++] =
+    TCEMU_TRY(make_room(group, error));
+    group->tiles[group->count] =
         (tcemu_tiles){r->d.shape[0], r->d.shape[1], r->d.shape[2],   r->a.shape[2],   r->a.data,
                       r->b.data,     r->c.data,     r->scale_a.data, r->scale_b.data, r->d.data};
+    group->recordings[group->count++] = *r;
+    *r = (io_recording){0};
     state->recordings++;
     return TCEMU_OK;
 }
@@ -132,35 +142,22 @@ static tcemu_status leave_out(const loading *state, const char *why, tcemu_error
 {
     if (state->named)
         return IO_FAIL(error, "%s", why);
-    cli_note(state->call, "%s was left out: %s", state->path, why);
+    state->left_out(state->context, state->path, why);
     return TCEMU_OK;
 }
 
-static void release_recording(void *recording)
-{
-    io_recording_free(recording);
-    free(recording);
-}
-
-/* Takes the recording's contents. */
-static tcemu_status take(io_recording *given, size_t line, void *context, tcemu_error *error)
+static tcemu_status take(io_recording *recording, size_t line, void *context, tcemu_error *error)
 {
     (void)line;
     loading *state = context;
-    io_recording *recording = malloc(sizeof *recording);
-    if (!recording)
-        return TCEMU_OUT_OF_MEMORY(error);
-    *recording = *given;
-    *given = (io_recording){0};
-    TCEMU_TRY(cli_own(state->call, recording, release_recording));
-    if (io_recording_text(recording, FIT_PREDICTED))
+    if (io_recording_text(recording, IO_PREDICTED))
         return leave_out(
             state, "its results are predictions, which tcemu record replaces with a card's", error);
     tcemu_signature signature;
     TCEMU_TRY(find_signature(recording, &signature, error));
     if (tcemu_is_integer(signature.a))
         return leave_out(state, "an integer instruction has no rounding to fit", error);
-    return add_to_group(state, recording, signature);
+    return add_to_group(state, recording, signature, error);
 }
 
 static tcemu_status parse_cases(FILE *stream, void *state, tcemu_error *error)
@@ -192,15 +189,32 @@ static tcemu_status load_file(const char *path, bool named, void *context, tcemu
                         "%s", path);
 }
 
-tcemu_status fit_load(cli_call *call, fit_group **groups)
+tcemu_status io_fit_groups_load(const char *const *paths, size_t count, io_left_out left_out,
+                                void *context, io_fit_group **groups, tcemu_error *error)
 {
-    loading state = {.call = call};
-    for (size_t i = 0; i < call->operands.count; i++) {
+    loading state = {.left_out = left_out, .context = context};
+    tcemu_status status = TCEMU_OK;
+    for (size_t i = 0; status == TCEMU_OK && i < count; i++) {
         size_t before = state.recordings;
-        TCEMU_TRY(io_walk(call->operands.items[i], load_file, &state, call->error));
-        if (state.recordings == before)
-            return IO_FAIL(call->error, "%s: holds no recording to fit", call->operands.items[i]);
+        status = io_walk(paths[i], load_file, &state, error);
+        if (status == TCEMU_OK && state.recordings == before)
+            status = IO_FAIL(error, "%s: holds no recording to fit", paths[i]);
     }
-    *groups = state.groups;
-    return TCEMU_OK;
+    if (status != TCEMU_OK)
+        io_fit_groups_free(state.groups);
+    *groups = status == TCEMU_OK ? state.groups : NULL;
+    return status;
+}
+
+void io_fit_groups_free(io_fit_group *groups)
+{
+    while (groups) {
+        io_fit_group *next = groups->next;
+        for (size_t i = 0; i < groups->count; i++)
+            io_recording_free(&groups->recordings[i]);
+        free(groups->recordings);
+        free(groups->tiles);
+        free(groups);
+        groups = next;
+    }
 }

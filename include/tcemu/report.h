@@ -1,0 +1,90 @@
+/* What the analyses find, as text for people and as JSON for programs. The command line and Python
+ * pass these reports on, and the analyses' pages under docs/ describe them. */
+#ifndef TCEMU_REPORT_H
+#define TCEMU_REPORT_H
+
+#include <tcemu/drift.h>
+#include <tcemu/explain.h>
+#include <tcemu/probe.h>
+#include <tcemu/trace.h>
+
+TCEMU_BEGIN_DECLS
+
+/* Both forms are UTF-8, and neither depends on the locale. A function that fails gives NULL. */
+typedef struct tcemu_report {
+    /* Whole lines. Any character of a name that could steer a terminal has become '?'. */
+    const char *text;
+    /* One object. A number that JSON lacks is the string "inf", "-inf" or "nan". */
+    const char *json;
+    /* Nothing fits, no unit was recovered, or a card differs from its model. */
+    bool mismatch;
+} tcemu_report;
+
+TCEMU_API void tcemu_report_free(const tcemu_report *report);
+
+/* In the next three, `batch` is the product's. A place names its batch only if there are several.
+ */
+TCEMU_API tcemu_status tcemu_report_explanation(const tcemu_explanation *explanation, size_t batch,
+                                                const tcemu_report **report, tcemu_error *error);
+TCEMU_API tcemu_status tcemu_report_exceptions(const tcemu_exceptions *exceptions, size_t batch,
+                                               const tcemu_report **report, tcemu_error *error);
+
+/* Counts the outputs that faults have changed, and lists the first `limit`. Both results are dense
+ * and row-major. */
+TCEMU_API tcemu_status tcemu_report_changes(const void *golden, const void *faulty,
+                                            tcemu_format format, size_t batch, size_t m, size_t n,
+                                            size_t limit, const tcemu_report **report,
+                                            tcemu_error *error);
+
+/* A record that was picked out, or added up over several products. Set `size` to the struct's. */
+typedef struct tcemu_exception_row {
+    size_t size;
+    const tcemu_exception_record *record;
+    uint64_t total;
+    /* The first place, as the text shows it. */
+    size_t rank;
+    const size_t *index;
+    /* In a network, where it ran. Otherwise `operation` is NULL. The outermost module is "", and
+     * NULL is outside any. */
+    const char *module, *operation;
+    bool backward;
+} tcemu_exception_row;
+
+/* One row as a sentence, and a list that ends with NULL as a table. */
+TCEMU_API tcemu_status tcemu_report_exception_row(const tcemu_exception_row *row,
+                                                  const tcemu_report **report, tcemu_error *error);
+TCEMU_API tcemu_status tcemu_report_exception_rows(const tcemu_exception_row *const *rows,
+                                                   const tcemu_report **report, tcemu_error *error);
+
+/* The text is tcemu_trace_draw's, and the JSON has every step and term. */
+TCEMU_API tcemu_status tcemu_report_trace(const tcemu_trace *trace, const tcemu_report **report,
+                                          tcemu_error *error);
+
+/* A probe's report, and what was probed. Set `size` to the struct's. Any name may be NULL. */
+typedef struct tcemu_probed {
+    size_t size;
+    const tcemu_probe_report *found;
+    const char *gpu, *instruction;
+    bool changed; /* The unit was made from that instruction's, and is another. */
+    /* If the answers were also compared with a model's: its name, and how many differ. */
+    const char *model;
+    uint64_t model_mismatches;
+} tcemu_probed;
+
+/* `probes` ends with NULL. One probe is shown with its proofs, and several side by side. With
+ * `brief`, each gets one line. */
+TCEMU_API tcemu_status tcemu_report_probes(const tcemu_probed *const *probes, bool brief,
+                                           const tcemu_report **report, tcemu_error *error);
+
+/* Probes these GPUs for the table of Li et al. (FTTN). `gpus` ends with NULL, and NULL itself
+ * stands for their five. */
+TCEMU_API tcemu_status tcemu_report_fttn(const char *const *gpus, const tcemu_report **report,
+                                         tcemu_error *error);
+
+/* `card` and `instruction` name the recordings, and may be NULL. */
+TCEMU_API tcemu_status tcemu_report_fit(const tcemu_fit_report *found, const char *card,
+                                        const char *instruction, const tcemu_report **report,
+                                        tcemu_error *error);
+
+TCEMU_END_DECLS
+#endif
