@@ -18,7 +18,7 @@ target_link_libraries(tcemu_io PUBLIC tcemu_static ${TCEMU_JANSSON} m)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(tcemu ${cli_sources})
-target_link_libraries(tcemu PRIVATE tcemu_io tcemu_card)
+target_link_libraries(tcemu PRIVATE tcemu_harness)
 install(TARGETS tcemu)
 
 # The program prints its own man page, from the tables that give --help.

@@ -3,10 +3,10 @@
  * MOCK_SM is its compute capability, or 0 for a driver without a card. It computes as the model
  * MOCK_MODEL does, with the parameter MOCK_KEY, if any, set to MOCK_VALUE. It fails to compile the
  * instructions that the model lacks. */
-#include "cuda/pack.h"
-#include "emulate.h"
 #include "format/formats.h"
-#include "tiles.h"
+#include "record/cuda/pack.h"
+#include "record/emulate.h"
+#include "record/tiles.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -68,7 +68,7 @@ def test_without_a_driver_it_says_so(record):
         (["--stream", "-5"], 70, "--stream takes"),
         (["--stream", "1", "x.safetensors"], 70, "input files"),
         (["--set", "colour=1"], 70, "colour"),
-        (["--stream", "1"], 72, "no model"),
+        (["--stream", "1"], 73, "no model"),
         (["-o", "/dev/null/x"], 70, "/dev/null/x"),
     ],
 )
@@ -130,11 +130,11 @@ def test_every_kind_of_operand_reaches_the_card_intact(record, tmp_path, sm, pat
 
 
 def test_a_card_without_a_model_is_still_recorded(record, tmp_path):
-    report = json.loads(record("--json", "--instruction", VOLTA, sm=72).stdout)
+    report = json.loads(record("--json", "--instruction", VOLTA, sm=73).stdout)
     assert report["model"] is None
     assert report["instructions"][0]["mismatches"] is None
     with safe_open(tmp_path / report["instructions"][0]["file"], "numpy") as file:
-        assert file.metadata()["arch"] == "sm_72"
+        assert file.metadata()["arch"] == "sm_73"
 
 
 def test_an_instruction_that_fails_does_not_stop_the_rest(record):
