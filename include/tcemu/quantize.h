@@ -1,4 +1,4 @@
-/* Quantisers that make block-scaled operands. docs/block-scaling.md defines the rules. The results
+/* Quantisers that make scaled operands. docs/block-scaling.md defines the rules. The results
  * do not depend on the caller's floating-point mode. */
 #ifndef TCEMU_QUANTIZE_H
 #define TCEMU_QUANTIZE_H
@@ -54,6 +54,13 @@ TCEMU_API tcemu_status tcemu_quantize_blocks(const void *values, tcemu_format fo
 /* Writes each value, rounded once to nearest even. In f64 all are exact. */
 TCEMU_API tcemu_status tcemu_dequantize_blocks(const tcemu_blocks *blocks, void *values,
                                                tcemu_format format, tcemu_error *error);
+
+/* Writes `count` contiguous values as `element`s, a signed floating-point format of up to 8 bits,
+ * under one scale that takes the largest magnitude to that format's largest. A value is its element
+ * times `*scale`, an f32, which is NaN if any value is not finite. The arrays may not overlap. */
+TCEMU_API tcemu_status tcemu_quantize_tensor(const void *values, tcemu_format format, size_t count,
+                                             void *elements, tcemu_format element, double *scale,
+                                             tcemu_error *error);
 
 TCEMU_END_DECLS
 #endif

@@ -1,5 +1,6 @@
 /* MX follows section 6.3 of the OCP Microscaling specification. The other rules, and the order of
- * NVFP4's f32 operations, are torchao's. docs/block-scaling.md says where others differ. */
+ * NVFP4's f32 operations, are torchao's. One scale for a tensor is Transformer Engine's "current
+ * scaling". docs/block-scaling.md says where others differ. */
 #include <tcemu/quantize.h>
 
 #include "base/error.h"
@@ -78,8 +79,11 @@ static tcemu_value largest_of(tcemu_format format)
 
 static uint32_t load_f32(const void *values, size_t index, tcemu_format format)
 {
-    return (uint32_t)tcemu_recode(tcemu_load_code(values, (ptrdiff_t)index, format), format,
-                                  TCEMU_F32, TCEMU_NEAREST_EVEN, TCEMU_OVERFLOW_IEEE);
+    uint64_t code = tcemu_load_code(values, (ptrdiff_t)index, format);
+    /* Most networks are kept in bf16, which is the upper half of an f32. */
+    if (format == TCEMU_BF16)
+        return (uint32_t)code << 16;
+    return (uint32_t)tcemu_recode(code, format, TCEMU_F32, TCEMU_NEAREST_EVEN, TCEMU_OVERFLOW_IEEE);
 }
 
 /* Of the magnitudes whose codes are below `bound`. Codes order as values do, with NaN on top. */
@@ -121,6 +125,13 @@ static uint64_t nvfp4_scale(tcemu_value largest, tcemu_format element, tcemu_val
     return code < UE4M3_SMALLEST_NORMAL ? UE4M3_SMALLEST_NORMAL : code;
 }
 
+static unsigned char scaled_element(uint32_t value, tcemu_value factor, tcemu_format element)
+{
+    tcemu_value product = to_f32(tcemu_multiply(tcemu_decode(TCEMU_F32, value), factor));
+    return (unsigned char)tcemu_encode(product, element, TCEMU_NEAREST_EVEN,
+                                       TCEMU_OVERFLOW_SATURATE);
+}
+
 /* Quantises `count` values from `first` on, and returns their scale. */
 static uint64_t quantize_block(const void *values, tcemu_format from, size_t first, size_t count,
                                tcemu_scale_rule rule, const tcemu_blocks *blocks,
@@ -141,12 +152,9 @@ static uint64_t quantize_block(const void *values, tcemu_format from, size_t fir
         return code;
     }
     tcemu_value reciprocal = divide(divide(power_of_two(0), tensor_scale), scale);
-    for (size_t i = 0; i < count; i++) {
-        tcemu_value value = tcemu_decode(TCEMU_F32, load_f32(values, first + i, from));
+    for (size_t i = 0; i < count; i++)
         elements[i] =
-            (unsigned char)tcemu_encode(to_f32(tcemu_multiply(value, reciprocal)), format->element,
-                                        TCEMU_NEAREST_EVEN, TCEMU_OVERFLOW_SATURATE);
-    }
+            scaled_element(load_f32(values, first + i, from), reciprocal, format->element);
     return code;
 }
 
@@ -189,6 +197,12 @@ static tcemu_status read_blocks(const tcemu_blocks *given, const void *values, t
         return TCEMU_FAIL(error, TCEMU_INVALID, "the values, the elements and the scales overlap");
     blocks->rows = count ? blocks->rows : 0;
     return TCEMU_OK;
+}
+
+static void store_double(double *destination, tcemu_value value)
+{
+    tcemu_store_code(destination, 0, TCEMU_F64,
+                     tcemu_encode(value, TCEMU_F64, TCEMU_NEAREST_EVEN, TCEMU_OVERFLOW_IEEE));
 }
 
 static tcemu_value given_tensor_scale(const tcemu_blocks *blocks)
@@ -249,9 +263,7 @@ tcemu_status tcemu_quantize_blocks(const void *values, tcemu_format format, tcem
                                                      count, rule, &ours, tensor_scale);
         }
     }
-    tcemu_store_code(
-        &blocks->tensor_scale, 0, TCEMU_F64,
-        tcemu_encode(tensor_scale, TCEMU_F64, TCEMU_NEAREST_EVEN, TCEMU_OVERFLOW_IEEE));
+    store_double(&blocks->tensor_scale, tensor_scale);
     return TCEMU_OK;
 }
 
@@ -277,5 +289,41 @@ tcemu_status tcemu_dequantize_blocks(const tcemu_blocks *blocks, void *values, t
                              tcemu_encode(value, format, TCEMU_NEAREST_EVEN, TCEMU_OVERFLOW_IEEE));
         }
     }
+    return TCEMU_OK;
+}
+
+/* What multiplies a tensor's values, given the largest magnitude among them. */
+static tcemu_value tensor_factor(tcemu_value largest, tcemu_format element)
+{
+    if (largest.kind != TCEMU_FINITE)
+        return tcemu_decode(TCEMU_F32, F32_MAGNITUDE);
+    if (tcemu_is_zero(largest))
+        return power_of_two(0);
+    tcemu_value factor = divide(largest_of(element), largest);
+    return factor.kind == TCEMU_FINITE ? factor : largest_of(TCEMU_F32);
+}
+
+tcemu_status tcemu_quantize_tensor(const void *values, tcemu_format format, size_t count,
+                                   void *elements, tcemu_format element, double *scale,
+                                   tcemu_error *error)
+{
+    const tcemu_format_info *narrow = tcemu_format_describe(element);
+    if (!narrow || !tcemu_format_describe(format))
+        return TCEMU_FAIL(error, TCEMU_INVALID, "unknown format of the values or of the elements");
+    if (narrow->bytes != 1 || tcemu_is_integer(element) || !narrow->sign_bits)
+        return TCEMU_FAIL(error, TCEMU_INVALID,
+                          "%s is not a signed floating-point format of up to 8 bits", narrow->name);
+    if (count > PTRDIFF_MAX / tcemu_format_bytes(format))
+        return TCEMU_FAIL(error, TCEMU_INVALID, "%zu elements are too many", count);
+    if (!scale || (count && (!values || !elements)))
+        return TCEMU_FAIL(error, TCEMU_INVALID, "the values, the elements or the scale are NULL");
+    if (overlap(values, count * tcemu_format_bytes(format), elements, count))
+        return TCEMU_FAIL(error, TCEMU_INVALID, "the values and the elements overlap");
+
+    tcemu_value factor = tensor_factor(largest_in(values, format, 0, count, UINT32_MAX), element);
+    unsigned char *written = elements;
+    for (size_t i = 0; i < count; i++)
+        written[i] = scaled_element(load_f32(values, i, format), factor, element);
+    store_double(scale, factor.kind == TCEMU_FINITE ? divide(power_of_two(0), factor) : factor);
     return TCEMU_OK;
 }

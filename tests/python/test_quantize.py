@@ -6,6 +6,9 @@ import torch
 
 import tcemu
 from bits import assert_same_bits, integers
+from tcemu._arrays import as_array
+from tcemu._formats import as_format
+from tcemu._quantize import quantize_tensor
 
 
 @pytest.mark.parametrize(("rule", "scale", "value"), [(None, 1, 6), ("rceil", 2, 8)])
@@ -57,3 +60,31 @@ def test_operands_that_do_not_fit_are_refused():
             tcemu.matmul(a, b, gpu="b200")
     with pytest.raises(ValueError, match="for each 32"):
         tcemu.Quantized("mxfp4", a.elements, a.scales[:1]).dequantize()
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("name", ["e4m3fn", "e5m2", "e4m3fnuz"])
+@pytest.mark.parametrize("size", [1e-6, 1, 1e4])
+def test_a_tensor_scale_is_that_of_torchaos_formula(rng, dtype, name, size):
+    x = torch.from_numpy(size * rng.standard_normal(999)).to(dtype)
+    narrow = getattr(torch, f"float8_{name}")
+    top = torch.finfo(narrow).max
+    factor = (top / x.abs().max().double()).float()
+    elements, scale = quantize_tensor(as_array(x), as_format(narrow))
+    assert_same_bits(elements, (x.float() * factor).clamp(-top, top).to(narrow))
+    assert scale == factor.reciprocal().item()
+
+
+@pytest.mark.parametrize(
+    ("largest", "element", "scale"),
+    [(0, 0, 1), (2.0**-140, 0, 2.0**-128), (np.inf, np.nan, np.nan), (np.nan, np.nan, np.nan)],
+)
+def test_a_tensor_scale_at_the_ends_of_the_range(largest, element, scale):
+    elements, found = quantize_tensor(np.float32([largest]), as_format("e4m3"))
+    np.testing.assert_array_equal([float(elements[0]), found], [element, scale])
+
+
+@pytest.mark.parametrize("name", ["s8", "ue8m0", "f16"])
+def test_a_tensor_scale_needs_a_narrow_float(name):
+    with pytest.raises(ValueError, match=f"{name} is not a signed floating-point format"):
+        quantize_tensor(np.ones(2), as_format(name))

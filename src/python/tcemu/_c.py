@@ -370,6 +370,8 @@ block_format_find = checked("tcemu_block_format_find", c_char_p, POINTER(POINTER
 scale_rule_parse = checked("tcemu_scale_rule_parse", c_char_p, POINTER(c_int))
 quantize_blocks = checked("tcemu_quantize_blocks", c_void_p, c_int, c_int, POINTER(Blocks))
 dequantize_blocks = checked("tcemu_dequantize_blocks", POINTER(Blocks), c_void_p, c_int)
+quantize_tensor = checked("tcemu_quantize_tensor", c_void_p, c_int, c_size_t, c_void_p, c_int,
+    POINTER(c_double))
 trace_create = checked("tcemu_trace_create", c_void_p, POINTER(GemmArgs), c_size_t, c_size_t,
     c_size_t, POINTER(Fault), c_size_t, POINTER(c_void_p))
 trace_free = declare("tcemu_trace_free", None, c_void_p)

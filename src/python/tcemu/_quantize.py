@@ -1,4 +1,4 @@
-"""Quantisers that make MX and NVFP4 operands."""
+"""Quantisers that make scaled operands: MX, NVFP4, and FP8 with a scale for the tensor."""
 
 import ctypes
 import functools
@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from . import _c
 from ._arrays import Array, ArrayLike, address, as_array, stored_format
 from ._formats import BY_NUMBER, Format, FormatLike, as_format, format_number, parse
-from ._library import checked, declare, encode, listed
+from ._library import encode, listed
 
 
 class BlockFormat(NamedTuple):
@@ -18,49 +19,21 @@ class BlockFormat(NamedTuple):
     element: Format
     scale: Format
     block: int
-    address: int
-
-
-class _BlockFormat(ctypes.Structure):
-    _fields_ = (
-        ("name", ctypes.c_char_p),
-        ("element", ctypes.c_int),
-        ("scale", ctypes.c_int),
-        ("block", ctypes.c_int),
-    )
-
-
-class _Blocks(ctypes.Structure):
-    _fields_ = (
-        ("size", ctypes.c_size_t),
-        ("format", ctypes.c_void_p),
-        ("rows", ctypes.c_size_t),
-        ("columns", ctypes.c_size_t),
-        ("elements", ctypes.c_void_p),
-        ("scales", ctypes.c_void_p),
-        ("tensor_scale", ctypes.c_double),
-    )
-
-
-_int, _pointer, _blocks = ctypes.c_int, ctypes.c_void_p, ctypes.POINTER(_Blocks)
-_format_at = declare("tcemu_block_format_at", _pointer, ctypes.c_size_t)
-_find = checked("tcemu_block_format_find", ctypes.c_char_p, ctypes.POINTER(_pointer))
-_quantize = checked("tcemu_quantize_blocks", _pointer, _int, _int, _blocks)
-_dequantize = checked("tcemu_dequantize_blocks", _blocks, _pointer, _int)
+    pointer: Any
 
 
 def block_formats() -> tuple[str, ...]:
     """The names that `quantize` takes."""
-    return tuple(_BlockFormat.from_address(each).name.decode() for each in listed(_format_at))
+    return tuple(each.contents.name.decode() for each in listed(_c.block_format_at))
 
 
 @functools.lru_cache(maxsize=64)
 def block_format(name: str) -> BlockFormat:
-    found = _pointer()
-    _find(encode(name) or b"", found)
-    given = _BlockFormat.from_address(found.value or 0)
+    found = ctypes.POINTER(_c.BlockFormat)()
+    _c.block_format_find(encode(name) or b"", found)
+    given = found.contents
     formats = BY_NUMBER[given.element], BY_NUMBER[given.scale]
-    return BlockFormat(given.name.decode(), *formats, given.block, found.value or 0)
+    return BlockFormat(given.name.decode(), *formats, given.block, found)
 
 
 def block_formats_in(in_format: Any) -> tuple[BlockFormat, BlockFormat] | None:
@@ -80,11 +53,10 @@ def _scales_shape(shape: tuple[int, ...], kind: BlockFormat) -> tuple[int, ...]:
     return *shape[:-1], -(-shape[-1] // kind.block)
 
 
-def _describe(kind: BlockFormat, elements: Array, scales: Array, tensor_scale: float) -> _Blocks:
+def _describe(kind: BlockFormat, elements: Array, scales: Array, tensor_scale: float) -> _c.Blocks:
     """The arrays are contiguous, with their blocks along the last axis."""
     shape = math.prod(elements.shape[:-1]), elements.shape[-1]
-    data = address(elements), address(scales)
-    return _Blocks(ctypes.sizeof(_Blocks), kind.address, *shape, *data, tensor_scale)
+    return _c.Blocks(kind.pointer, *shape, address(elements), address(scales), tensor_scale)
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +84,7 @@ class Quantized:
             )
         values = np.empty(elements.shape, target.dtype)
         blocks = _describe(kind, elements, scales, self.tensor_scale)
-        _dequantize(blocks, address(values), format_number(target))
+        _c.dequantize_blocks(blocks, address(values), format_number(target))
         return np.moveaxis(values, -1, self.axis)
 
 
@@ -139,9 +111,18 @@ def quantize(
     scales = np.empty(_scales_shape(values.shape, kind), kind.scale.dtype)
     blocks = _describe(kind, elements, scales, tensor_scale or 0)
     rule_number = 0 if rule is None else parse("scale_rule", rule)
-    _quantize(address(values), format_number(stored_format(values)), rule_number, blocks)
+    _c.quantize_blocks(address(values), format_number(stored_format(values)), rule_number, blocks)
     arrays = np.moveaxis(elements, -1, axis), np.moveaxis(scales, -1, axis)
     return Quantized(kind.name, *arrays, blocks.tensor_scale, axis % values.ndim - values.ndim)
+
+
+def quantize_tensor(x: Array, element: Format) -> tuple[Array, float]:
+    """Row-major elements, and the one scale that multiplies them."""
+    values, elements = np.ascontiguousarray(x), np.empty(x.shape, element.dtype)
+    source = address(values), format_number(stored_format(x)), x.size
+    scale = ctypes.c_double()
+    _c.quantize_tensor(*source, address(elements), format_number(element), scale)
+    return elements, scale.value
 
 
 def joint_scale(a: Quantized, b: Quantized) -> float:
