@@ -2,6 +2,9 @@
 #ifndef TCEMU_TCEMU_H
 #define TCEMU_TCEMU_H
 
+#include <tcemu/blas.h>
+#include <tcemu/card.h>
+#include <tcemu/context.h>
 #include <tcemu/drift.h>
 #include <tcemu/exceptions.h>
 #include <tcemu/explain.h>
@@ -10,6 +13,7 @@
 #include <tcemu/format.h>
 #include <tcemu/gemm.h>
 #include <tcemu/library.h>
+#include <tcemu/matmul.h>
 #include <tcemu/model.h>
 #include <tcemu/plan.h>
 #include <tcemu/probe.h>
@@ -17,6 +21,7 @@
 #include <tcemu/report.h>
 #include <tcemu/statistics.h>
 #include <tcemu/status.h>
+#include <tcemu/tensor.h>
 #include <tcemu/trace.h>
 #include <tcemu/unit.h>
 

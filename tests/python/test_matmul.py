@@ -152,7 +152,7 @@ ONES = np.ones((4, 4), np.float16)
 @pytest.mark.parametrize(
     ("arguments", "kind", "words"),
     [
-        ({"b": ONES[:3]}, ValueError, r"\(4, 4\) and \(3, 4\)"),
+        ({"b": ONES[:3]}, ValueError, r"\[4, 4\] and b has shape \[3, 4\]"),
         ({"a": 1.0}, ValueError, "at least one dimension"),
         ({"a": np.ones((2, 4, 4)), "b": np.ones((3, 4, 4))}, ValueError, "do not broadcast"),
         ({"c": np.ones(3)}, ValueError, "c has shape"),

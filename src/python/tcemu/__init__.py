@@ -3,8 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from ._card import Choice
 from ._convert import convert, pack, unpack
-from ._cublas import Choice
 from ._drift import drift, drift_sweep
 from ._drift_report import Drift, Sweep
 from ._exceptions import ExceptionRecord, Exceptions, exceptions

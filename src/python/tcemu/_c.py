@@ -9,15 +9,20 @@ from enum import IntEnum
 
 from ._library import Sized, declare, raising
 
+COLUMN_MAJOR = 102
 DEFAULT_SAMPLES = 1048576
 EVERY = 18446744073709551615
 MAX_FAULTS = 1024
 MAX_K = 1099511627776
+MAX_RANK = 32
 MAX_SIGNATURE_K = 4096
 MAX_THREADS = 1024
 MAX_TRACE_K = 262144
 NOWHERE = 18446744073709551615
+NO_TRANSPOSE = 111
 PLAN_TEXT_SIZE = 1024
+ROW_MAJOR = 101
+TRANSPOSE = 112
 VALUE_SIZE = 64
 
 class Status(IntEnum):
@@ -129,6 +134,60 @@ class GemmArgs(Sized):
         ("scale_depth", c_size_t), ("plan", c_void_p), ("threads", c_int), ("kernel", c_char_p),
         ("progress", Progress), ("progress_context", c_void_p), ("report", POINTER(GemmReport)))
 
+class LibraryOptions(Sized):
+    _fields_ = (("size", c_size_t), ("alignment", c_size_t), ("allow_tf32", c_bool),
+        ("fast_accumulation", c_bool), ("f16_accumulation", c_bool),
+        ("full_precision_reduction", c_bool), ("no_split_k", c_bool), ("matrix_vector", c_bool))
+
+class LibraryChoice(Sized):
+    _fields_ = (("size", c_size_t), ("instruction", POINTER(Instruction)), ("evidence", c_int),
+        ("source", c_char * 256))
+
+class Tensor(Structure):
+    _fields_ = (("data", c_void_p), ("format", c_int), ("rank", c_int), ("shape", c_size_t * 32),
+        ("strides", c_ssize_t * 32), ("zero_strides_repeat", c_bool), ("name", c_char_p))
+
+class MatmulArgs(Sized):
+    _fields_ = (("size", c_size_t), ("a", Tensor), ("b", Tensor), ("c", Tensor), ("bias", Tensor),
+        ("d", Tensor), ("alpha", c_double), ("beta", c_double), ("scale_a", Tensor),
+        ("scale_b", Tensor), ("scale_rows", c_size_t), ("scale_columns", c_size_t),
+        ("scale_depth", c_size_t))
+
+class BlockFormat(Structure):
+    _fields_ = (("name", c_char_p), ("element", c_int), ("scale", c_int), ("block", c_int))
+
+class ScaleRule(IntEnum):
+    SCALE_DEFAULT = 0
+    SCALE_FLOOR = 1
+    SCALE_CEIL = 2
+    SCALE_EVEN = 3
+    SCALE_RCEIL = 4
+
+class Blocks(Sized):
+    _fields_ = (("size", c_size_t), ("format", POINTER(BlockFormat)), ("rows", c_size_t),
+        ("columns", c_size_t), ("elements", c_void_p), ("scales", c_void_p),
+        ("tensor_scale", c_double))
+
+class Role(IntEnum):
+    ROLE_DIRECT = 0
+    ROLE_LIBRARY_CALL = 1
+    ROLE_KERNEL_PART = 2
+    ROLE_SCALAR_PART = 3
+
+class Request(Sized):
+    _fields_ = (("size", c_size_t), ("role", c_int), ("instruction", c_char_p),
+        ("in_format", c_char_p * 2), ("acc_format", c_int), ("out_format", c_int),
+        ("plain_numbers", c_int * 2), ("scale_rule", c_int), ("tensor_scale", c_double),
+        ("unit", c_void_p), ("unit_changes", c_char_p), ("plan", c_void_p), ("plan_text", c_char_p),
+        ("switches", POINTER(LibraryOptions)), ("bf16_alternate", c_bool), ("k_limit", c_size_t))
+
+class Choice(Structure):
+    _fields_ = (("model", POINTER(Model)), ("instruction", POINTER(Instruction)),
+        ("unit", c_void_p), ("changed", c_bool), ("evidence", c_int), ("source", c_char_p),
+        ("defaulted", c_int * 2), ("plan", c_void_p), ("plan_from_library", c_bool),
+        ("plan_evidence", c_int), ("plan_source", c_char_p), ("result", Tensor),
+        ("args", MatmulArgs), ("blocks", Blocks * 2))
+
 class Difference(Sized):
     _fields_ = (("size", c_size_t), ("format", c_int), ("count", c_uint64), ("differing", c_uint64),
         ("nonfinite", c_uint64), ("median_ulps", c_uint64), ("p99_ulps", c_uint64),
@@ -220,15 +279,6 @@ class FitReport(Structure):
         ("candidates", POINTER(c_void_p)), ("open", POINTER(POINTER(OpenParameter))),
         ("inputs", Tiles))
 
-class LibraryOptions(Sized):
-    _fields_ = (("size", c_size_t), ("alignment", c_size_t), ("allow_tf32", c_bool),
-        ("fast_accumulation", c_bool), ("f16_accumulation", c_bool),
-        ("full_precision_reduction", c_bool), ("no_split_k", c_bool), ("matrix_vector", c_bool))
-
-class LibraryChoice(Sized):
-    _fields_ = (("size", c_size_t), ("instruction", POINTER(Instruction)), ("evidence", c_int),
-        ("source", c_char * 256))
-
 BlackBox = CFUNCTYPE(c_int, c_void_p, POINTER(Tiles), POINTER(Error))
 
 class Witness(Structure):
@@ -244,21 +294,6 @@ class ProbeReport(Structure):
     _fields_ = (("findings", POINTER(POINTER(Finding))), ("results", c_size_t),
         ("mismatches", c_size_t), ("closest", c_void_p), ("fused", c_bool), ("block_size", c_int),
         ("fraction_bits", c_int))
-
-class BlockFormat(Structure):
-    _fields_ = (("name", c_char_p), ("element", c_int), ("scale", c_int), ("block", c_int))
-
-class ScaleRule(IntEnum):
-    SCALE_DEFAULT = 0
-    SCALE_FLOOR = 1
-    SCALE_CEIL = 2
-    SCALE_EVEN = 3
-    SCALE_RCEIL = 4
-
-class Blocks(Sized):
-    _fields_ = (("size", c_size_t), ("format", POINTER(BlockFormat)), ("rows", c_size_t),
-        ("columns", c_size_t), ("elements", c_void_p), ("scales", c_void_p),
-        ("tensor_scale", c_double))
 
 class Number(Structure):
     _fields_ = (("nearest", c_double), ("exact", c_char * 48))
@@ -289,6 +324,14 @@ class Probed(Sized):
 
 checked = raising(Status, Error)
 version = declare("tcemu_version", c_char_p)
+sgemm = checked("tcemu_sgemm", c_char_p, c_char_p, c_char_p, c_int, c_int, c_int, c_int, c_int,
+    c_int, c_float, POINTER(c_float), c_int, POINTER(c_float), c_int, c_float, POINTER(c_float),
+    c_int)
+dgemm = checked("tcemu_dgemm", c_char_p, c_char_p, c_char_p, c_int, c_int, c_int, c_int, c_int,
+    c_int, c_double, POINTER(c_double), c_int, POINTER(c_double), c_int, c_double,
+    POINTER(c_double), c_int)
+sdot = checked("tcemu_sdot", c_char_p, c_char_p, c_int, POINTER(c_float), c_int, POINTER(c_float),
+    c_int, POINTER(c_float))
 kernel_name = declare("tcemu_kernel_name", c_char_p, c_size_t)
 format_describe = declare("tcemu_format_describe", POINTER(FormatInfo), c_int)
 format_parse = checked("tcemu_format_parse", c_char_p, POINTER(c_int))
@@ -325,6 +368,31 @@ plan_apply = checked("tcemu_plan_apply", c_void_p, c_char_p)
 plan_describe = declare("tcemu_plan_describe", None, c_void_p, c_void_p)
 gemm_args_init = declare("tcemu_gemm_args_init", None, POINTER(GemmArgs), c_size_t)
 gemm = checked("tcemu_gemm", c_void_p, POINTER(GemmArgs))
+library_create = checked("tcemu_library_create", c_char_p, POINTER(c_void_p))
+library_free = declare("tcemu_library_free", None, c_void_p)
+library_add_table = checked("tcemu_library_add_table", c_void_p, c_char_p, c_size_t)
+library_plan = checked("tcemu_library_plan", c_void_p, POINTER(GemmArgs), POINTER(LibraryOptions),
+    c_void_p, POINTER(LibraryChoice))
+matmul_args_init = declare("tcemu_matmul_args_init", None, POINTER(MatmulArgs), c_size_t)
+matmul = checked("tcemu_matmul", c_void_p, c_void_p, POINTER(MatmulArgs), POINTER(Context))
+block_format_at = declare("tcemu_block_format_at", POINTER(BlockFormat), c_size_t)
+block_format_find = checked("tcemu_block_format_find", c_char_p, POINTER(POINTER(BlockFormat)))
+scale_rule_parse = checked("tcemu_scale_rule_parse", c_char_p, POINTER(c_int))
+quantize_blocks = checked("tcemu_quantize_blocks", c_void_p, c_int, c_int, POINTER(Blocks))
+dequantize_blocks = checked("tcemu_dequantize_blocks", POINTER(Blocks), c_void_p, c_int)
+quantize_tensor = checked("tcemu_quantize_tensor", c_void_p, c_int, c_size_t, c_void_p, c_int,
+    POINTER(c_double))
+card_create = checked("tcemu_card_create", c_char_p, POINTER(c_void_p))
+card_free = declare("tcemu_card_free", None, c_void_p)
+card_model = declare("tcemu_card_model", POINTER(Model), c_void_p)
+card_add_table = checked("tcemu_card_add_table", c_void_p, c_char_p, c_size_t)
+resolve = checked("tcemu_resolve", c_void_p, POINTER(Request), POINTER(MatmulArgs),
+    POINTER(POINTER(Choice)))
+choice_free = declare("tcemu_choice_free", None, POINTER(Choice))
+request_check = checked("tcemu_request_check", c_void_p, POINTER(Request), POINTER(c_int))
+choice_run = checked("tcemu_choice_run", POINTER(Choice), c_void_p, POINTER(Context))
+choice_flatten = checked("tcemu_choice_flatten", POINTER(Choice), c_void_p, POINTER(Context),
+    POINTER(GemmArgs))
 compare = checked("tcemu_compare", c_void_p, c_int, c_void_p, c_int, c_size_t, POINTER(Difference))
 exact_gemm = checked("tcemu_exact_gemm", POINTER(GemmArgs))
 drift_create = checked("tcemu_drift_create", POINTER(GemmArgs), c_size_t, c_uint64,
@@ -356,22 +424,10 @@ explanation_candidate = declare("tcemu_explanation_candidate", POINTER(Candidate
 fit = checked("tcemu_fit", POINTER(Signature), POINTER(Tiles), c_size_t,
     POINTER(POINTER(FitReport)))
 fit_report_free = declare("tcemu_fit_report_free", None, POINTER(FitReport))
-library_create = checked("tcemu_library_create", c_char_p, POINTER(c_void_p))
-library_free = declare("tcemu_library_free", None, c_void_p)
-library_add_table = checked("tcemu_library_add_table", c_void_p, c_char_p, c_size_t)
-library_plan = checked("tcemu_library_plan", c_void_p, POINTER(GemmArgs), POINTER(LibraryOptions),
-    c_void_p, POINTER(LibraryChoice))
 probe = checked("tcemu_probe", POINTER(Signature), BlackBox, c_void_p,
     POINTER(POINTER(ProbeReport)))
 probe_unit = checked("tcemu_probe_unit", c_void_p, POINTER(POINTER(ProbeReport)))
 probe_report_free = declare("tcemu_probe_report_free", None, POINTER(ProbeReport))
-block_format_at = declare("tcemu_block_format_at", POINTER(BlockFormat), c_size_t)
-block_format_find = checked("tcemu_block_format_find", c_char_p, POINTER(POINTER(BlockFormat)))
-scale_rule_parse = checked("tcemu_scale_rule_parse", c_char_p, POINTER(c_int))
-quantize_blocks = checked("tcemu_quantize_blocks", c_void_p, c_int, c_int, POINTER(Blocks))
-dequantize_blocks = checked("tcemu_dequantize_blocks", POINTER(Blocks), c_void_p, c_int)
-quantize_tensor = checked("tcemu_quantize_tensor", c_void_p, c_int, c_size_t, c_void_p, c_int,
-    POINTER(c_double))
 trace_create = checked("tcemu_trace_create", c_void_p, POINTER(GemmArgs), c_size_t, c_size_t,
     c_size_t, POINTER(Fault), c_size_t, POINTER(c_void_p))
 trace_free = declare("tcemu_trace_free", None, c_void_p)

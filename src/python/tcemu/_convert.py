@@ -1,12 +1,12 @@
 """Conversion between formats, and packing of those narrower than a byte."""
 
-import ctypes
 import math
 import sys
 from typing import Any
 
 import numpy as np
 
+from . import _c
 from ._arrays import (
     PACKED_FP4,
     Array,
@@ -20,15 +20,9 @@ from ._arrays import (
     view_tensor,
 )
 from ._formats import Format, FormatLike, as_format, format_number, parse
-from ._library import checked
 
 # Python looks for Ctrl-C between pieces of this many elements.
 _PIECE = 1 << 20
-
-_int, _pointer = ctypes.c_int, ctypes.c_void_p
-_convert = checked(
-    "tcemu_convert", _pointer, _int, _pointer, _int, ctypes.c_size_t, _int, _int, _pointer
-)
 
 
 def convert(
@@ -45,11 +39,11 @@ def convert(
     source, target = as_array(x, "x"), as_format(to)
     rules = parse("rounding", rounding), parse("overflow", overflow)
     result, destination = empty(source.shape, target, tensor=is_tensor(x))
-    numbers = format_number(stored_format(source)), format_number(target)
+    stored, wanted = format_number(stored_format(source)), format_number(target)
     source, destination = source.ravel(), destination.reshape(-1)
     for start in range(0, source.size, _PIECE):
         piece, into = source[start : start + _PIECE], destination[start:]
-        _convert(address(piece), numbers[0], address(into), numbers[1], piece.size, *rules, None)
+        _c.convert(address(piece), stored, address(into), wanted, piece.size, *rules, None)
     return result[()] if isinstance(result, np.ndarray) and not result.ndim else result
 
 

@@ -5,23 +5,13 @@ import functools
 import os
 import weakref
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
+from ._card import Choice as Choice
 from ._gemm import GemmArgs
 from ._library import checked, declare, encode
 from ._plans import Plan
-from ._units import Instruction, evidence_name, instruction_at
-
-
-@dataclass(frozen=True)
-class Choice:
-    """What a library runs for a call. `evidence` is "recorded", "inferred" or "assumed"."""
-
-    instruction: Instruction
-    plan: Plan
-    evidence: str
-    source: str
+from ._units import evidence_name, instruction_at
 
 
 class _Options(ctypes.Structure):

@@ -8,7 +8,8 @@ from typing import Any, TypeAlias
 import ml_dtypes
 import numpy as np
 
-from ._library import checked, declare, encode, listed
+from . import _c
+from ._library import encode, listed
 
 # A format's name or alias, a Format, or a NumPy, ml_dtypes or torch type.
 FormatLike: TypeAlias = Any
@@ -62,27 +63,15 @@ class Format:
         return as_format, (self.name,)
 
 
-class _Info(ctypes.Structure):
-    _fields_ = (
-        ("name", ctypes.c_char_p),
-        ("bytes", ctypes.c_int),
-        ("sign_bits", ctypes.c_int),
-        ("exponent_bits", ctypes.c_int),
-        ("fraction_bits", ctypes.c_int),
-        ("ignored_bits", ctypes.c_int),
-        ("bias", ctypes.c_int),
-    )
-
-
-def _describe(number: int, info: _Info) -> Format:
+def _describe(number: int, info: _c.FormatInfo) -> Format:
     name = info.name.decode()
     layout = info.sign_bits, info.exponent_bits, info.fraction_bits, info.bias
     return Format(name, *layout, np.dtype(_STORAGE[name]), number)
 
 
-_info_at = declare("tcemu_format_describe", ctypes.POINTER(_Info), ctypes.c_int)
 BY_NUMBER = {
-    number: _describe(number, info.contents) for number, info in enumerate(listed(_info_at, 1), 1)
+    number: _describe(number, info.contents)
+    for number, info in enumerate(listed(_c.format_describe, 1), 1)
 }
 BY_DTYPE = {each.dtype: each for each in reversed(BY_NUMBER.values())}
 # torch and ml_dtypes give their types the same names.
@@ -94,16 +83,11 @@ def formats() -> dict[str, Format]:
     return {each.name: each for each in BY_NUMBER.values()}
 
 
-@functools.cache
-def _parser(kind: str) -> Any:
-    return checked(f"tcemu_{kind}_parse", ctypes.c_char_p, ctypes.POINTER(ctypes.c_int))
-
-
 @functools.lru_cache(maxsize=256)
 def parse(kind: str, name: str) -> int:
     """The value of the C enumeration `tcemu_<kind>` that has this name."""
     number = ctypes.c_int()
-    _parser(kind)(encode(name) or b"", number)
+    getattr(_c, f"{kind}_parse")(encode(name) or b"", number)
     return number.value
 
 
@@ -125,4 +109,4 @@ def optional_format(given: FormatLike | None) -> Format | None:
 
 def format_number(given: Format | None) -> int:
     """The tcemu_format, or TCEMU_NO_FORMAT for None."""
-    return 0 if given is None else given._number
+    return _c.Format.NO_FORMAT if given is None else given._number

@@ -1,12 +1,11 @@
-"""Lays NumPy views out as tcemu_gemm_args, and runs them."""
+"""Describes NumPy views to C as the tensors of a product, and runs it."""
 
 import ctypes
+import functools
 import itertools
-import math
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from . import _c
 from ._arrays import Array, address, stored_format
@@ -20,6 +19,7 @@ from ._units import Unit
 
 # With fewer multiplications than this, a call ends before anyone could interrupt it.
 _BRIEF = 1 << 20
+_TENSORS = "a", "b", "d", "c", "bias", "scale_a", "scale_b"
 
 
 _DEFAULTS = GemmArgs()
@@ -29,6 +29,51 @@ _c.gemm_args_init(_DEFAULTS, ctypes.sizeof(GemmArgs))
 def kernels() -> tuple[str, ...]:
     """The kernels that this CPU can run, fastest first. All give the same bits."""
     return tuple(name.decode() for name in listed(_c.kernel_name))
+
+
+def _describe(tensor: _c.Tensor, array: Array) -> None:
+    rank, size = array.ndim, array.itemsize
+    if rank > _c.MAX_RANK:
+        raise ValueError(f"an array has {rank} dimensions, and the limit is {_c.MAX_RANK}")
+    tensor.data, tensor.format = address(array), format_number(stored_format(array))
+    tensor.rank, tensor.zero_strides_repeat = rank, True
+    tensor.shape[:rank] = array.shape
+    tensor.strides[:rank] = [stride // size for stride in array.strides]
+
+
+def matmul_args(
+    arrays: Mapping[str, Array | None], alpha: float, beta: float, block: tuple[int, int, int]
+) -> _c.MatmulArgs:
+    """`arrays` go by the struct's names, and live as long as it does."""
+    args = _c.MatmulArgs(alpha=alpha, beta=beta)
+    args.scale_rows, args.scale_columns, args.scale_depth = block
+    for name, array in arrays.items():
+        if array is not None:
+            _describe(getattr(args, name), array)
+    args.pointed_to = arrays
+    return args
+
+
+def check_threads(threads: int | None) -> int | None:
+    if threads is not None and not 1 <= operator.index(threads) <= _c.MAX_THREADS:
+        raise ValueError(f"threads must be from 1 to {_c.MAX_THREADS}, not {threads}")
+    return threads
+
+
+def context(threads: int | None = None, kernel: str | None = None) -> _c.Context:
+    """A tcemu_context with no progress function yet."""
+    return _c.Context(check_threads(threads) or 0, encode(kernel))
+
+
+def run_interruptibly(
+    call: Callable[[_c.Context], None], how: _c.Context, products: int, progress: Progress | None
+) -> None:
+    """Runs work of so many products so that Ctrl-C, or `progress` by raising, can stop it."""
+    if progress is None and products < _BRIEF:
+        call(how)
+        return
+    with interruptible(progress) as (how.progress, how.progress_context):
+        call(how)
 
 
 def _matrix_strides(name: str, array: Array) -> tuple[int, int]:
@@ -127,18 +172,11 @@ class Gemm:
                     matrix.data = address(array) + offset * array.itemsize
             yield args
 
+    def args(self) -> _c.MatmulArgs:
+        arrays = {name: getattr(self, name) for name in _TENSORS}
+        return matmul_args(arrays, self.alpha, self.beta, self.scale_block)
+
     def run(self, progress: Progress | None = None) -> None:
-        if progress is None and self.d.size * self.a.shape[-1] < _BRIEF:
-            for args in self.calls():
-                _c.gemm(self.unit, args)
-            return
-        done, batch = 0, max(math.prod(self.d.shape[:-2]), 1)
-
-        def report(fraction: float) -> Any:
-            return progress and progress((done + fraction * args.batch) / batch)
-
-        with interruptible(report if progress else None) as callback:
-            for args in self.calls():
-                args.progress, args.progress_context = callback
-                _c.gemm(self.unit, args)
-                done += args.batch
+        call = functools.partial(_c.matmul, self.unit, self.plan, self.args())
+        how = context(self.threads, self.kernel)
+        run_interruptibly(call, how, self.d.size * self.a.shape[-1], progress)

@@ -1,13 +1,17 @@
 """matmul and dot."""
 
-import operator
+import ctypes
+import functools
+import math
 from typing import Any
 
 import numpy as np
 
+from . import _c
 from ._arrays import (
     Array,
     ArrayLike,
+    address,
     as_array,
     check_broadcast,
     empty,
@@ -15,23 +19,18 @@ from ._arrays import (
     is_tensor,
     stored_format,
 )
+from ._card import Resolution, card
 from ._convert import is_packed, unpack
 from ._cublas import Choice, PlanTables, library
-from ._formats import BY_DTYPE, FormatLike, as_format, format_number
-from ._gemm import Gemm
+from ._formats import BY_DTYPE, BY_NUMBER, FormatLike, as_format, format_number
+from ._gemm import Gemm, context, run_interruptibly
+from ._gemm import check_threads as check_threads
+from ._operands import Operands
 from ._plans import Plan, choose_plan, is_library_plan
 from ._progress import Progress
 from ._quantize import Quantized, block_format, block_formats_in, joint_scale, quantize
 from ._scales import attach_scales, block_scaled_unit
 from ._units import InputFormats, Unit, choose_unit
-
-_MAX_THREADS = 1024
-
-
-def check_threads(threads: int | None) -> int | None:
-    if threads is not None and not 1 <= operator.index(threads) <= _MAX_THREADS:
-        raise ValueError(f"threads must be from 1 to {_MAX_THREADS}, not {threads}")
-    return threads
 
 
 def _operand(given: ArrayLike, name: str, k_axis: int) -> Array:
@@ -174,8 +173,21 @@ def library_plan(
 
     It takes matmul's options, and reads no element of the operands.
     """
-    gemm, _ = prepare(a, b, c, gpu, allocate=False, **options)
-    return _library_choice(gemm, gpu, plan_tables, fast_accumulation=fast_accumulation)
+    operands = Operands(a, b, c, **{key: options.pop(key) for key in Operands.OPTIONS & {*options}})
+    operands.args.a.data = operands.args.b.data = None
+    switches = ctypes.pointer(_c.LibraryOptions(fast_accumulation=fast_accumulation))
+    for ignored in "plan", "threads", "kernel":
+        options.pop(ignored, None)
+    wanted = operands.request(plan="cublas", switches=switches, **options)
+    return Resolution(card(gpu, plan_tables), wanted, operands.args).choice()
+
+
+def new_result(operands: Operands, resolution: Resolution) -> tuple[ArrayLike, int]:
+    """An empty result of the kind that the operands are, and its address."""
+    outline = resolution.fields.result
+    shape = tuple(outline.shape[: outline.rank])
+    result, view = empty(shape, BY_NUMBER[outline.format], tensor=operands.has_tensor)
+    return result, address(view)
 
 
 def matmul(
@@ -225,27 +237,16 @@ def matmul(
         kernel: One of `tcemu.kernels()`. By default $TCEMU_KERNEL, or else the fastest.
         progress: Called every few milliseconds with the fraction done. It may raise to cancel.
     """
-    gemm, result = prepare(
-        a,
-        b,
-        c,
-        gpu,
-        instruction=instruction,
-        in_format=in_format,
-        acc_format=acc_format,
-        out_format=out_format,
-        unit=unit,
-        plan=plan,
-        alpha=alpha,
-        beta=beta,
-        bias=bias,
-        scale_a=scale_a,
-        scale_b=scale_b,
-        scale_block=scale_block,
-        threads=threads,
-        kernel=kernel,
-    )
-    gemm.run(progress)
+    scales = {"scale_a": scale_a, "scale_b": scale_b, "scale_block": scale_block}
+    formats = {"in_format": in_format, "acc_format": acc_format, "out_format": out_format}
+    operands = Operands(a, b, c, alpha=alpha, beta=beta, bias=bias, **scales)
+    wanted = operands.request(instruction=instruction, unit=unit, plan=plan, **formats)
+    resolution = Resolution(card(gpu), wanted, operands.args)
+    result, d = new_result(operands, resolution)
+    first = operands.args.a
+    products = math.prod(result.shape) * first.shape[first.rank - 1]
+    run = functools.partial(_c.choice_run, resolution, d)
+    run_interruptibly(run, context(threads, kernel), products, progress)
     return result[()] if isinstance(result, np.ndarray) and not result.ndim else result
 
 

@@ -1,17 +1,14 @@
 """Plans: what a GEMM kernel does around the instruction."""
 
-import ctypes
 import functools
 from typing import Any
 
-from ._library import checked, declare, encode, listed
+from . import _c
+from ._library import encode, listed
 from ._settings import Functions, Settings
 
 # This one depends on the call, so it is no Plan until there is one.
 LIBRARY_PLAN = "cublas"
-
-_name_at = declare("tcemu_plan_name", ctypes.c_char_p, ctypes.c_size_t)
-_apply = checked("tcemu_plan_apply", ctypes.c_void_p, ctypes.c_char_p)
 
 
 class Plan(Settings):
@@ -22,18 +19,18 @@ class Plan(Settings):
     """
 
     __module__ = "tcemu"
-    _c = Functions("plan")
+    _functions = Functions("plan")
 
     def __init__(self, text: str | None = None, /, **parameters: Any) -> None:
         self._create(None, {})
         if text is not None:
-            _apply(self, encode(text))
+            _c.plan_apply(self, encode(text))
         self._change(parameters)
 
 
 def plans() -> dict[str, Plan]:
     """The named plans. "cublas" is not among them, because it depends on the call."""
-    return {name.decode(): Plan(name.decode()) for name in listed(_name_at)}
+    return {name.decode(): Plan(name.decode()) for name in listed(_c.plan_name)}
 
 
 _from_text = functools.lru_cache(maxsize=256)(Plan)

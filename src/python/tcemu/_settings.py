@@ -8,10 +8,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
+from . import _c
 from ._formats import as_format
-from ._library import checked, declare, encode, listed, strings
+from ._library import encode, listed, strings
 
-_VALUE_SIZE = 64
 _Self = TypeVar("_Self", bound="Settings")
 
 
@@ -25,18 +25,7 @@ class Parameter:
     range: range | None
 
 
-class _Parameter(ctypes.Structure):
-    _fields_ = (
-        ("name", ctypes.c_char_p),
-        ("help", ctypes.c_char_p),
-        ("choices", ctypes.POINTER(ctypes.c_char_p)),
-        ("minimum", ctypes.c_int),
-        ("maximum", ctypes.c_int),
-        ("word", ctypes.c_char_p),
-    )
-
-
-def _describe(given: _Parameter) -> Parameter:
+def _describe(given: _c.Parameter) -> Parameter:
     choices = strings(given.choices) + ((given.word.decode(),) if given.word else ())
     integers = None if given.choices else range(given.minimum, given.maximum + 1)
     name = given.name.decode().replace("-", "_")
@@ -47,12 +36,9 @@ class Functions:
     """The C functions `tcemu_<kind>_*`."""
 
     def __init__(self, kind: str) -> None:
-        handle, text = ctypes.c_void_p, ctypes.c_char_p
-        self.create = checked(f"tcemu_{kind}_create", handle, ctypes.POINTER(handle))
-        self.free = declare(f"tcemu_{kind}_free", None, handle)
-        self.set = checked(f"tcemu_{kind}_set", handle, text, text)
-        self.get = checked(f"tcemu_{kind}_get", handle, text, text)
-        at = declare(f"tcemu_{kind}_parameter", ctypes.POINTER(_Parameter), ctypes.c_size_t)
+        self.create, self.free, self.set, self.get, at = (
+            getattr(_c, f"{kind}_{name}") for name in ("create", "free", "set", "get", "parameter")
+        )
         self.parameters = {each.name: each for each in (_describe(p[0]) for p in listed(at))}
 
 
@@ -79,24 +65,24 @@ def _from_text(text: str) -> int | str:
 class Settings(Mapping[str, int | str]):
     """An immutable mapping of parameters. It is passed to C functions as its handle."""
 
-    _c: ClassVar[Functions]
+    _functions: ClassVar[Functions]
     _as_parameter_: ctypes.c_void_p
 
     def _adopt(self, handle: ctypes.c_void_p) -> None:
         self._as_parameter_ = handle
         # At exit, a daemon thread may still be computing with it.
-        weakref.finalize(self, self._c.free, handle).atexit = False
+        weakref.finalize(self, self._functions.free, handle).atexit = False
 
     def _create(self, base: Any, changes: Mapping[str, Any]) -> None:
         handle = ctypes.c_void_p()
-        self._c.create(base, handle)
+        self._functions.create(base, handle)
         self._adopt(handle)
         self._change(changes)
 
     def _change(self, changes: Mapping[str, Any]) -> None:
         """Only for one that nobody has seen yet."""
         for name, value in changes.items():
-            self._c.set(self, encode(name), encode(_as_text(value)))
+            self._functions.set(self, encode(name), encode(_as_text(value)))
         self._check()
 
     def _check(self) -> None:
@@ -119,7 +105,7 @@ class Settings(Mapping[str, int | str]):
     @classmethod
     def parameters(cls) -> dict[str, Parameter]:
         """What can be set, with each one's help and range."""
-        return dict(cls._c.parameters)
+        return dict(cls._functions.parameters)
 
     def replace(self: _Self, /, **changes: Any) -> _Self:
         """A copy with some parameters changed."""
@@ -128,9 +114,9 @@ class Settings(Mapping[str, int | str]):
     @functools.cached_property
     def _values(self) -> dict[str, int | str]:
         values: dict[str, int | str] = {}
-        buffer = ctypes.create_string_buffer(_VALUE_SIZE)
-        for name in self._c.parameters:
-            self._c.get(self, name.encode(), buffer)
+        buffer = ctypes.create_string_buffer(_c.VALUE_SIZE)
+        for name in self._functions.parameters:
+            self._functions.get(self, name.encode(), buffer)
             values[name] = _from_text(buffer.value.decode())
         return values
 

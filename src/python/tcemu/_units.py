@@ -5,19 +5,17 @@ import functools
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from ._formats import BY_NUMBER, Format, FormatLike, as_format, format_number, optional_format
-from ._library import checked, declare, encode, listed, strings
+from . import _c
+from ._formats import BY_NUMBER, Format, FormatLike, format_number, optional_format
+from ._library import encode, listed, strings
 from ._settings import Functions, Settings
 
 # One format for both operands, or a pair.
 InputFormats: TypeAlias = Any
 
-_check = checked("tcemu_unit_check", ctypes.c_void_p)
-_format_of = declare("tcemu_unit_format", ctypes.c_int, ctypes.c_void_p, ctypes.c_int)
 
-
-def _operand_format(operand: int) -> "functools.cached_property[Any]":
-    return functools.cached_property(lambda unit: BY_NUMBER.get(_format_of(unit, operand)))
+def _operand_format(operand: _c.Operand) -> "functools.cached_property[Any]":
+    return functools.cached_property(lambda unit: BY_NUMBER.get(_c.unit_format(unit, operand)))
 
 
 class Unit(Settings):
@@ -27,20 +25,24 @@ class Unit(Settings):
     """
 
     __module__ = "tcemu"
-    _c = Functions("unit")
+    _functions = Functions("unit")
 
-    a_format: "functools.cached_property[Format]" = _operand_format(0)
-    b_format: "functools.cached_property[Format]" = _operand_format(1)
-    c_format: "functools.cached_property[Format]" = _operand_format(2)
-    d_format: "functools.cached_property[Format]" = _operand_format(3)
-    acc_format: "functools.cached_property[Format]" = _operand_format(4)
-    scale_format: "functools.cached_property[Format | None]" = _operand_format(5)
+    a_format: "functools.cached_property[Format]" = _operand_format(_c.Operand.OPERAND_A)
+    b_format: "functools.cached_property[Format]" = _operand_format(_c.Operand.OPERAND_B)
+    c_format: "functools.cached_property[Format]" = _operand_format(_c.Operand.OPERAND_C)
+    d_format: "functools.cached_property[Format]" = _operand_format(_c.Operand.OPERAND_D)
+    acc_format: "functools.cached_property[Format]" = _operand_format(
+        _c.Operand.OPERAND_ACCUMULATOR
+    )
+    scale_format: "functools.cached_property[Format | None]" = _operand_format(
+        _c.Operand.OPERAND_SCALE
+    )
 
     def __init__(self, /, **parameters: Any) -> None:
         self._create(None, parameters)
 
     def _check(self) -> None:
-        _check(self)
+        _c.unit_check(self)
 
 
 @dataclass(frozen=True)
@@ -77,45 +79,13 @@ class Model:
         )
 
 
-class _Instruction(ctypes.Structure):
-    _fields_ = (
-        ("name", ctypes.c_char_p),
-        ("unit", ctypes.c_void_p),
-        ("m", ctypes.c_int),
-        ("n", ctypes.c_int),
-        ("k", ctypes.c_int),
-        ("evidence", ctypes.c_int),
-        ("source", ctypes.c_char_p),
-    )
-
-
-class _Model(ctypes.Structure):
-    _fields_ = (
-        ("name", ctypes.c_char_p),
-        ("vendor", ctypes.c_char_p),
-        ("cards", ctypes.POINTER(ctypes.c_char_p)),
-        ("targets", ctypes.POINTER(ctypes.c_char_p)),
-    )
-
-
-_int, _pointer, _text = ctypes.c_int, ctypes.c_void_p, ctypes.c_char_p
-_evidence_name = declare("tcemu_evidence_name", _text, _int)
-_model_at = declare("tcemu_model_at", _pointer, ctypes.c_size_t)
-_instruction_at = declare("tcemu_model_instruction", _pointer, _pointer, ctypes.c_size_t)
-_model_find = checked("tcemu_model_find", _text, ctypes.POINTER(_pointer))
-_instruction_find = checked(
-    "tcemu_instruction_find", _pointer, _text, _int, _int, _int, ctypes.POINTER(_pointer)
-)
-_input_format = declare("tcemu_model_input_format", _int, _pointer, _int)
-
-
 def evidence_name(evidence: int) -> str:
-    return str(_evidence_name(evidence).decode())
+    return str(_c.evidence_name(evidence).decode())
 
 
 @functools.cache
 def instruction_at(address: int) -> Instruction:
-    given = _Instruction.from_address(address)
+    given = _c.Instruction.from_address(address)
     return Instruction(
         given.name.decode(),
         (given.m, given.n, given.k),
@@ -127,51 +97,70 @@ def instruction_at(address: int) -> Instruction:
 
 @functools.cache
 def model_at(address: int) -> Model:
-    given = _Model.from_address(address)
+    given = _c.Model.from_address(address)
+    instructions = listed(functools.partial(_c.model_instruction, given))
     return Model(
         given.name.decode(),
         given.vendor.decode(),
         strings(given.cards),
         strings(given.targets),
-        tuple(map(instruction_at, listed(functools.partial(_instruction_at, address)))),
+        tuple(map(instruction_of, instructions)),
     )
 
 
+def instruction_of(pointer: Any) -> Instruction:
+    """The library's instructions and models are constants, so each is read once."""
+    return instruction_at(ctypes.addressof(pointer.contents))
+
+
+def model_of(pointer: Any) -> Model:
+    return model_at(ctypes.addressof(pointer.contents))
+
+
 @functools.lru_cache(maxsize=256)
-def model_address(gpu: str) -> int:
+def model_pointer(gpu: str) -> Any:
     """The `const tcemu_model *` for a card, an architecture or a target."""
-    found = _pointer()
-    _model_find(encode(gpu) or b"", found)
-    return found.value or 0
+    found = ctypes.POINTER(_c.Model)()
+    _c.model_find(encode(gpu) or b"", found)
+    return found
+
+
+def model_address(gpu: str) -> int:
+    return ctypes.addressof(model_pointer(gpu).contents)
 
 
 def models() -> dict[str, Model]:
     """Every model, by its architecture's name."""
-    return {each.name: each for each in map(model_at, listed(_model_at))}
+    return {each.name: each for each in map(model_of, listed(_c.model_at))}
 
 
 def model(gpu: str) -> Model:
     """The model of a card, an architecture or a target: "H100", "hopper" or "sm_90"."""
-    return model_at(model_address(gpu))
+    return model_of(model_pointer(gpu))
+
+
+def pair_of(given: InputFormats | None) -> tuple[Any, Any]:
+    """What `in_format` says for A and for B."""
+    if not isinstance(given, tuple | list):
+        return given, given
+    if len(given) != 2:
+        raise ValueError(f"in_format is one format or a pair, not {given!r}")
+    return given[0], given[1]
 
 
 def input_formats(given: InputFormats | None) -> tuple[Format | None, Format | None]:
-    """The formats of A and B, from None, one format or a pair."""
-    if not isinstance(given, tuple | list):
-        return optional_format(given), optional_format(given)
-    if len(given) != 2:
-        raise ValueError(f"in_format is one format or a pair, not {given!r}")
-    return as_format(given[0]), as_format(given[1])
+    a, b = map(optional_format, pair_of(given))
+    return a, b
 
 
 @functools.lru_cache(maxsize=1024)
 def find_instruction(
     gpu: str, name: str | None, a: Format | None, b: Format | None, accumulator: Format | None
 ) -> Instruction:
-    found = _pointer()
+    found = ctypes.POINTER(_c.Instruction)()
     numbers = map(format_number, (a, b, accumulator))
-    _instruction_find(model_address(gpu), encode(name), *numbers, found)
-    return instruction_at(found.value)
+    _c.instruction_find(model_pointer(gpu), encode(name), *numbers, found)
+    return instruction_of(found)
 
 
 def unit(
@@ -191,7 +180,9 @@ def unit(
 def _instruction_for_data(
     gpu: str, name: str | None, a: Format, b: Format, accumulator: Format | None
 ) -> Instruction:
-    usual = (BY_NUMBER[_input_format(model_address(gpu), format_number(each))] for each in (a, b))
+    usual = (
+        BY_NUMBER[_c.model_input_format(model_pointer(gpu), format_number(each))] for each in (a, b)
+    )
     try:
         return find_instruction(gpu, name, *usual, accumulator)
     except ValueError:
