@@ -166,7 +166,7 @@ static tcemu_status read_results(const tcemu_gemm_args *sampled, tcemu_series *s
     for (size_t batch = 0; batch < sampled->batch; batch++) {
         for (size_t i = 0; i < sampled->m; i++) {
             for (size_t j = 0; j < sampled->n; j++)
-                *next++ = tcemu_code_to_double(d.format, tcemu_matrix_code(&d, batch, i, j));
+                *next++ = tcemu_matrix_number(&d, batch, i, j);
         }
     }
     return TCEMU_OK;

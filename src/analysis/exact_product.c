@@ -283,8 +283,8 @@ tcemu_status tcemu_exact_product(const tcemu_run *run, const tcemu_gemm_args *ar
                   .unit = unit,
                   .result = result,
                   .digit_bits = (127 - tcemu_bit_length(args->k | 1)) / 2,
-                  .alpha = tcemu_double_value(args->alpha),
-                  .beta = tcemu_double_value(args->beta)};
+                  .alpha = tcemu_value_of_double(args->alpha),
+                  .beta = tcemu_value_of_double(args->beta)};
     size_t width = tcemu_smaller(tcemu_divide_up(PANEL_ELEMENTS, args->k), MOST_COLUMNS);
     size_t panels = tcemu_divide_up(args->n, width);
     for (size_t next = 0; next < args->batch * panels; next++) {

@@ -16,6 +16,7 @@ tcemu_status tcemu_faults_read(const tcemu_unit *unit, const tcemu_gemm_args *ar
                                const tcemu_fault *given, size_t count, tcemu_faults *faults,
                                tcemu_error *error);
 
+/* Whether a fault's batch, row, column or k covers this index. */
 static inline bool tcemu_fault_names(size_t named, size_t index)
 {
     return named == TCEMU_EVERY || named == index;

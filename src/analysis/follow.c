@@ -51,7 +51,7 @@ size_t tcemu_follower_k(const tcemu_follower *follower, size_t k)
 static void note_in(tcemu_follower *self, size_t block, tcemu_events events)
 {
     struct tcemu_followed *output = &self->output;
-    events = tcemu_without_echoes(events, output->earlier | output->events);
+    events = tcemu_without_repeats(events, output->earlier | output->events);
     for (tcemu_events fresh = events & ~output->events; fresh; fresh &= fresh - 1)
         output->block_of[__builtin_ctz(fresh)] = block;
     output->events |= events;
@@ -201,7 +201,7 @@ static void on_end(void *context, tcemu_value *accumulator)
     struct tcemu_followed *output = &self->output;
     if (output->terms_vanished && tcemu_is_zero(*accumulator))
         note(self, TCEMU_KIND(UNDERFLOW));
-    output->unstruck = *accumulator;
+    output->result_before_faults = *accumulator;
     output->result_changed = false;
     for (size_t i = 0; i < output->fault_count; i++) {
         if (self->due[i])

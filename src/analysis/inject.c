@@ -1,5 +1,5 @@
-/* A product with faults: the vector kernel runs it all, and the engine the chains that are struck.
- */
+/* A product with faults. The vector kernel runs all of it, and the engine then runs again each
+ * chain that a fault strikes. */
 #include "analysis/follow.h"
 #include "base/error.h"
 #include "ops/gemm/arguments.h"

@@ -1,5 +1,5 @@
-/* Magnitudes as integers that are ordered as the values are, so that whole operands can be looked
- * over at the speed of memory. Zero's key is 0, and NaNs have the largest. */
+/* A key is an element's magnitude as an integer, ordered as the values are, so that whole operands
+ * can be looked over at the speed of memory. Zero's key is 0, and NaNs have the largest. */
 #ifndef TCEMU_ANALYSIS_MAGNITUDES_H
 #define TCEMU_ANALYSIS_MAGNITUDES_H
 
@@ -24,7 +24,7 @@ static inline uint64_t tcemu_code_of_key(tcemu_format format, int32_t key)
     return format == TCEMU_F64 ? (uint64_t)(key & ~1) << 32 : (uint64_t)key;
 }
 
-/* Keeps the least key other than zero, less one, and the largest. */
+/* Of some keys: one less than the least that is not zero, and the largest. */
 typedef struct tcemu_key_range {
     int32_t below, most;
 } tcemu_key_range;

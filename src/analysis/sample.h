@@ -11,6 +11,12 @@ static inline uint64_t tcemu_matrix_code(const tcemu_matrix *matrix, size_t batc
     return tcemu_load_code(tcemu_element(matrix, batch, row, column), 0, matrix->format);
 }
 
+static inline double tcemu_matrix_number(const tcemu_matrix *matrix, size_t batch, size_t row,
+                                         size_t column)
+{
+    return tcemu_code_to_double(matrix->format, tcemu_matrix_code(matrix, batch, row, column));
+}
+
 /* Checks enough of the copy that tcemu_gemm_begin has made to read its operands, and takes D's data
  * and the report out of it. */
 tcemu_status tcemu_keep_operands(tcemu_gemm_args *args, tcemu_error *error);
@@ -19,7 +25,8 @@ tcemu_status tcemu_keep_operands(tcemu_gemm_args *args, tcemu_error *error);
 tcemu_status tcemu_attach_observed(const tcemu_matrix *observed, tcemu_gemm_args *args,
                                    tcemu_error *error);
 
-/* `count` indices, in rising order. NULL stands for 0, 1, 2 and so on. */
+/* Some batches, rows or columns: `count` indices, in rising order. NULL stands for 0, 1, 2 and so
+ * on. */
 typedef struct tcemu_picks {
     size_t count;
     size_t *indices;

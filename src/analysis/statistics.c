@@ -49,9 +49,9 @@ static double low_part(tcemu_series series, size_t index)
 
 uint64_t tcemu_series_code(tcemu_series series, size_t index, tcemu_format format)
 {
-    tcemu_value value = tcemu_double_value(series.high[index]);
+    tcemu_value value = tcemu_value_of_double(series.high[index]);
     if (series.low && series.low[index] != 0)
-        value = tcemu_add(value, tcemu_double_value(series.low[index]), TCEMU_NEAREST_EVEN);
+        value = tcemu_add(value, tcemu_value_of_double(series.low[index]), TCEMU_NEAREST_EVEN);
     return tcemu_encode(value, format, TCEMU_NEAREST_EVEN, TCEMU_OVERFLOW_IEEE);
 }
 

@@ -1,14 +1,10 @@
+/* Series of results, held in doubles, and how far one lies from another. */
 #ifndef TCEMU_ANALYSIS_STATISTICS_H
 #define TCEMU_ANALYSIS_STATISTICS_H
 
 #include "format/value.h"
 
 #include <tcemu/statistics.h>
-
-static inline tcemu_value tcemu_double_value(double number)
-{
-    return tcemu_decode(TCEMU_F64, tcemu_load_code(&number, 0, TCEMU_F64));
-}
 
 /* Element i is high[i] + low[i]. Only exact results need `low`, which is NULL otherwise. */
 typedef struct tcemu_series {

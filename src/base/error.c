@@ -1,8 +1,20 @@
 #include "base/error.h"
 
-#include <stdarg.h>
+#include <locale.h>
 #include <stdio.h>
 #include <string.h>
+
+int tcemu_vformat(char *buffer, size_t size, const char *format, va_list arguments)
+{
+    /* The C locale is built in, so this allocates nothing. */
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    locale_t callers = uselocale(plain);
+    int length = vsnprintf(buffer, size, format, arguments);
+    uselocale(callers);
+    if (plain)
+        freelocale(plain);
+    return length;
+}
 
 void tcemu_error_set(tcemu_error *error, const char *format, ...)
 {
@@ -10,7 +22,7 @@ void tcemu_error_set(tcemu_error *error, const char *format, ...)
         return;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(error->message, sizeof error->message, format, arguments);
+    tcemu_vformat(error->message, sizeof error->message, format, arguments);
     va_end(arguments);
 }
 
@@ -21,6 +33,6 @@ void tcemu_error_append(tcemu_error *error, const char *format, ...)
     size_t used = strlen(error->message);
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(error->message + used, sizeof error->message - used, format, arguments);
+    tcemu_vformat(error->message + used, sizeof error->message - used, format, arguments);
     va_end(arguments);
 }

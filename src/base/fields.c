@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 
-#include <ctype.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,9 +9,12 @@
 
 const char *const tcemu_boolean_names[] = {"false", "true", NULL};
 
+/* Not tolower, which in a Turkish locale does not make an i of an I. */
 static int fold(char letter)
 {
-    return letter == '_' ? '-' : tolower((unsigned char)letter);
+    if (letter >= 'A' && letter <= 'Z')
+        return letter - 'A' + 'a';
+    return letter == '_' ? '-' : letter;
 }
 
 static bool same_name(const char *left, const char *right)

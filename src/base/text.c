@@ -1,7 +1,5 @@
 #include "base/text.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,7 +8,7 @@ tcemu_phrase tcemu_phrase_of(const char *format, ...)
     tcemu_phrase phrase;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(phrase.text, sizeof phrase.text, format, arguments);
+    tcemu_vformat(phrase.text, sizeof phrase.text, format, arguments);
     va_end(arguments);
     return phrase;
 }
@@ -20,7 +18,7 @@ void tcemu_phrase_add(tcemu_phrase *phrase, const char *format, ...)
     size_t used = strlen(phrase->text);
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(phrase->text + used, sizeof phrase->text - used, format, arguments);
+    tcemu_vformat(phrase->text + used, sizeof phrase->text - used, format, arguments);
     va_end(arguments);
 }
 
@@ -42,13 +40,13 @@ void tcemu_text_add(tcemu_text *text, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    int length = vsnprintf(NULL, 0, format, arguments);
+    int length = tcemu_vformat(NULL, 0, format, arguments);
     va_end(arguments);
     text->failed = text->failed || length < 0;
     if (!reserve(text, (size_t)length))
         return;
     va_start(arguments, format);
-    vsnprintf(text->data + text->length, (size_t)length + 1, format, arguments);
+    tcemu_vformat(text->data + text->length, (size_t)length + 1, format, arguments);
     va_end(arguments);
     text->length += (size_t)length;
 }

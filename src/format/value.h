@@ -96,4 +96,17 @@ tcemu_value tcemu_multiply(tcemu_value left, tcemu_value right);
  * in a sticky bit, so that it rounds as the exact one does. `rounding` only sets a zero's sign. */
 tcemu_value tcemu_add(tcemu_value left, tcemu_value right, tcemu_rounding rounding);
 
+static inline tcemu_value tcemu_value_of_double(double number)
+{
+    return tcemu_decode(TCEMU_F64, tcemu_load_code(&number, 0, TCEMU_F64));
+}
+
+static inline double tcemu_nearest_double(tcemu_value value)
+{
+    double number = 0;
+    tcemu_store_code(&number, 0, TCEMU_F64,
+                     tcemu_encode(value, TCEMU_F64, TCEMU_NEAREST_EVEN, TCEMU_OVERFLOW_IEEE));
+    return number;
+}
+
 #endif

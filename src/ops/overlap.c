@@ -51,11 +51,12 @@ tcemu_status tcemu_layout_measure(tcemu_layout *layout, tcemu_error *error)
     uintptr_t low = (uintptr_t)layout->data;
     uintptr_t high = low + bytes;
     bool too_far = false;
-    for (size_t axis = 0; axis < layout->axes; axis++) {
+    for (size_t axis = 0; axis < layout->axes && !too_far; axis++) {
         ptrdiff_t stride = layout->strides[axis];
         uintptr_t reach = 0;
-        too_far = too_far ||
-                  __builtin_mul_overflow(layout->sizes[axis] - 1, magnitude(stride), &reach) ||
+        if (layout->sizes[axis] == 1)
+            continue;
+        too_far = __builtin_mul_overflow(layout->sizes[axis] - 1, magnitude(stride), &reach) ||
                   __builtin_mul_overflow(reach, bytes, &reach) ||
                   (stride < 0 ? __builtin_sub_overflow(low, reach, &low)
                               : __builtin_add_overflow(high, reach, &high));

@@ -1,5 +1,5 @@
-/* The vector types and operations that the kernel body is written in. This folder is compiled once
- * for each instruction set, whose header gives what GNU C's vector operators lack. */
+/* The vector types and operations that every vector kernel is written in. A folder named vector
+ * is compiled once for each instruction set, whose header gives what GNU C's operators lack. */
 #ifndef TCEMU_SIMD_SIMD_H
 #define TCEMU_SIMD_SIMD_H
 

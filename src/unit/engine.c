@@ -35,7 +35,8 @@ static tcemu_value run_step(tcemu_block block, tcemu_value c)
     return tcemu_block_round_ieee(&block, tcemu_add(c, sum, TCEMU_NEAREST_EVEN));
 }
 
-static tcemu_value narrow(const tcemu_block *block, tcemu_value sum)
+/* For a unit that gives each step's result in a narrower format than it sums in. */
+static tcemu_value round_to_d(const tcemu_block *block, tcemu_value sum)
 {
     tcemu_format format = block->unit->d_format;
     tcemu_rounded rounded = tcemu_rounded_as_ieee(
@@ -75,7 +76,7 @@ uint64_t tcemu_engine_run(const tcemu_unit *unit, const tcemu_dot_operands *oper
             block, read_c(&block, sum,
                           start && !tcemu_narrows_each_step(unit) ? unit->accumulator : c_format));
         if (tcemu_narrows_each_step(unit))
-            sum = narrow(&block, sum);
+            sum = round_to_d(&block, sum);
     }
     if (sum.kind == TCEMU_NAN && unit->nan != TCEMU_NAN_PROPAGATE)
         return tcemu_unit_nan(unit);

@@ -1,11 +1,7 @@
 /* The block of CDNA3 and RDNA: products are aligned and added in groups, and the groups' sums are
  * aligned again to meet c. docs/amd.md gives the steps. */
+#include "base/sizes.h"
 #include "unit/block.h"
-
-static int larger(int left, int right)
-{
-    return left > right ? left : right;
-}
 
 static tcemu_value made_nan(const tcemu_unit *unit, bool tagged)
 {
@@ -81,7 +77,7 @@ static int largest_exponent(const tcemu_term *terms, int count)
     int exponent = TCEMU_NO_FLOOR;
     for (int i = 0; i < count; i++) {
         if (terms[i].takes_part)
-            exponent = larger(exponent, terms[i].value.nominal_exponent);
+            exponent = tcemu_max(exponent, terms[i].value.nominal_exponent);
     }
     return exponent;
 }
@@ -124,8 +120,8 @@ static tcemu_value join_c(const tcemu_block *block, tcemu_term *sums, int count,
     const tcemu_unit *unit = block->unit;
     c.nominal_exponent = tcemu_min_exponent(unit->accumulator);
     if (c.significand)
-        c.nominal_exponent = larger(c.nominal_exponent, tcemu_leading_exponent(c));
-    int exponent = larger(largest_exponent(sums, count), c.nominal_exponent - unit->c_headroom);
+        c.nominal_exponent = tcemu_max(c.nominal_exponent, tcemu_leading_exponent(c));
+    int exponent = tcemu_max(largest_exponent(sums, count), c.nominal_exponent - unit->c_headroom);
     int c_last_bit = exponent - unit->fraction_bits;
     int last_bit = c_last_bit - unit->sum_guard_bits;
 
@@ -141,7 +137,7 @@ static tcemu_value join_c(const tcemu_block *block, tcemu_term *sums, int count,
 /* Keeps `bits` bits after the leading one, or after 2^least if that is higher. */
 static tcemu_value shorten(tcemu_value value, int bits, int least, tcemu_rounding rounding)
 {
-    int last_bit = larger(tcemu_leading_exponent(value), least) - bits;
+    int last_bit = tcemu_max(tcemu_leading_exponent(value), least) - bits;
     if (last_bit > value.exponent) {
         value.significand = tcemu_quantize(value, last_bit, rounding);
         value.exponent = last_bit;

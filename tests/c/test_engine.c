@@ -36,12 +36,11 @@ static void compare(const tcemu_unit *unit, size_t k, uint64_t number, const cha
     REQUIRE(tcemu_oracle_gemm(unit, &reference, &test_error) == TCEMU_OK, "%s: %s", name,
             test_error.message);
     for (size_t i = 0; (p.args.kernel = tcemu_kernel_name(i)); i++) {
-        tcemu_error what;
-        tcemu_error_set(&what, "%s, %s kernel", name, p.args.kernel);
+        tcemu_phrase what = tcemu_phrase_of("%s, %s kernel", name, p.args.kernel);
         memset(p.d, 0xA5, p.args.m * p.args.n * tcemu_format_bytes(p.args.d.format));
-        REQUIRE(tcemu_gemm(unit, &p.args, &test_error) == TCEMU_OK, "%s: %s", what.message,
+        REQUIRE(tcemu_gemm(unit, &p.args, &test_error) == TCEMU_OK, "%s: %s", what.text,
                 test_error.message);
-        problem_compare(&p, what.message);
+        problem_compare(&p, what.text);
     }
     problem_free(&p);
 }
@@ -79,12 +78,11 @@ TEST_ROWS(every_table_entry_agrees_with_the_oracle, PARTS)
     const tcemu_model *model = NULL;
     const tcemu_instruction *entry = NULL;
     for (size_t i = (size_t)row; (entry = instruction_at(i, &model)); i += PARTS) {
-        tcemu_error name;
-        tcemu_error_set(&name, "%s %s", model->name, entry->name);
+        tcemu_phrase name = tcemu_phrase_of("%s %s", model->name, entry->name);
         uint64_t first = tcemu_random_bits(&random) >> 40;
         for (int j = 0; j < CASE_KINDS * test_rounds(); j++) {
             size_t k = j % 3 || entry->k == 0 ? draw_depth(&random, entry->unit) : (size_t)entry->k;
-            compare(entry->unit, k, first + (uint64_t)j, name.message);
+            compare(entry->unit, k, first + (uint64_t)j, name.text);
         }
     }
 }

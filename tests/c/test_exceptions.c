@@ -5,19 +5,19 @@
 
 #include <math.h>
 
-static tcemu_error listed(const tcemu_exceptions *found, bool in_full)
+static tcemu_phrase listed(const tcemu_exceptions *found, bool in_full)
 {
-    tcemu_error text = {""};
+    tcemu_phrase text = {""};
     const tcemu_exception_record *each = NULL;
     for (size_t i = 0; (each = tcemu_exceptions_at(found, i)); i++) {
-        tcemu_error_append(&text, "%s%s %s%s", i ? ", " : "", tcemu_site_name(each->site),
-                           (const char *[]){"+", "=", "-"}[each->flow],
-                           tcemu_exception_name(each->kind));
+        tcemu_phrase_add(&text, "%s%s %s%s", i ? ", " : "", tcemu_site_name(each->site),
+                         (const char *[]){"+", "=", "-"}[each->flow],
+                         tcemu_exception_name(each->kind));
         if (each->block != TCEMU_NOWHERE)
-            tcemu_error_append(&text, "@%zu", each->block);
+            tcemu_phrase_add(&text, "@%zu", each->block);
         if (in_full)
-            tcemu_error_append(&text, " %" PRIu64 " at %zu,%zu", each->count, each->row,
-                               each->column);
+            tcemu_phrase_add(&text, " %" PRIu64 " at %zu,%zu", each->count, each->row,
+                             each->column);
     }
     return text;
 }
@@ -116,8 +116,8 @@ TEST_ROWS(a_worked_case_has_its_events, TCEMU_COUNT(worked))
     args.plan = plan;
     tcemu_exceptions *found = NULL;
     REQUIRE_OK(tcemu_exceptions_create(unit, &args, NULL, 0, &found, &test_error));
-    tcemu_error text = listed(found, false);
-    ck_assert_str_eq(text.message, each->findings);
+    tcemu_phrase text = listed(found, false);
+    ck_assert_str_eq(text.text, each->findings);
     tcemu_exceptions_free(found);
     tcemu_plan_free(plan);
     tcemu_unit_free(unit);
@@ -137,8 +137,8 @@ static void expect_same(const problem *p, const tcemu_exceptions *got,
             continue;
         tcemu_plan_describe(p->args.plan, plan);
         REQUIRE(false, "%s, %s, case %" PRIu64 ", k %zu: finding %zu of\n%.900s\nand not\n%.900s",
-                unit_text(p->unit), plan, p->number, p->args.k, i, listed(got, true).message,
-                listed(wanted, true).message);
+                unit_text(p->unit), plan, p->number, p->args.k, i, listed(got, true).text,
+                listed(wanted, true).text);
     }
 }
 
@@ -309,8 +309,8 @@ TEST(c_is_looked_at_before_d_overwrites_it)
     tcemu_exceptions *found = NULL;
     REQUIRE_OK(tcemu_exceptions_create(instruction_of("h100", TCEMU_BF16, TCEMU_F32)->unit, &args,
                                        NULL, 0, &found, &test_error));
-    tcemu_error text = listed(found, true);
-    ck_assert_str_eq(text.message,
+    tcemu_phrase text = listed(found, true);
+    ck_assert_str_eq(text.text,
                      "c =subnormal 1 at 0,0, sum -subnormal@0 1 at 0,0, sum +overflow@0 1 at 1,0, "
                      "sum +infinity@0 1 at 1,0, output =infinity 1 at 1,0");
     ck_assert_uint_eq(tcemu_exceptions_total(found, TCEMU_SITE_A), 2);

@@ -96,10 +96,10 @@ TEST_ROWS(every_kind_of_hard_input, TCEMU_COUNT(common))
     uint64_t wide_tiles = 0;
     for (uint64_t number = 0; number < (uint64_t)12 * CASE_KINDS; number++) {
         size_t k = number < CASE_KINDS ? PANEL + block : block * (1 + number / CASE_KINDS % 3);
-        /* One column keeps its neighbours from sending it to the wide path. */
+        /* One column keeps its neighbours from sending it to the fused64 path. */
         wide_tiles += compare(unit, 6, number % 3 ? 1 : 7, k, number).wide_tiles;
     }
-    REQUIRE(wide_tiles > 0, "no input reached the wide path");
+    REQUIRE(wide_tiles > 0, "no input reached the fused64 path");
 }
 
 static void fill_near(void *codes, size_t count, tcemu_format format, int exponent,
@@ -129,7 +129,7 @@ static tcemu_gemm_report compare_scaled(const tcemu_unit *unit, size_t k, int a_
     return report;
 }
 
-TEST_ROWS(ordinary_data_stays_on_the_narrow_path, TCEMU_COUNT(common))
+TEST_ROWS(ordinary_data_stays_on_the_fused32_path, TCEMU_COUNT(common))
 {
     uint64_t random = (uint64_t)row;
     tcemu_gemm_report report =
@@ -137,7 +137,7 @@ TEST_ROWS(ordinary_data_stays_on_the_narrow_path, TCEMU_COUNT(common))
     ck_assert_uint_eq(report.wide_tiles, 0);
 }
 
-TEST(tiny_values_stay_on_the_narrow_path)
+TEST(tiny_values_stay_on_the_fused32_path)
 {
     const tcemu_unit *unit = instruction_of("h100", TCEMU_BF16, TCEMU_F32)->unit;
     uint64_t random = 1;
@@ -145,7 +145,7 @@ TEST(tiny_values_stay_on_the_narrow_path)
         int a_exponent = exponent < -120 ? -120 : exponent;
         REQUIRE(compare_scaled(unit, 40, a_exponent, exponent - a_exponent, &random).wide_tiles ==
                     0,
-                "products near 2^%d took the wide path", exponent);
+                "products near 2^%d took the fused64 path", exponent);
     }
 }
 
@@ -157,7 +157,7 @@ static const char *pick(uint64_t *random, const char *const *choices, size_t cou
     pick(random, (const char *const[]){__VA_ARGS__},                                               \
          TCEMU_COUNT(((const char *const[]){__VA_ARGS__})))
 
-/* Units that the narrow path takes, or nearly. Most of random_unit's are far from those. */
+/* Units that the fused32 path takes, or nearly. Most of random_unit's are far from those. */
 static tcemu_unit *unit_of_the_nvidia_kind(uint64_t *random)
 {
     char settings[512];
@@ -204,7 +204,7 @@ TEST_ROWS(custom_units_of_the_nvidia_kind, PARTS)
         }
         tcemu_unit_free(unit);
     }
-    REQUIRE(narrow_tiles > 1000, "only %" PRIu64 " rows took the narrow path", narrow_tiles);
+    REQUIRE(narrow_tiles > 1000, "only %" PRIu64 " rows took the fused32 path", narrow_tiles);
 }
 
 static tcemu_unit *unit_with_block_scales(uint64_t *random)
@@ -238,7 +238,7 @@ TEST_ROWS(units_with_block_scales, PARTS)
         }
         tcemu_unit_free(unit);
     }
-    REQUIRE(narrow_tiles > 50, "only %" PRIu64 " rows took the narrow path", narrow_tiles);
+    REQUIRE(narrow_tiles > 50, "only %" PRIu64 " rows took the fused32 path", narrow_tiles);
 }
 
 TEST_ROWS(every_instruction_that_a_gemm_would_use_has_a_vector_path, PARTS)

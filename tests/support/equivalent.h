@@ -11,14 +11,13 @@
 static inline void require_equivalent(const tcemu_unit *unit, const tcemu_unit *found, size_t k,
                                       uint64_t seed)
 {
-    tcemu_error what = {""};
-    tcemu_error_append(&what, "found %s", unit_text(found));
+    tcemu_phrase what = tcemu_phrase_of("found %s", unit_text(found));
     for (uint64_t kind = 0; kind < CASE_KINDS; kind++) {
         problem p = problem_create(unit, 6, 6, k, seed * CASE_KINDS + kind);
         problem_run_scalar(&p);
         p.args.threads = 1;
         REQUIRE_OK(tcemu_gemm(found, &p.args, &test_error));
-        problem_compare(&p, what.message);
+        problem_compare(&p, what.text);
         problem_free(&p);
     }
 }

@@ -111,13 +111,13 @@ void problem_run_scalar(const problem *p)
     REQUIRE_OK(tcemu_gemm(p->unit, &args, &test_error));
 }
 
-static void list_codes(tcemu_error *text, const char *name, tcemu_matrix matrix, ptrdiff_t row,
+static void list_codes(tcemu_phrase *text, const char *name, tcemu_matrix matrix, ptrdiff_t row,
                        ptrdiff_t column, ptrdiff_t stride, size_t count)
 {
     ptrdiff_t first = row * matrix.row_stride + column * matrix.column_stride;
     for (ptrdiff_t i = 0; matrix.data && (size_t)i < count && i < 64; i++)
-        tcemu_error_append(text, "%s %" PRIx64, i ? "" : name,
-                           tcemu_load_code(matrix.data, first + i * stride, matrix.format));
+        tcemu_phrase_add(text, "%s %" PRIx64, i ? "" : name,
+                         tcemu_load_code(matrix.data, first + i * stride, matrix.format));
 }
 
 void problem_compare(const problem *p, const char *what)
@@ -129,7 +129,7 @@ void problem_compare(const problem *p, const char *what)
         if (got == wanted)
             continue;
         ptrdiff_t row = i / (ptrdiff_t)args->n, column = i % (ptrdiff_t)args->n;
-        tcemu_error text = {""};
+        tcemu_phrase text = {""};
         list_codes(&text, "\nc:", args->c, row, column, 0, 1);
         list_codes(&text, "\nfirst scale_a:", args->scale_a, row, 0, 0, 1);
         list_codes(&text, "\nfirst scale_b:", args->scale_b, 0, column, 0, 1);
@@ -139,6 +139,6 @@ void problem_compare(const problem *p, const char *what)
                   "%s: d[%td, %td] is %" PRIx64 ", not %" PRIx64 " (%zu x %zu x %zu, case %" PRIu64
                   ": %s)\nunit: %s%s",
                   what, row, column, got, wanted, args->m, args->n, args->k, p->number,
-                  case_kind_name(p->number), unit_text(p->unit), text.message);
+                  case_kind_name(p->number), unit_text(p->unit), text.text);
     }
 }

@@ -24,19 +24,19 @@ int unit_number(const tcemu_unit *unit, const char *name)
 
 const char *unit_text(const tcemu_unit *unit)
 {
-    static _Thread_local tcemu_error text;
+    static _Thread_local tcemu_phrase text;
     tcemu_unit *defaults = unit_with(NULL, "");
-    text.message[0] = '\0';
+    text.text[0] = '\0';
     for (size_t i = 0; tcemu_unit_parameter(i); i++) {
         const char *name = tcemu_unit_parameter(i)->name;
         char value[TCEMU_VALUE_SIZE], usual[TCEMU_VALUE_SIZE];
         REQUIRE_OK(tcemu_unit_get(unit, name, value, &test_error));
         REQUIRE_OK(tcemu_unit_get(defaults, name, usual, &test_error));
         if (strcmp(value, usual) != 0)
-            tcemu_error_append(&text, "%s%s=%s", text.message[0] ? " " : "", name, value);
+            tcemu_phrase_add(&text, "%s%s=%s", text.text[0] ? " " : "", name, value);
     }
     tcemu_unit_free(defaults);
-    return text.message;
+    return text.text;
 }
 
 const tcemu_instruction *instruction_of(const char *gpu, tcemu_format input,

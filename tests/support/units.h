@@ -2,6 +2,7 @@
 #ifndef TCEMU_TESTS_UNITS_H
 #define TCEMU_TESTS_UNITS_H
 
+#include "base/text.h"
 #include "support/harness.h"
 
 /* A copy of `base`, or of the defaults for NULL, with settings such as "block_size=8 nan=quiet". */

@@ -12,7 +12,7 @@ struct tcemu_exceptions {
     uint64_t totals[TCEMU_SITES];
 };
 
-/* Within a block: a cause before its effect. */
+/* Orders the events of one block, so that a cause is listed before its effect. */
 static size_t rank_of(const tcemu_exception_record *finding)
 {
     static const size_t ranks[] = {
@@ -41,7 +41,7 @@ static void list_findings(const tcemu_tracker *tracker, tcemu_exceptions *found)
     for (int site = 0; site < TCEMU_SITES; site++) {
         const tcemu_tally *tally = &tracker->tallies[site];
         for (int event = 0; event < TCEMU_EVENTS; event++) {
-            const tcemu_sighting *first = &tally->firsts[event];
+            const tcemu_event_place *first = &tally->firsts[event];
             if (tally->counts[event])
                 found->findings[found->count++] =
                     (tcemu_exception_record){(tcemu_site)site,

@@ -1,4 +1,4 @@
-/* The parts of exception tracking. */
+/* Exception tracking: inputs.c scans the operands, and product.c watches the product run. */
 #ifndef TCEMU_ANALYSIS_EXCEPTIONS_H
 #define TCEMU_ANALYSIS_EXCEPTIONS_H
 
@@ -12,7 +12,7 @@ typedef struct tcemu_tracker {
     const tcemu_unit *unit;
     tcemu_gemm_args args; /* Checked. */
     tcemu_faults faults;
-    bool screens; /* Without, every value is looked at in full: slowly, to test the screens. */
+    bool screens; /* False only in tests: then no quick proof spares any value the engine. */
     pthread_mutex_t lock;
     tcemu_tally tallies[TCEMU_SITES];
     uint64_t totals[TCEMU_SITES];
@@ -26,7 +26,8 @@ static inline void tcemu_tracker_merge(tcemu_tracker *tracker, tcemu_site site,
     pthread_mutex_unlock(&tracker->lock);
 }
 
-/* The sites before the sum, and then the product itself with the rest. */
+/* The first fills the tallies of the input casts. The second runs the product, and fills the rest.
+ */
 tcemu_status tcemu_track_inputs(tcemu_tracker *tracker, tcemu_error *error);
 tcemu_status tcemu_track_product(tcemu_tracker *tracker, tcemu_error *error);
 

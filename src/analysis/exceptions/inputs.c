@@ -19,7 +19,7 @@ typedef struct operand {
     const tcemu_matrix *matrix;
     tcemu_format target;
     size_t batch, rows, columns;
-    bool by_columns; /* Whether a column is the closer together in memory. */
+    bool by_columns; /* Whether a column's elements lie closer together than a row's. */
     tcemu_key_range ordinary;
 } operand;
 
@@ -44,7 +44,7 @@ static tcemu_events events_of(const operand *self, uint64_t code)
     return tcemu_cast_events(&cast, from);
 }
 
-static void scan_piece(const operand *self, tcemu_sighting at, size_t count, tcemu_tally *tally)
+static void scan_piece(const operand *self, tcemu_event_place at, size_t count, tcemu_tally *tally)
 {
     const tcemu_matrix *matrix = self->matrix;
     const void *data = tcemu_element(matrix, at.batch, at.row, at.column);
@@ -61,7 +61,7 @@ static void scan_piece(const operand *self, tcemu_sighting at, size_t count, tce
         if (screens &&
             tcemu_range_is_ordinary(tcemu_widen_range(TCEMU_NO_KEYS, keys[i]), self->ordinary))
             continue;
-        tcemu_sighting element = at;
+        tcemu_event_place element = at;
         *(self->by_columns ? &element.row : &element.column) += i;
         uint64_t code = tcemu_load_code(data, (ptrdiff_t)i * stride, matrix->format);
         tcemu_tally_each(tally, events_of(self, code), &element);
@@ -80,8 +80,8 @@ static tcemu_status scan_part(void *context, size_t task, tcemu_thread *thread, 
         size_t line = next / length;
         size_t along = next % length;
         size_t count = tcemu_smaller(tcemu_smaller(length - along, end - next), TCEMU_KEYS_AT_ONCE);
-        tcemu_sighting at = {line / lines, self->by_columns ? along : line % lines,
-                             self->by_columns ? line % lines : along, TCEMU_NO_BLOCK};
+        tcemu_event_place at = {line / lines, self->by_columns ? along : line % lines,
+                                self->by_columns ? line % lines : along, TCEMU_NO_BLOCK};
         scan_piece(self, at, count, &tally);
         next += count;
     }
@@ -89,6 +89,7 @@ static tcemu_status scan_part(void *context, size_t task, tcemu_thread *thread, 
     return TCEMU_OK;
 }
 
+/* A broadcast element counts once. */
 static size_t distinct(size_t count, ptrdiff_t stride)
 {
     return stride ? count : tcemu_smaller(count, 1);

@@ -9,14 +9,15 @@ enum {
     OUTPUT_SITES = TCEMU_SITES - TCEMU_SITE_SUM
 };
 
-/* One thread's, for one tile. Its memory holds the screen's, this, the follower and the arrays. */
+/* What one thread knows of one tile. The thread's memory holds the screen's scratch, this struct,
+ * the follower, and the three arrays, which have an entry for each output. */
 typedef struct tile_state {
     tcemu_tracker *tracker;
     tcemu_follower *follower;
-    tcemu_events (*seen)[OUTPUT_SITES]; /* By each output, so that it counts once. */
-    uint8_t *verdicts;
-    bool *struck;
-    tcemu_latest latest;
+    tcemu_events (*seen)[OUTPUT_SITES]; /* So that an output counts once for each event. */
+    uint8_t *verdicts;                  /* The screen's, for the latest chain. */
+    bool *struck;                       /* Whether a fault may strike that chain. */
+    tcemu_last_written latest;
     tcemu_tally tallies[OUTPUT_SITES];
 } tile_state;
 
@@ -45,16 +46,17 @@ static void begin_tile(tile_state *self, const tcemu_tile_work *work)
     tcemu_follower_begin_tile(self->follower, work, self->tracker->faults);
 }
 
-static tcemu_sighting sighting(const tcemu_tile *tile, size_t row, size_t column)
+static tcemu_event_place place_of(const tcemu_tile *tile, size_t row, size_t column)
 {
-    return (tcemu_sighting){tile->batch, tile->row + row, tile->column + column, TCEMU_NO_BLOCK};
+    return (tcemu_event_place){tile->batch, tile->row + row, tile->column + column, TCEMU_NO_BLOCK};
 }
 
 /* Returns those of the events that are new to the output at this site. */
-static tcemu_events admit(tile_state *self, size_t output, tcemu_site site, tcemu_events events)
+static tcemu_events take_new_events(tile_state *self, size_t output, tcemu_site site,
+                                    tcemu_events events)
 {
     tcemu_events *seen = &self->seen[output][site - TCEMU_SITE_SUM];
-    events = tcemu_without_echoes(events, *seen) & ~*seen;
+    events = tcemu_without_repeats(events, *seen) & ~*seen;
     *seen |= events;
     return events;
 }
@@ -68,7 +70,7 @@ static bool follow(tile_state *self, const tcemu_tile_work *work, const tcemu_ac
         return false;
     tcemu_events fresh = follower->output.events & ~self->seen[output][0];
     self->seen[output][0] |= fresh;
-    tcemu_sighting at = sighting(work->tile, row, column);
+    tcemu_event_place at = place_of(work->tile, row, column);
     for (; fresh; fresh &= fresh - 1) {
         int event = __builtin_ctz(fresh);
         at.place = tcemu_follower_place(follower, follower->output.block_of[event]);
@@ -77,8 +79,10 @@ static bool follow(tile_state *self, const tcemu_tile_work *work, const tcemu_ac
     return true;
 }
 
-/* Where the screen knows the events, only the first output to have them needs its block found. */
-static bool count_quickly(tile_state *self, const tcemu_tile *tile, size_t row, size_t column)
+/* Some verdicts say just which events an output has. They are counted without the engine, unless
+ * this output is the first to have them, since its block is then reported. Returns whether they
+ * were. */
+static bool count_from_verdict(tile_state *self, const tcemu_tile *tile, size_t row, size_t column)
 {
     size_t output = row * tile->columns + column;
     if (self->struck[output] || self->verdicts[output] >= TCEMU_MAY_BE_TINY)
@@ -86,12 +90,12 @@ static bool count_quickly(tile_state *self, const tcemu_tile *tile, size_t row, 
     tcemu_events events = self->verdicts[output] == TCEMU_READS_NAN
                               ? TCEMU_KIND(NAN) << TCEMU_PROPAGATED
                               : TCEMU_KIND(SUBNORMAL) | TCEMU_KIND(SUBNORMAL) << TCEMU_DISAPPEARED;
-    tcemu_sighting at = sighting(tile, row, column);
+    tcemu_event_place at = place_of(tile, row, column);
     for (tcemu_events rest = events; rest; rest &= rest - 1) {
         if (tcemu_would_be_first(&self->tallies[0], __builtin_ctz(rest), &at))
             return false;
     }
-    tcemu_tally_each(&self->tallies[0], admit(self, output, TCEMU_SITE_SUM, events), &at);
+    tcemu_tally_each(&self->tallies[0], take_new_events(self, output, TCEMU_SITE_SUM, events), &at);
     return true;
 }
 
@@ -114,7 +118,7 @@ static bool see_chain(tile_state *self, const tcemu_tile_work *work, const tcemu
             continue;
         size_t row = output / tile->columns;
         size_t column = output % tile->columns;
-        if (!count_quickly(self, tile, row, column) && !follow(self, work, chain, row, column))
+        if (!count_from_verdict(self, tile, row, column) && !follow(self, work, chain, row, column))
             return false;
     }
     return true;
@@ -148,8 +152,8 @@ static bool is_ordinary(double number, normal_range range)
 
 /* A cast of an ordinary number has no event. Nor has arithmetic that reads and gives ordinary
  * numbers, unless it makes zero of something else, or an integer wraps. */
-static bool is_quiet(const tcemu_tile_work *work, const tcemu_action *action, normal_range range,
-                     size_t at)
+static bool surely_has_no_event(const tcemu_tile_work *work, const tcemu_action *action,
+                                normal_range range, size_t at)
 {
     tcemu_format carrier = tcemu_carrier(work->product->unit);
     double after = tcemu_tile_number(action->values, carrier, at);
@@ -176,13 +180,13 @@ static void see_values(tile_state *self, const tcemu_tile_work *work, const tcem
     for (size_t i = 0; i < tile->rows; i++) {
         for (size_t j = 0; j < tile->columns; j++) {
             if (self->tracker->screens &&
-                is_quiet(work, action, range, i * work->product->tile_stride + j))
+                surely_has_no_event(work, action, range, i * work->product->tile_stride + j))
                 continue;
             tcemu_events events = tcemu_action_outcome(work, action, source, i, j).events;
-            tcemu_sighting at = sighting(tile, i, j);
+            tcemu_event_place at = place_of(tile, i, j);
             at.place = place;
             tcemu_tally_each(&self->tallies[site - TCEMU_SITE_SUM],
-                             admit(self, i * tile->columns + j, site, events), &at);
+                             take_new_events(self, i * tile->columns + j, site, events), &at);
         }
     }
 }
@@ -198,7 +202,7 @@ static bool see(const tcemu_tile_work *work, const tcemu_action *action)
         going = see_chain(self, work, action);
     else if (action->kind > TCEMU_ACTION_CHAIN)
         see_values(self, work, action);
-    self->latest = tcemu_latest_after(work, self->latest, action);
+    self->latest = tcemu_last_written_after(work, self->latest, action);
     for (int i = 0; action->kind == TCEMU_ACTION_STORE && i < OUTPUT_SITES; i++)
         tcemu_tracker_merge(self->tracker, (tcemu_site)(TCEMU_SITE_SUM + i), &self->tallies[i]);
     return going;

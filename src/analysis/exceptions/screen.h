@@ -1,4 +1,5 @@
-/* Tells which outputs of a chain can hold an event, so that only those go through the engine. */
+/* Finding an output's events takes the slow scalar engine. The screen proves of most outputs that a
+ * chain gave them none, so that only the others are run again. */
 #ifndef TCEMU_ANALYSIS_EXCEPTIONS_SCREEN_H
 #define TCEMU_ANALYSIS_EXCEPTIONS_SCREEN_H
 
@@ -6,9 +7,9 @@
 
 typedef enum tcemu_verdict {
     TCEMU_NO_EVENT,
-    TCEMU_READS_NAN, /* And so has no other event. */
-    TCEMU_DIPS,      /* A block gives a subnormal, a later one a normal number, and that is all. */
-    TCEMU_MAY_BE_TINY,
+    TCEMU_READS_NAN,         /* And so has no other event. */
+    TCEMU_BRIEFLY_SUBNORMAL, /* A block gives a subnormal, and a later one a normal number. */
+    TCEMU_MAY_BE_TINY,       /* Nothing was too large, but something may have been too small. */
     TCEMU_MAY_BE_ANYTHING
 } tcemu_verdict;
 

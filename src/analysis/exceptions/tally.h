@@ -4,21 +4,21 @@
 
 #include "analysis/follow.h"
 
-typedef struct tcemu_sighting {
+typedef struct tcemu_event_place {
     size_t batch, row, column;
     tcemu_block_place place;
-} tcemu_sighting;
+} tcemu_event_place;
 
 /* One site's. All zero is empty. */
 typedef struct tcemu_tally {
     uint64_t counts[TCEMU_EVENTS];
-    tcemu_sighting firsts[TCEMU_EVENTS];
+    tcemu_event_place firsts[TCEMU_EVENTS];
 } tcemu_tally;
 
 static inline bool tcemu_would_be_first(const tcemu_tally *tally, int event,
-                                        const tcemu_sighting *at)
+                                        const tcemu_event_place *at)
 {
-    const tcemu_sighting *first = &tally->firsts[event];
+    const tcemu_event_place *first = &tally->firsts[event];
     if (!tally->counts[event])
         return true;
     if (at->batch != first->batch)
@@ -27,7 +27,7 @@ static inline bool tcemu_would_be_first(const tcemu_tally *tally, int event,
 }
 
 static inline void tcemu_tally_add(tcemu_tally *tally, int event, uint64_t count,
-                                   const tcemu_sighting *first)
+                                   const tcemu_event_place *first)
 {
     if (tcemu_would_be_first(tally, event, first))
         tally->firsts[event] = *first;
@@ -35,7 +35,7 @@ static inline void tcemu_tally_add(tcemu_tally *tally, int event, uint64_t count
 }
 
 static inline void tcemu_tally_each(tcemu_tally *tally, tcemu_events events,
-                                    const tcemu_sighting *at)
+                                    const tcemu_event_place *at)
 {
     for (; events; events &= events - 1)
         tcemu_tally_add(tally, __builtin_ctz(events), 1, at);

@@ -1,5 +1,6 @@
-/* Every guess is first asked for a few single outputs, and most fail on the first. The rest must
- * give a sample of the outputs, and then all of them. */
+/* The search. Each guess of a unit and a plan is first tried on a few single outputs, the spot
+ * checks, and most fail the first. One that passes them all must give a sample of the outputs, and
+ * then every one. If none does, the guesses that came nearest are reported. */
 #include "analysis/explain/findings.h"
 #include "analysis/explain/screen.h"
 #include "base/error.h"
@@ -20,8 +21,9 @@ enum {
     FEWEST_FITS = 2
 };
 
-/* Work, in products on a vector path. On data such as small integers every guess fits, and a search
- * with no limit then stops once it has spent the first of these and has FEWEST_FITS plans. */
+/* What a search may spend on comparing all outputs, in products on a vector path. On data such as
+ * small integers every guess fits. A search with no limit then stops once it has spent the first of
+ * these and has FEWEST_FITS plans. The second is for ranking the nearest, if nothing fits. */
 static const double affordable_for_fits = 0x1p35;
 static const double affordable_for_nearest = 0x1p33;
 
@@ -33,24 +35,24 @@ typedef struct search {
     tcemu_unit_classes classes;
     tcemu_grid grid;
     tcemu_sample sample;
-    tcemu_witnesses witnesses;
+    tcemu_spot_checks checks;
 
-    tcemu_outcome outcome;
+    tcemu_comparison_rule rule;
     tcemu_guesses guesses;
     double spent_on_fits;
 } search;
 
-static tcemu_finding finding_of(const search *work, const tcemu_guess *guess)
+static tcemu_compared_guess finding_of(const search *work, const tcemu_guess *guess)
 {
-    return (tcemu_finding){.guess = *guess,
-                           .candidate = {.output = work->outcome.format,
-                                         .library_card = guess->library_card,
-                                         .library_evidence = guess->library_evidence}};
+    return (tcemu_compared_guess){.guess = *guess,
+                                  .candidate = {.output = work->rule.format,
+                                                .library_card = guess->library_card,
+                                                .library_evidence = guess->library_evidence}};
 }
 
-/* After a refusal, nothing has been compared. */
-static tcemu_status try_on(const search *work, bool all, tcemu_phase phase, tcemu_finding *trial,
-                           tcemu_error *error)
+/* Compares a guess on the sample, or on all outputs. If its unit refuses, `compared` is 0. */
+static tcemu_status try_on(const search *work, bool all, tcemu_phase phase,
+                           tcemu_compared_guess *trial, tcemu_error *error)
 {
     const tcemu_gemm_args *whole = &work->whole;
     const tcemu_grid everything = {{whole->batch, NULL}, {whole->m, NULL}, {whole->n, NULL}};
@@ -58,18 +60,19 @@ static tcemu_status try_on(const search *work, bool all, tcemu_phase phase, tcem
         return TCEMU_OK;
     trial->candidate.plan = &trial->guess.plan;
     trial->candidate.compared = 0;
-    tcemu_status status = tcemu_try_candidate(
-        all ? whole : &work->sample.args, all ? &everything : &work->grid,
-        &trial->guess.class->unit, work->outcome, phase, &trial->candidate, error);
+    tcemu_status status =
+        tcemu_try_candidate(all ? whole : &work->sample.args, all ? &everything : &work->grid,
+                            &trial->guess.class->unit, work->rule, phase, &trial->candidate, error);
     return tcemu_unless_refused(status);
 }
 
+/* Marks the classes that refuse the product, and fails if all do. */
 static tcemu_status mark_refusals(search *work, tcemu_phase phase, tcemu_error *error)
 {
     bool taken = false;
     for (size_t i = 0; i < work->classes.count; i++) {
         tcemu_unit_class *class = &work->classes.items[i];
-        tcemu_finding trial =
+        tcemu_compared_guess trial =
             finding_of(work, &(tcemu_guess){.class = class, .plan = tcemu_chain_plan});
         TCEMU_TRY(try_on(work, false, phase, &trial, error));
         class->refuses = !trial.candidate.compared;
@@ -97,23 +100,25 @@ static bool is_new_plan(const tcemu_explanation *result, const tcemu_guess *gues
     return !count || tcemu_compare_plans(&result->findings[count - 1].guess.plan, &guess->plan);
 }
 
+/* Takes a guess through any spot checks added since the screening, the sample and all outputs. It
+ * is kept if it fits, and otherwise its first mismatch becomes a spot check. */
 static tcemu_status confirm(search *work, const tcemu_guess *guess, tcemu_phase phase,
                             tcemu_error *error)
 {
-    size_t agreeing = 0;
+    size_t checks_passed = 0;
     tcemu_status status =
-        tcemu_ask_witnesses(&work->witnesses, guess->agreeing, &guess->class->unit, &guess->plan,
-                            work->outcome, &agreeing, error);
-    if (status != TCEMU_OK || guess->agreeing + agreeing < work->witnesses.count)
+        tcemu_run_spot_checks(&work->checks, guess->checks_passed, &guess->class->unit,
+                              &guess->plan, work->rule, &checks_passed, error);
+    if (status != TCEMU_OK || guess->checks_passed + checks_passed < work->checks.count)
         return tcemu_unless_refused(status);
-    tcemu_finding trial = finding_of(work, guess);
+    tcemu_compared_guess trial = finding_of(work, guess);
     TCEMU_TRY(try_on(work, false, tcemu_phase_start(phase), &trial, error));
     if (trial.candidate.compared && !trial.candidate.mismatches)
         TCEMU_TRY(try_on(work, true, phase, &trial, error));
     if (!trial.candidate.compared)
         return TCEMU_OK;
     if (trial.candidate.mismatches)
-        return tcemu_add_witness(&work->whole, &trial.candidate, &work->witnesses, error);
+        return tcemu_add_spot_check(&work->whole, &trial.candidate, &work->checks, error);
     work->spent_on_fits += cost_of_all(work, guess);
     work->result->summary.fits += is_new_plan(work->result, guess);
     return tcemu_keep_finding(work->result, &trial, error);
@@ -130,13 +135,13 @@ static bool has_enough_fits(const search *work)
 /* Guesses with one plan are neighbours, so a plan that is listed has all of its units. */
 static tcemu_status find_fits(search *work, tcemu_phase phase, tcemu_error *error)
 {
-    size_t asked = work->witnesses.count;
+    size_t asked = work->checks.count;
     size_t survivors = 0;
     for (size_t i = 0; i < work->guesses.count; i++)
-        survivors += work->guesses.items[i].agreeing == asked;
+        survivors += work->guesses.items[i].checks_passed == asked;
     for (size_t i = 0, done = 0; i < work->guesses.count; i++) {
         const tcemu_guess *guess = &work->guesses.items[i];
-        if (guess->agreeing < asked)
+        if (guess->checks_passed < asked)
             continue;
         if (has_enough_fits(work) && is_new_plan(work->result, guess))
             work->result->summary.unchecked++;
@@ -146,23 +151,25 @@ static tcemu_status find_fits(search *work, tcemu_phase phase, tcemu_error *erro
     return TCEMU_OK;
 }
 
-static int by_promise(const void *left, const void *right)
+static int most_checks_first(const void *left, const void *right)
 {
     const tcemu_guess *x = left;
     const tcemu_guess *y = right;
-    return x->agreeing != y->agreeing ? (x->agreeing < y->agreeing) - (x->agreeing > y->agreeing)
-                                      : tcemu_simpler_guess(left, right);
+    return x->checks_passed != y->checks_passed
+               ? (x->checks_passed < y->checks_passed) - (x->checks_passed > y->checks_passed)
+               : tcemu_simpler_guess(left, right);
 }
 
-/* Samples the guesses that lasted longest, each unit's single chain, and the libraries' plans. */
+/* Compares on the sample the guesses that passed most spot checks, each unit's single chain, and
+ * the libraries' plans. */
 static tcemu_status shortlist(search *work, tcemu_phase phase, tcemu_error *error)
 {
-    qsort(work->guesses.items, work->guesses.count, sizeof(tcemu_guess), by_promise);
+    qsort(work->guesses.items, work->guesses.count, sizeof(tcemu_guess), most_checks_first);
     for (size_t i = 0; i < work->guesses.count; i++) {
         const tcemu_guess *guess = &work->guesses.items[i];
         if (i >= SHORTLIST && tcemu_plan_complexity(&guess->plan) && !guess->library_card)
             continue;
-        tcemu_finding trial = finding_of(work, guess);
+        tcemu_compared_guess trial = finding_of(work, guess);
         TCEMU_TRY(try_on(work, false, phase, &trial, error));
         if (trial.candidate.compared)
             TCEMU_TRY(tcemu_keep_finding(work->result, &trial, error));
@@ -179,7 +186,7 @@ static tcemu_status compare_close_ones(search *work, tcemu_phase phase, tcemu_er
     size_t kept = 0;
     double spent = 0;
     for (size_t i = 0; i < result->summary.candidates; i++) {
-        tcemu_finding *near = &result->findings[i];
+        tcemu_compared_guess *near = &result->findings[i];
         double cost = cost_of_all(work, &near->guess) / affordable_for_nearest;
         bool close = near->candidate.mismatches * CLOSE < near->candidate.compared;
         if (close && kept && spent + cost > 1)
@@ -202,11 +209,11 @@ static tcemu_status find_nearest(search *work, tcemu_phase phase, tcemu_error *e
 {
     bool promising = false;
     for (size_t i = 0; i < work->guesses.count; i++)
-        promising = promising || work->guesses.items[i].agreeing >= TCEMU_FIRST_WITNESSES;
-    /* The first witness may itself be the one wrong output, and have refuted the right guess. */
+        promising = promising || work->guesses.items[i].checks_passed >= TCEMU_FIRST_SPOT_CHECKS;
+    /* The first spot check may itself be a corrupted output, and have ruled out the right guess. */
     if (!promising)
-        TCEMU_TRY(tcemu_screen_guesses(&work->run, &work->guesses, &work->witnesses, 1,
-                                       work->outcome, tcemu_phase_part(phase, 0, 2), error));
+        TCEMU_TRY(tcemu_screen_guesses(&work->run, &work->guesses, &work->checks, 1, work->rule,
+                                       tcemu_phase_part(phase, 0, 2), error));
     phase = tcemu_phase_part(phase, 1, 2);
     TCEMU_TRY(shortlist(work, tcemu_phase_start(phase), error));
     return compare_close_ones(work, phase, error);
@@ -216,14 +223,14 @@ static tcemu_status search_output(search *work, tcemu_format output, tcemu_phase
                                   tcemu_error *error)
 {
     /* Whatever widened a result may have changed its NaNs. */
-    work->outcome =
-        (tcemu_outcome){output, work->options.any_nan || output != work->whole.d.format};
+    work->rule =
+        (tcemu_comparison_rule){output, work->options.any_nan || output != work->whole.d.format};
     tcemu_gemm_args shape = work->whole;
     shape.d.format = output;
     TCEMU_TRY(mark_refusals(work, tcemu_phase_start(phase), error));
     TCEMU_TRY(tcemu_list_guesses(&work->classes, &shape, &work->guesses, error));
     work->result->summary.tried += work->guesses.count;
-    TCEMU_TRY(tcemu_screen_guesses(&work->run, &work->guesses, &work->witnesses, 0, work->outcome,
+    TCEMU_TRY(tcemu_screen_guesses(&work->run, &work->guesses, &work->checks, 0, work->rule,
                                    tcemu_phase_part(phase, 0, 2), error));
     return find_fits(work, tcemu_phase_part(phase, 1, 2), error);
 }
@@ -269,7 +276,7 @@ static tcemu_status run_search(search *work, const tcemu_matrix *observed, tcemu
     if (!result)
         return TCEMU_OUT_OF_MEMORY(error);
     TCEMU_TRY(tcemu_find_unit_classes(whole, &work->options, &work->classes, error));
-    TCEMU_TRY(tcemu_choose_witnesses(whole, &work->witnesses, error));
+    TCEMU_TRY(tcemu_choose_spot_checks(whole, &work->checks, error));
     TCEMU_TRY(tcemu_grid_choose(whole, SAMPLED_OUTPUTS, 0, &work->grid, error));
     TCEMU_TRY(tcemu_sample_take(whole, &work->grid, &work->sample, error));
 
@@ -299,7 +306,7 @@ tcemu_status tcemu_explain(const tcemu_gemm_args *product, const tcemu_matrix *o
     tcemu_status status = tcemu_run_end(&work.run, run_search(&work, observed, &last));
     free(work.guesses.items);
     tcemu_unit_classes_free(&work.classes);
-    tcemu_witnesses_free(&work.witnesses);
+    tcemu_spot_checks_free(&work.checks);
     tcemu_sample_free(&work.sample);
     tcemu_grid_free(&work.grid);
     if (status != TCEMU_OK) {

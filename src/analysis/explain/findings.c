@@ -1,14 +1,14 @@
 #include "analysis/explain/findings.h"
 
-#include "base/error.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 
-tcemu_status tcemu_keep_finding(tcemu_explanation *result, const tcemu_finding *found,
+tcemu_status tcemu_keep_finding(tcemu_explanation *result, const tcemu_compared_guess *found,
                                 tcemu_error *error)
 {
     size_t count = result->summary.candidates;
-    tcemu_finding *findings = realloc(result->findings, (count + 1) * sizeof *findings);
+    tcemu_compared_guess *findings = realloc(result->findings, (count + 1) * sizeof *findings);
     if (!findings)
         return TCEMU_OUT_OF_MEMORY(error);
     findings[count] = *found;
@@ -32,8 +32,8 @@ static int compare_nearness(const tcemu_candidate *x, const tcemu_candidate *y)
 
 static int nearest_first(const void *left, const void *right)
 {
-    const tcemu_finding *x = left;
-    const tcemu_finding *y = right;
+    const tcemu_compared_guess *x = left;
+    const tcemu_compared_guess *y = right;
     int order = compare_nearness(&x->candidate, &y->candidate);
     return order ? order : tcemu_simpler_guess(&x->guess, &y->guess);
 }
@@ -41,8 +41,8 @@ static int nearest_first(const void *left, const void *right)
 /* Of those that come equally close, a plan that a library is known to run is the likeliest. */
 static int likeliest_first(const void *left, const void *right)
 {
-    const tcemu_candidate *x = &((const tcemu_finding *)left)->candidate;
-    const tcemu_candidate *y = &((const tcemu_finding *)right)->candidate;
+    const tcemu_candidate *x = &((const tcemu_compared_guess *)left)->candidate;
+    const tcemu_candidate *y = &((const tcemu_compared_guess *)right)->candidate;
     int order = compare_nearness(x, y);
     if (!order)
         order = (int)y->library_evidence - (int)x->library_evidence;
@@ -52,16 +52,16 @@ static int likeliest_first(const void *left, const void *right)
 static void sort(tcemu_explanation *result, int (*order)(const void *, const void *))
 {
     if (result->summary.candidates)
-        qsort(result->findings, result->summary.candidates, sizeof(tcemu_finding), order);
+        qsort(result->findings, result->summary.candidates, sizeof(tcemu_compared_guess), order);
 }
 
 static int most_promising_first(const void *left, const void *right)
 {
-    const tcemu_finding *x = left;
-    const tcemu_finding *y = right;
+    const tcemu_compared_guess *x = left;
+    const tcemu_compared_guess *y = right;
     if (x->candidate.mismatches == y->candidate.mismatches &&
-        x->guess.agreeing != y->guess.agreeing)
-        return x->guess.agreeing > y->guess.agreeing ? -1 : 1;
+        x->guess.checks_passed != y->guess.checks_passed)
+        return x->guess.checks_passed > y->guess.checks_passed ? -1 : 1;
     return likeliest_first(left, right);
 }
 
@@ -70,7 +70,7 @@ void tcemu_sort_by_promise(tcemu_explanation *result)
     sort(result, most_promising_first);
 }
 
-static size_t count_alike(const tcemu_finding *findings, size_t count)
+static size_t count_alike(const tcemu_compared_guess *findings, size_t count)
 {
     size_t alike = 1;
     while (alike < count && !compare_nearness(&findings->candidate, &findings[alike].candidate) &&
@@ -79,7 +79,7 @@ static size_t count_alike(const tcemu_finding *findings, size_t count)
     return alike;
 }
 
-static bool any_has(const tcemu_finding *group, size_t count, const tcemu_model *model,
+static bool any_has(const tcemu_compared_guess *group, size_t count, const tcemu_model *model,
                     const tcemu_instruction *instruction)
 {
     for (size_t i = 0; i < count; i++) {
@@ -89,8 +89,8 @@ static bool any_has(const tcemu_finding *group, size_t count, const tcemu_model 
     return false;
 }
 
-/* Leaves the whole group in its first finding, with the instructions in the models' order. */
-static bool join(tcemu_finding *group, size_t count)
+/* Gives the first of some findings the instructions of them all, in the models' order. */
+static bool join(tcemu_compared_guess *group, size_t count)
 {
     tcemu_candidate *joint = &group->candidate;
     size_t total = 0;
@@ -119,10 +119,10 @@ static bool join(tcemu_finding *group, size_t count)
     return instructions && models;
 }
 
-/* From the chain, so that the text names each thing that the plan does. */
+/* Writes the plan as its differences from "chain", so that each thing that it does is named. */
 static char *describe(const tcemu_plan *plan)
 {
-    tcemu_error text = {"chain"};
+    tcemu_phrase words = {"chain"};
     const tcemu_parameter *parameter = NULL;
     for (size_t i = 0; (parameter = tcemu_plan_parameter(i)); i++) {
         char own[TCEMU_VALUE_SIZE] = "";
@@ -130,11 +130,11 @@ static char *describe(const tcemu_plan *plan)
         tcemu_plan_get(plan, parameter->name, own, NULL);
         tcemu_plan_get(&tcemu_chain_plan, parameter->name, usual, NULL);
         if (strcmp(own, usual) != 0)
-            tcemu_error_append(&text, ",%s=%s", parameter->name, own);
+            tcemu_phrase_add(&words, ",%s=%s", parameter->name, own);
     }
-    size_t size = strlen(text.message) + 1;
+    size_t size = strlen(words.text) + 1;
     char *copy = malloc(size);
-    return copy ? memcpy(copy, text.message, size) : NULL;
+    return copy ? memcpy(copy, words.text, size) : NULL;
 }
 
 static void drop_from(tcemu_explanation *result, size_t first)
@@ -154,7 +154,7 @@ tcemu_status tcemu_finish_findings(tcemu_explanation *result, size_t most, tcemu
     size_t kept = 0;
     bool made = true;
     for (size_t i = 0, alike = 0; made && i < summary->candidates; i += alike) {
-        tcemu_finding *group = &result->findings[i];
+        tcemu_compared_guess *group = &result->findings[i];
         alike = count_alike(group, summary->candidates - i);
         group->candidate.plan_text = describe(&group->guess.plan);
         made = join(group, alike) && group->candidate.plan_text;

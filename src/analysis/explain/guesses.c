@@ -5,7 +5,8 @@
 #include <stdlib.h>
 #include <tcemu/library.h>
 
-/* What the arrays do not tell of a PyTorch call, a bit each. */
+/* A library's plan depends on these too, which the arrays do not show. Every combination is tried.
+ */
 enum {
     A_TRANSPOSED = 1,
     B_TRANSPOSED = 2,
@@ -57,7 +58,7 @@ static void lay_out(tcemu_matrix *matrix, tcemu_format taken, size_t rows, size_
     matrix->batch_stride = (ptrdiff_t)(rows * columns);
 }
 
-/* The call whose tensors are in the unit's formats. Returns false if nothing is known of it. */
+/* Finds the library's plan for dense tensors in the unit's formats. False if it is only assumed. */
 static bool ask_library(const tcemu_library *library, const tcemu_unit *unit, tcemu_gemm_args args,
                         int call, tcemu_plan *plan, tcemu_library_choice *choice)
 {

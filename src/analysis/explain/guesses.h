@@ -1,4 +1,4 @@
-/* Every pair of a unit and a plan that a search tries. */
+/* A guess is a unit and a plan that may have given the observed result. */
 #ifndef TCEMU_ANALYSIS_EXPLAIN_GUESSES_H
 #define TCEMU_ANALYSIS_EXPLAIN_GUESSES_H
 
@@ -7,9 +7,9 @@
 typedef struct tcemu_guess {
     const tcemu_unit_class *class;
     tcemu_plan plan;
-    const char *library_card;
+    const char *library_card; /* A card whose library is known to run it for this shape, or NULL. */
     tcemu_evidence library_evidence;
-    size_t agreeing; /* Witnesses, before the first that disagreed. */
+    size_t checks_passed; /* The spot checks that it passed before it failed one. */
 } tcemu_guess;
 
 typedef struct tcemu_guesses {
@@ -17,8 +17,8 @@ typedef struct tcemu_guesses {
     size_t count;
 } tcemu_guesses;
 
-/* Simplest plan first. The product's `d` gives the output's format. The caller frees `items`, after
- * a failure too. */
+/* Lists every guess, simplest plan first. The product's `d` gives the output's format. The caller
+ * frees `items`, after a failure too. */
 tcemu_status tcemu_list_guesses(const tcemu_unit_classes *classes, const tcemu_gemm_args *args,
                                 tcemu_guesses *guesses, tcemu_error *error);
 

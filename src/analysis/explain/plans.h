@@ -14,7 +14,7 @@ typedef struct tcemu_plan_list {
 tcemu_status tcemu_list_plans(const tcemu_unit_class *class, const tcemu_gemm_args *args,
                               tcemu_plan_list *plans, tcemu_error *error);
 
-/* One form for plans that must give this product the same bits. */
+/* The simplest plan that must give this product the same bits. */
 tcemu_plan tcemu_simplest_plan(tcemu_plan plan, const tcemu_unit_class *class,
                                const tcemu_gemm_args *args);
 

@@ -1,5 +1,6 @@
-/* Most guesses differ from others only in what they do with their chains' sums. Such a family runs
- * its chains once for the first witness, which is the only one that most guesses see. */
+/* Many guesses have the same chains, and differ only in what they then do with the chains' sums.
+ * They are sorted into such families, and a family's chains are run just once for the first spot
+ * check, which is the only one that most guesses reach. */
 #include "analysis/explain/screen.h"
 
 #include "base/error.h"
@@ -19,9 +20,9 @@ typedef struct member {
 } member;
 
 typedef struct screening {
-    const tcemu_witnesses *witnesses;
+    const tcemu_spot_checks *checks;
     size_t first;
-    tcemu_outcome outcome;
+    tcemu_comparison_rule rule;
     member *members;
     size_t *starts; /* Of each family, and of what would follow the last. */
 } screening;
@@ -31,12 +32,14 @@ typedef struct chain_result {
     uint64_t from_c, before, after;
 } chain_result;
 
-/* Runs plans on one output. A chain that the last plan ran at the same turn is not run again. */
+/* Runs plans on one output. If a plan's nth chain is the same as the last plan's nth, and starts
+ * from the same value, its result is taken from `results`. */
 typedef struct replayer {
     tcemu_worker worker; /* First, so that a worker's address is its replayer's. */
     tcemu_tile_product product;
-    const tcemu_path *path;
-    size_t turn, remembered;
+    const tcemu_path *path; /* The real one, while the product has replaying_path. */
+    size_t turn;            /* The chains that the present plan has run. */
+    size_t remembered;
     chain_result results[REMEMBERED_CHAINS];
 } replayer;
 
@@ -66,7 +69,7 @@ static bool replay_chain(tcemu_worker *worker, const tcemu_chain_operands *opera
 
 static const tcemu_path replaying_path = {.chain = replay_chain};
 
-/* `args` are the replayer's own. */
+/* Computes the one output of `args` by this plan, which it leaves in `args`. */
 static tcemu_status replay_plan(replayer *self, tcemu_gemm_args *args, const tcemu_plan *plan,
                                 tcemu_error *error)
 {
@@ -92,10 +95,10 @@ static tcemu_status screen_members(const screening *work, const member *members,
                                    tcemu_error *error)
 {
     const tcemu_unit *unit = &members->guess->class->unit;
-    tcemu_gemm_args given = work->witnesses->items[work->first].args;
+    tcemu_gemm_args given = work->checks->items[work->first].args;
     const tcemu_matrix observed = tcemu_as_matrix(&given.d);
     uint64_t code = 0;
-    given.d = tcemu_packed_output(&given, &code, work->outcome.format);
+    given.d = tcemu_packed_output(&given, &code, work->rule.format);
     given.plan = &tcemu_chain_plan;
     const tcemu_matrix computed = tcemu_as_matrix(&given.d);
     tcemu_gemm_args args;
@@ -111,10 +114,10 @@ static tcemu_status screen_members(const screening *work, const member *members,
         size_t others = 0;
         tcemu_status status = replay_plan(&self, &args, &guess->plan, error);
         if (status == TCEMU_OK &&
-            tcemu_same_bits(&computed, &observed, work->outcome.any_nan, 0, 0, 0)) {
-            status = tcemu_ask_witnesses(work->witnesses, work->first + 1, unit, &guess->plan,
-                                         work->outcome, &others, error);
-            guess->agreeing = tcemu_larger(guess->agreeing, others + 1);
+            tcemu_same_bits(&computed, &observed, work->rule.any_nan, 0, 0, 0)) {
+            status = tcemu_run_spot_checks(work->checks, work->first + 1, unit, &guess->plan,
+                                           work->rule, &others, error);
+            guess->checks_passed = tcemu_larger(guess->checks_passed, others + 1);
         }
         TCEMU_TRY(tcemu_unless_refused(status));
     }
@@ -165,13 +168,13 @@ static size_t form_families(const tcemu_guesses *guesses, screening *work)
 }
 
 tcemu_status tcemu_screen_guesses(const tcemu_run *run, const tcemu_guesses *guesses,
-                                  const tcemu_witnesses *witnesses, size_t first,
-                                  tcemu_outcome outcome, tcemu_phase phase, tcemu_error *error)
+                                  const tcemu_spot_checks *checks, size_t first,
+                                  tcemu_comparison_rule rule, tcemu_phase phase, tcemu_error *error)
 {
-    if (first >= witnesses->count)
+    if (first >= checks->count)
         return TCEMU_OK;
-    const tcemu_gemm_args *args = &witnesses->items[first].args;
-    screening work = {witnesses, first, outcome, calloc(guesses->count + 1, sizeof(member)),
+    const tcemu_gemm_args *args = &checks->items[first].args;
+    screening work = {checks, first, rule, calloc(guesses->count + 1, sizeof(member)),
                       calloc(guesses->count + 1, sizeof(size_t))};
     tcemu_status status = work.members && work.starts ? TCEMU_OK : TCEMU_OUT_OF_MEMORY(error);
     if (status == TCEMU_OK) {

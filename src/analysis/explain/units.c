@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-/* For A and for B. */
+/* Sets of formats, for A and for B: those worth trying, and those that hold every element. */
 typedef struct operand_formats {
     uint64_t tried[2], lossless[2];
 } operand_formats;

@@ -1,4 +1,5 @@
-/* The units that may have made a result, each once. */
+/* The units that may have given a result. Instructions that compute this product alike form one
+ * class, which is tried once. */
 #ifndef TCEMU_ANALYSIS_EXPLAIN_UNITS_H
 #define TCEMU_ANALYSIS_EXPLAIN_UNITS_H
 
@@ -10,7 +11,7 @@ typedef struct tcemu_unit_class {
     tcemu_unit unit;
     bool rounds_inputs; /* Its formats do not hold every element of A and B. */
     bool refuses;       /* It cannot compute this product. */
-    size_t count;
+    size_t count;       /* Of its instructions, each with its model. */
     const tcemu_instruction **instructions;
     const tcemu_model **models;
 } tcemu_unit_class;
@@ -20,7 +21,8 @@ typedef struct tcemu_unit_classes {
     size_t count;
 } tcemu_unit_classes;
 
-/* Whether a unit is what a kernel without a matrix unit adds with. */
+/* Whether this is the plain chain of fused multiply-adds that a GPU runs without its matrix unit.
+ */
 static inline bool tcemu_is_scalar_code(const tcemu_unit *unit)
 {
     return unit->summation == TCEMU_SUM_FMA && unit->block_size == 1 &&
@@ -33,7 +35,7 @@ tcemu_status tcemu_find_unit_classes(const tcemu_gemm_args *args,
                                      tcemu_unit_classes *classes, tcemu_error *error);
 void tcemu_unit_classes_free(tcemu_unit_classes *classes);
 
-/* NULL stands for any model, or any instruction. */
+/* Whether the class has this instruction of this model. NULL stands for any. */
 bool tcemu_class_has(const tcemu_unit_class *class, const tcemu_model *model,
                      const tcemu_instruction *instruction);
 

@@ -1,10 +1,8 @@
-/* Single dot products with their results: what fitting and probing reason about. */
+/* A case is a single dot product with its result. Fitting and probing reason about these. */
 #ifndef TCEMU_ANALYSIS_FIT_CASES_H
 #define TCEMU_ANALYSIS_FIT_CASES_H
 
-#include "unit/unit.h"
-
-#include <tcemu/fit.h>
+#include "analysis/fit/signature.h"
 
 /* One allocation, for free(). Everything is a code in the signature's formats. */
 typedef struct tcemu_case {
@@ -20,20 +18,12 @@ typedef struct tcemu_cases {
     size_t count, capacity;
 } tcemu_cases;
 
-/* Checks a caller's signature and copies it, with `min_k` never 0. */
-tcemu_status tcemu_signature_read(const tcemu_signature *theirs, tcemu_signature *ours,
-                                  tcemu_error *error);
-tcemu_signature tcemu_signature_of(const tcemu_unit *unit, size_t min_k, size_t k);
-size_t tcemu_signature_blocks(const tcemu_signature *signature, size_t k);
-
-/* Of the products that a sparse instruction stores, as if they were a dense one's. */
-tcemu_signature tcemu_signature_stored(const tcemu_signature *signature);
-
-/* At least `k` products, all zero, with scales of 1. NULL if memory runs out. */
+/* Makes a case of at least `k` products, all zero, with scales of 1. NULL if memory runs out. */
 tcemu_case *tcemu_case_create(const tcemu_signature *signature, size_t k);
 
-/* Takes a case of the stored signature, and puts its products into the first half of each group,
- * or the second where `halves` has that group's bit. NULL stands for memory that ran out. */
+/* Makes a sparse case of a dense one, which has tcemu_signature_stored's signature and is freed.
+ * Its products go into the first half of each group, or the second where `halves` has that group's
+ * bit. NULL, given or returned, means that memory ran out. */
 tcemu_case *tcemu_case_spread(const tcemu_signature *signature, tcemu_case *stored,
                               uint64_t halves);
 
@@ -43,7 +33,7 @@ uint64_t tcemu_case_run(const tcemu_unit *unit, const tcemu_case *item);
 /* The same for each of some tiles with m = n = 1. */
 void tcemu_tiles_run(const tcemu_unit *unit, const tcemu_tiles *dots);
 
-/* Takes the case, after a failure too. NULL stands for memory that ran out. */
+/* Owns the case from now on, even if it fails. A NULL case means that memory ran out. */
 tcemu_status tcemu_cases_add(tcemu_cases *cases, tcemu_case *item, tcemu_error *error);
 tcemu_status tcemu_cases_add_tiles(tcemu_cases *cases, const tcemu_signature *signature,
                                    const tcemu_tiles *tiles, tcemu_error *error);

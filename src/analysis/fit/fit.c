@@ -1,8 +1,10 @@
-/* tcemu_fit: searches, then reports what stays open. */
-#include "analysis/fit/inputs.h"
+/* tcemu_fit. It finds one unit that fits, the first candidate, and then the values that each
+ * parameter could have instead, which are "open". Other units that fit become further candidates,
+ * each with an input that a card could answer to tell it from the rest. */
 #include "analysis/fit/rivals.h"
 #include "analysis/fit/search.h"
-#include "base/error.h"
+#include "analysis/fit/separate.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 
@@ -17,23 +19,22 @@ typedef struct owned_report {
     const tcemu_unit *candidates[MOST_CANDIDATES + 1];
     size_t candidate_count;
     tcemu_open_parameter parameters[TCEMU_MAX_AXES];
-    tcemu_error texts[TCEMU_MAX_AXES];
+    tcemu_phrase texts[TCEMU_MAX_AXES];
     const tcemu_open_parameter *open[TCEMU_MAX_AXES + 1];
     size_t open_count;
 } owned_report;
 
-/* The values on an axis that some unit that fits has. */
-typedef struct opening {
-    bool *fits;
-    bool separable;
-} opening;
+typedef struct open_values {
+    bool *fits;     /* For each value on an axis, whether some unit with it fits. */
+    bool separable; /* Whether an input was found on which two such units disagree. */
+} open_values;
 
 typedef struct fitting {
     tcemu_space space;
     tcemu_cases cases;
     tcemu_cases inputs;       /* Each tells a later candidate from the first. */
     tcemu_cases tie_breakers; /* Each tells two later ones apart. */
-    opening openings[TCEMU_MAX_AXES];
+    open_values open_values[TCEMU_MAX_AXES];
     bool is_base[MOST_CANDIDATES]; /* Whether to explore around a candidate. */
     uint64_t random;
     owned_report *owned;
@@ -93,7 +94,7 @@ static tcemu_status consider(fitting *fit, const tcemu_unit *rival, bool is_base
     return TCEMU_OK;
 }
 
-/* Opens one more value, which `base` can take in the place of its own. */
+/* Considers `base` with one value changed, if that still fits and some input shows the change. */
 static tcemu_status consider_value(fitting *fit, const tcemu_unit *base, int which, int index)
 {
     const tcemu_axis *axis = &fit->space.axes[which];
@@ -106,17 +107,17 @@ static tcemu_status consider_value(fitting *fit, const tcemu_unit *base, int whi
     if (!input)
         return TCEMU_OK;
     free(input);
-    fit->openings[which].separable = true;
+    fit->open_values[which].separable = true;
     bool near = !axis->graded || abs(rival.fraction_bits - base->fraction_bits) == 1;
     return consider(fit, &rival, near && base == &fit->owned->units[0]);
 }
 
-/* Whether `base` can take a value that is not yet open, and is not moot in the first candidate.
+/* Whether `base` can take a value that is not yet open, and that would change the first candidate.
  * A range grows only at its ends. */
 static bool opens_more(fitting *fit, const tcemu_unit *base, int which)
 {
     const tcemu_axis *axis = &fit->space.axes[which];
-    const bool *fits = fit->openings[which].fits;
+    const bool *fits = fit->open_values[which].fits;
     for (int index = 0; index < axis->count; index++) {
         bool at_end =
             (index > 0 && fits[index - 1]) || (index + 1 < axis->count && fits[index + 1]);
@@ -130,15 +131,15 @@ static bool opens_more(fitting *fit, const tcemu_unit *base, int which)
     return false;
 }
 
-/* The candidates come from the ends of each run, and from the values beside the base's own, which
- * are the hardest to rule out. */
+/* Marks the values that `base` can take on one axis. Candidates come from the ends of each run, and
+ * from the values beside the base's own, which are the hardest to rule out. */
 static tcemu_status explore_axis(fitting *fit, const tcemu_unit *base, int which)
 {
     const tcemu_axis *axis = &fit->space.axes[which];
-    bool *fits = fit->openings[which].fits;
+    bool *fits = fit->open_values[which].fits;
     int own = tcemu_axis_index(axis, base);
     if (!fits[own] && base != &fit->owned->units[0])
-        fit->openings[which].separable = true;
+        fit->open_values[which].separable = true;
     fits[own] = true;
     if (!opens_more(fit, base, which))
         return TCEMU_OK;
@@ -178,19 +179,19 @@ static tcemu_status explore(fitting *fit)
     return TCEMU_OK;
 }
 
-static void append_value(tcemu_error *text, const char *before, const tcemu_axis *axis, int index)
+static void append_value(tcemu_phrase *list, const char *before, const tcemu_axis *axis, int index)
 {
     tcemu_unit unit = {0};
     char value[TCEMU_VALUE_SIZE] = "";
     *tcemu_axis_field(axis, &unit) = axis->values[index];
     (void)tcemu_unit_get(&unit, axis->name, value, NULL);
-    tcemu_error_append(text, "%s%s", text->message[0] ? before : "", value);
+    tcemu_phrase_add(list, "%s%s", list->text[0] ? before : "", value);
 }
 
-static void report_axis(owned_report *owned, const tcemu_axis *axis, const opening *open)
+static void report_axis(owned_report *owned, const tcemu_axis *axis, const open_values *open)
 {
-    tcemu_error *text = &owned->texts[owned->open_count];
-    text->message[0] = '\0';
+    tcemu_phrase *list = &owned->texts[owned->open_count];
+    list->text[0] = '\0';
     int values = 0;
     for (int first = 0, last = 0; first < axis->count; first = ++last) {
         if (!open->fits[first])
@@ -198,27 +199,27 @@ static void report_axis(owned_report *owned, const tcemu_axis *axis, const openi
         while (last + 1 < axis->count && open->fits[last + 1] && tcemu_axis_runs_on(axis, last))
             last++;
         values += last - first + 1;
-        append_value(text, ", ", axis, first);
+        append_value(list, ", ", axis, first);
         if (last > first)
-            append_value(text, " to ", axis, last);
+            append_value(list, " to ", axis, last);
     }
     if (values < 2)
         return;
     tcemu_open_parameter *parameter = &owned->parameters[owned->open_count];
-    *parameter = (tcemu_open_parameter){axis->name, text->message, open->separable};
+    *parameter = (tcemu_open_parameter){axis->name, list->text, open->separable};
     owned->open[owned->open_count++] = parameter;
 }
 
-static tcemu_status report_openings(fitting *fit)
+static tcemu_status report_open_values(fitting *fit)
 {
     for (int i = 0; i < fit->space.axis_count; i++) {
-        fit->openings[i].fits = calloc((size_t)fit->space.axes[i].count, sizeof(bool));
-        if (!fit->openings[i].fits)
+        fit->open_values[i].fits = calloc((size_t)fit->space.axes[i].count, sizeof(bool));
+        if (!fit->open_values[i].fits)
             return TCEMU_OUT_OF_MEMORY(fit->error);
     }
     TCEMU_TRY(explore(fit));
     for (int i = 0; i < fit->space.axis_count; i++)
-        report_axis(fit->owned, &fit->space.axes[i], &fit->openings[i]);
+        report_axis(fit->owned, &fit->space.axes[i], &fit->open_values[i]);
     while (fit->tie_breakers.count) {
         tcemu_case *input = fit->tie_breakers.items[--fit->tie_breakers.count];
         TCEMU_TRY(tcemu_cases_add(&fit->inputs, input, fit->error));
@@ -244,7 +245,7 @@ static tcemu_status fit_cases(fitting *fit)
     tcemu_prefer_known(&fit->space, &fit->cases, best);
     tcemu_simplify(&fit->space, &fit->cases, best);
     add_candidate(owned, best);
-    return report_openings(fit);
+    return report_open_values(fit);
 }
 
 static tcemu_status fit_tiles(fitting *fit, const tcemu_signature *theirs, const tcemu_tiles *tiles,
@@ -271,7 +272,7 @@ tcemu_status tcemu_fit(const tcemu_signature *signature, const tcemu_tiles *tile
         return TCEMU_OUT_OF_MEMORY(error);
     tcemu_status status = fit_tiles(&fit, signature, tiles, count, error);
     for (int i = 0; i < fit.space.axis_count; i++)
-        free(fit.openings[i].fits);
+        free(fit.open_values[i].fits);
     tcemu_space_free(&fit.space);
     tcemu_cases_free(&fit.tie_breakers);
     tcemu_cases_free(&fit.cases);

@@ -1,5 +1,6 @@
 #include "analysis/fit/rivals.h"
 
+/* Whether the unit still reproduces the cases with this value on the axis. */
 static bool admits(const tcemu_space *space, tcemu_cases *cases, const tcemu_unit *unit,
                    const tcemu_axis *axis, int index)
 {
@@ -16,7 +17,7 @@ static int furthest(const tcemu_space *space, tcemu_cases *cases, const tcemu_un
     int good = tcemu_axis_index(axis, unit);
     if (admits(space, cases, unit, axis, goal))
         return goal;
-    /* The neighbour first: most parameters are pinned, and that is the quickest to find out. */
+    /* The neighbour first: the cases fix most parameters, which one trial then shows. */
     int next = good + (goal > good ? 1 : -1);
     for (int bad = goal; next != good && next != bad; next = good + (bad - good) / 2) {
         if (admits(space, cases, unit, axis, next))

@@ -1,4 +1,4 @@
-/* What the cases leave open about a unit that reproduces them. */
+/* Given a unit that reproduces the cases, its rivals are the other units that do so too. */
 #ifndef TCEMU_ANALYSIS_FIT_RIVALS_H
 #define TCEMU_ANALYSIS_FIT_RIVALS_H
 

@@ -13,8 +13,9 @@ enum {
     FIRST_SAMPLE = 160,
     SAMPLE_ROOM = 640,
     FAILURES_ADDED = 24,
-    /* A change that helps none of so many failing cases is dropped unseen by the rest. */
-    SCREEN = 20,
+    /* A change that has gained nothing on so many failing cases is not tried on the rest. */
+    EARLY_VERDICT = 20,
+    /* The first so many of `escapes` are tried before any other summation is. */
     CHEAP_ESCAPES = 3,
     PRODUCT_BUDGET = 80000000
 };
@@ -54,6 +55,7 @@ static bool searching(const search *state)
     return state->here.total > 0 && state->products < PRODUCT_BUDGET;
 }
 
+/* Moves to a unit, whether it is closer or not. */
 static void jump(search *state, const tcemu_unit *unit)
 {
     state->here.unit = *unit;
@@ -82,7 +84,7 @@ static bool offer(search *state, tcemu_unit unit)
             continue;
         there.costs[i] = cost_of(state, &unit, i);
         gain += here->costs[i] - there.costs[i];
-        if (++seen == SCREEN && gain <= 0)
+        if (++seen == EARLY_VERDICT && gain <= 0)
             return false;
     }
     for (size_t i = 0; i < state->sample_count && gain > 0; i++) {
@@ -126,6 +128,7 @@ static bool change_one(search *state, int sparseness)
     return improved;
 }
 
+/* Changes one parameter at a time for as long as that helps. */
 static void descend(search *state)
 {
     while (change_one(state, 80))
@@ -137,7 +140,7 @@ static bool change_one_to_anything(search *state)
     return change_one(state, INT_MAX);
 }
 
-/* Where a second change must come with the first: a short axis whole, or else a few values. */
+/* The values to try when several parameters change at once: all of a short axis, or else a few. */
 static bool worth_pairing(const tcemu_axis *axis, int index, int present)
 {
     return index != present && (axis->count <= 16 || abs(index - present) <= 2 || index == 0 ||
@@ -177,7 +180,8 @@ static bool change_three_choices(search *state)
     return change_several(state, state->here.unit, 0, 3, true);
 }
 
-static bool change_dealing(search *state, tcemu_unit unit)
+/* Tries each way to share a step's products among its blocks, with c joining before and after. */
+static bool change_interleave(search *state, tcemu_unit unit)
 {
     bool improved = false;
     for (int run = 1; run <= unit.block_size; run++) {
@@ -202,7 +206,7 @@ static bool change_grouping(search *state)
     for (unit.block_size = 1; unit.block_size <= most_block; unit.block_size++) {
         int most = tcemu_min(tcemu_min(k, 4 * most_block) / unit.block_size, 16);
         for (unit.blocks_per_step = 1; unit.blocks_per_step <= most; unit.blocks_per_step++)
-            improved |= change_dealing(state, unit);
+            improved |= change_interleave(state, unit);
     }
     return improved;
 }
@@ -221,7 +225,8 @@ static bool restart(search *state, tcemu_unit unit)
     return false;
 }
 
-/* A change that mends one failing case may break many, until other parameters follow it. */
+/* Restarts from each single change that mends one failing case, and holds that change fixed: it may
+ * break many others until the rest of the parameters follow it. */
 static bool restart_from_remedies(search *state)
 {
     enum {
@@ -341,7 +346,7 @@ static bool restart_at_random(search *state)
     return false;
 }
 
-/* The cheapest first. */
+/* Ways out of a unit that no single small change improves, the cheapest first. */
 static bool (*const escapes[])(search *) = {try_known_datapaths,
                                             change_one_to_anything,
                                             change_two,

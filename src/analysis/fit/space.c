@@ -14,7 +14,8 @@ enum {
     MOST_SCALED_CARRIES = 44
 };
 
-/* A NaN's tag has too many values to try: it comes with a known datapath, or not at all. */
+/* Whether a parameter has no axis. The signature sets most of these. A NaN's tag has too many
+ * values to try: it comes with a known datapath, or not at all. */
 static bool is_given(size_t offset)
 {
     return offset == AT(a_format) || offset == AT(b_format) || offset == AT(c_format) ||
@@ -171,7 +172,8 @@ void tcemu_space_free(tcemu_space *space)
     space->axis_count = 0;
 }
 
-/* Whether a block of zero products leaves any result as it is. Steps then show nothing. */
+/* Whether a block of zero products leaves any result as it is. If so, no input shows how many
+ * blocks make a step. */
 static bool passes_results_on(const tcemu_unit *unit)
 {
     return unit->summation == TCEMU_SUM_FUSED && unit->fraction_bits >= tcemu_result_bits(unit) &&
@@ -179,7 +181,7 @@ static bool passes_results_on(const tcemu_unit *unit)
            (unit->flush_outputs || !unit->flush_inputs) && !tcemu_narrows_each_step(unit);
 }
 
-static void reset_moot(const tcemu_unit *plain, tcemu_unit *unit)
+static void reset_unused(const tcemu_unit *plain, tcemu_unit *unit)
 {
     if (unit->summation != TCEMU_SUM_STAGED)
         memset(&unit->stage_size, 0, AT(tag_invalid) + sizeof(int) - AT(stage_size));
@@ -213,7 +215,7 @@ static void reset_moot(const tcemu_unit *plain, tcemu_unit *unit)
 bool tcemu_space_settle(const tcemu_space *space, tcemu_unit *unit)
 {
     take_formats(&space->signature, unit);
-    reset_moot(&space->plain, unit);
+    reset_unused(&space->plain, unit);
     return unit->block_size <= space->most_block && tcemu_step_size(unit) <= space->signature.k &&
            tcemu_unit_check(unit, NULL) == TCEMU_OK;
 }

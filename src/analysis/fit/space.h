@@ -1,9 +1,11 @@
-/* The units that have a signature: an axis of values for each parameter that it leaves free.
- * The axes come from the unit's own table, so a new parameter is searched with no change here. */
+/* The space that is searched: all the units with a given signature. Each parameter that the
+ * signature leaves free is an axis, with a list of values. The axes come from the unit's own table,
+ * so a new parameter is searched with no change here. */
 #ifndef TCEMU_ANALYSIS_FIT_SPACE_H
 #define TCEMU_ANALYSIS_FIT_SPACE_H
 
 #include "analysis/fit/cases.h"
+#include "base/sizes.h"
 
 enum {
     TCEMU_MAX_AXES = sizeof(tcemu_unit) / sizeof(int),
@@ -15,8 +17,9 @@ typedef struct tcemu_axis {
     size_t offset;
     int *values;
     int count;
+    /* An axis is one of these two, or else a list of named choices. */
     bool graded; /* Its effect grows along it, so the values that fit are taken to be a range. */
-    bool counts; /* Its values are numbers, but each must be tried. */
+    bool counts; /* Its values are numbers, such as block sizes, but each must be tried. */
 } tcemu_axis;
 
 typedef struct tcemu_space {
@@ -32,11 +35,12 @@ tcemu_status tcemu_space_create(const tcemu_signature *signature, tcemu_space *s
                                 tcemu_error *error);
 void tcemu_space_free(tcemu_space *space);
 
-/* Gives a unit the signature's formats, and resets parameters that others make moot. Returns
+/* Gives a unit the signature's formats, and resets parameters that others leave without
+ * effect. Returns
  * whether it is then a valid unit whose steps fit in the signature's k. */
 bool tcemu_space_settle(const tcemu_space *space, tcemu_unit *unit);
 
-/* `unit` with one parameter changed. False if that gives no valid unit, or is moot. */
+/* `unit` with one parameter changed. False if that unit is not valid, or is no different. */
 bool tcemu_space_move(const tcemu_space *space, const tcemu_unit *unit, const tcemu_axis *axis,
                       int index, tcemu_unit *moved);
 
@@ -62,25 +66,10 @@ static inline bool tcemu_same_unit(const tcemu_unit *left, const tcemu_unit *rig
     return memcmp(left, right, sizeof *left) == 0;
 }
 
-/* The least exponent of a format's smallest number. */
+/* The exponent of a format's smallest subnormal number. */
 static inline int tcemu_tiny_exponent(tcemu_format format)
 {
     return tcemu_min_exponent(format) - tcemu_formats[format].fraction_bits;
-}
-
-static inline int tcemu_min(int left, int right)
-{
-    return left < right ? left : right;
-}
-
-static inline int tcemu_max(int left, int right)
-{
-    return left > right ? left : right;
-}
-
-static inline int tcemu_clamp(int value, int low, int high)
-{
-    return tcemu_max(low, tcemu_min(value, high));
 }
 
 #endif

@@ -1,5 +1,5 @@
 /* Tests of how far below the largest term another still counts, and how it is cut there. */
-#include "analysis/probe/tests.h"
+#include "analysis/probe/directed_tests.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -8,9 +8,11 @@ enum {
     DEEPEST = 66 /* Beyond the widest fused unit and its sticky bit. */
 };
 
+/* How small a term can be and still count. */
 typedef struct depth {
-    int bits;
-    tcemu_answer kept, lost; /* At `bits`, and one lower if the formats reach that far. */
+    int bits; /* The last that was kept: its binades below the largest term, or for a floor its
+                 exponent. */
+    tcemu_answer kept, lost; /* That one, and the next lower one if the formats reach so far. */
 } depth;
 
 static depth measure_beside_cancelling(tcemu_examination *exam, int slot)
@@ -39,7 +41,7 @@ static bool tips_over(tcemu_examination *exam, double c, int exponent, tcemu_ans
         tcemu_query_term(&query, 0, 1);
         double sum = c + ldexp(i - 1, exponent);
         tcemu_query_term(&query, TCEMU_SLOT_C, sum);
-        answers[i] = i != 1 && sum == c ? (tcemu_answer){0} : tcemu_ask(&exam->bench, &query);
+        answers[i] = i != 1 && sum == c ? (tcemu_answer){0} : tcemu_ask(&exam->box, &query);
         results[i] = answers[i].d;
         if (!answers[i].item)
             return false;
@@ -53,13 +55,13 @@ static bool tips_over(tcemu_examination *exam, double c, int exponent, tcemu_ans
 static depth measure_with_one_product(tcemu_examination *exam)
 {
     depth found = {0};
-    int c_bits = tcemu_formats[exam->bench.signature.c].fraction_bits;
+    int c_bits = tcemu_formats[exam->box.signature.c].fraction_bits;
     for (int bits = 1; bits <= c_bits + 1; bits++) {
         tcemu_query query;
         tcemu_query_start(&query, ldexp(1, -bits));
         tcemu_query_term(&query, 0, 1);
         tcemu_query_term(&query, TCEMU_SLOT_C, query.result - 1);
-        tcemu_answer answer = tcemu_ask(&exam->bench, &query);
+        tcemu_answer answer = tcemu_ask(&exam->box, &query);
         if (answer.d != query.result) {
             found.lost = answer;
             return found;
@@ -96,7 +98,7 @@ void tcemu_conclude_extra_bits(tcemu_examination *exam)
         tcemu_cite(exam, TCEMU_FOUND_EXTRA_BITS, (tcemu_answer){window->witnesses[i], 0});
 }
 
-/* c is cut with the products, or outlives them. It waits only if they are cut themselves. */
+/* c is added after the products if it survives at a depth at which a product is cut. */
 static void test_c_join(tcemu_examination *exam, depth of_c, depth of_product)
 {
     exam->c_waits = !of_c.lost.item && of_product.lost.item && of_c.bits > of_product.bits;
@@ -122,8 +124,8 @@ static depth measure_with_third_product(tcemu_examination *exam, int *slot)
     return found;
 }
 
-/* With two products and a c that outlives them, only the first can cut the second. That is told
- * from a rounding of their sum only within the result's precision. */
+/* If a block has two products and never cuts c, only the first product can cut the second. Beyond
+ * the result's precision that would look like a rounding of their sum, so the test stops there. */
 static depth measure_second_product(tcemu_examination *exam)
 {
     depth found = {0};
@@ -133,7 +135,7 @@ static depth measure_second_product(tcemu_examination *exam)
         tcemu_query_term(&query, exam->slots[0], 1);
         tcemu_query_term(&query, exam->slots[1], query.result);
         tcemu_query_term(&query, TCEMU_SLOT_C, -1);
-        tcemu_answer answer = tcemu_ask(&exam->bench, &query);
+        tcemu_answer answer = tcemu_ask(&exam->box, &query);
         if (answer.d != query.result) {
             found.lost = answer;
             break;
@@ -199,7 +201,7 @@ static tcemu_answer ask_alone(tcemu_examination *exam, int slot, int exponent)
     tcemu_query_start(&query, 0);
     query.fixed = true;
     tcemu_query_term(&query, slot, ldexp(1, exponent));
-    return tcemu_ask(&exam->bench, &query);
+    return tcemu_ask(&exam->box, &query);
 }
 
 /* A high floor cuts even a lone term that d could hold. Finds the last exponent that is kept. */
@@ -209,7 +211,7 @@ static depth find_lone_term_lost(tcemu_examination *exam, int lowest)
     for (int exponent = 0; exponent >= lowest; exponent--) {
         tcemu_answer answer = ask_alone(exam, 0, exponent);
         if (!answer.item && !exam->c_waits &&
-            (!exam->guess.flush_inputs || exponent >= tcemu_min_exponent(exam->bench.signature.c)))
+            (!exam->guess.flush_inputs || exponent >= tcemu_min_exponent(exam->box.signature.c)))
             answer = ask_alone(exam, TCEMU_SLOT_C, exponent);
         if (answer.d != ldexp(1, exponent)) {
             found.lost = answer;
@@ -229,10 +231,11 @@ static tcemu_answer ask_at_edge(tcemu_examination *exam, double head, int sign, 
     tcemu_query_term(&query, exam->slots[0], head);
     for (int i = 1; i < 4; i++)
         tcemu_query_term(&query, exam->slots[i], ldexp(i == 1 ? 2 * sign : -sign, exponent));
-    return tcemu_ask(&exam->bench, &query);
+    return tcemu_ask(&exam->box, &query);
 }
 
-/* A low floor shows only by tipping the smallest result, or a tie just below it. */
+/* A low floor shows only where it changes how the smallest result, or a tie just below it, rounds.
+ */
 static depth find_edge_tipped(tcemu_examination *exam, int head_exponent)
 {
     double head = ldexp(1, head_exponent);
@@ -255,7 +258,7 @@ void tcemu_test_floor(tcemu_examination *exam)
 {
     if (!exam->bounded)
         return;
-    tcemu_format format = exam->bench.signature.d;
+    tcemu_format format = exam->box.signature.d;
     int bits = exam->result_bits == TCEMU_UNKNOWN ? exam->c_bits : exam->result_bits;
     int lowest = tcemu_min_exponent(format) - (exam->guess.flush_outputs ? 0 : bits);
     depth found = find_lone_term_lost(exam, lowest);

@@ -1,17 +1,17 @@
 /* Tests of which terms are added together, and in what order. */
-#include "analysis/probe/tests.h"
+#include "analysis/probe/directed_tests.h"
 
 #include <math.h>
 
-static int measure_c_bits(tcemu_bench *bench)
+static int measure_c_bits(tcemu_probed_box *box)
 {
-    int bits = tcemu_min(tcemu_formats[bench->signature.c].fraction_bits,
-                         tcemu_formats[bench->signature.d].fraction_bits);
+    int bits = tcemu_min(tcemu_formats[box->signature.c].fraction_bits,
+                         tcemu_formats[box->signature.d].fraction_bits);
     for (; bits > 0; bits--) {
         tcemu_query query;
         tcemu_query_start(&query, 2 - ldexp(1, -bits));
         tcemu_query_term(&query, TCEMU_SLOT_C, query.result);
-        if (tcemu_ask(bench, &query).d == query.result)
+        if (tcemu_ask(box, &query).d == query.result)
             break;
     }
     return bits;
@@ -27,7 +27,7 @@ static bool shares_rounding(tcemu_examination *exam, int slot, tcemu_answer *ans
     tcemu_query_term(&query, TCEMU_SLOT_C, 2 - last);
     tcemu_query_term(&query, 0, 2 * last);
     tcemu_query_term(&query, slot, -2 * last);
-    *answer = tcemu_ask(&exam->bench, &query);
+    *answer = tcemu_ask(&exam->box, &query);
     return answer->d == query.result;
 }
 
@@ -41,7 +41,7 @@ static bool shares_alignment(tcemu_examination *exam, int slot, tcemu_answer *an
         tcemu_query_term(&query, TCEMU_SLOT_C, 1);
         tcemu_query_term(&query, 0, -1);
         tcemu_query_term(&query, slot, query.result);
-        *answer = tcemu_ask(&exam->bench, &query);
+        *answer = tcemu_ask(&exam->box, &query);
         if (answer->item)
             return answer->d != query.result;
     }
@@ -84,10 +84,10 @@ static void find_later_runs(tcemu_examination *exam, block_test shares, tcemu_an
 
 void tcemu_test_block(tcemu_examination *exam)
 {
-    exam->c_bits = measure_c_bits(&exam->bench);
+    exam->c_bits = measure_c_bits(&exam->box);
     tcemu_answer inside = {0};
     tcemu_answer answer = {0};
-    bool mixed = exam->bench.signature.c != exam->bench.signature.d;
+    bool mixed = exam->box.signature.c != exam->box.signature.d;
     block_test shares =
         mixed && shares_alignment(exam, 1, &answer) ? shares_alignment : shares_rounding;
     for (exam->block = 1; shares(exam, exam->block, &answer); exam->block++) {
@@ -105,8 +105,8 @@ void tcemu_test_block(tcemu_examination *exam)
         conclude_block(exam, inside, answer);
 }
 
-/* Where c waits, its roundings show only the step. A block within it is the products that are cut
- * along with the first two. */
+/* Where c is added after a step, tcemu_test_block has found that whole step. A block within it is
+ * the products that are cut along with the first two. */
 void tcemu_test_inner_block(tcemu_examination *exam)
 {
     if (!exam->bounded || exam->small_slot == TCEMU_SLOT_C)
@@ -148,7 +148,7 @@ static tcemu_answer ask_arranged(tcemu_examination *exam, const int *slots, int 
     tcemu_query_term(&query, slots[first], small);
     tcemu_query_term(&query, slots[second], -1);
     tcemu_query_term(&query, slots[third], 1);
-    return tcemu_ask(&exam->bench, &query);
+    return tcemu_ask(&exam->box, &query);
 }
 
 typedef struct arrangements {

@@ -99,7 +99,7 @@ static void copy_findings(const tcemu_examination *exam, owned_report *owned)
         owned_finding *copy = &owned->findings[feature];
         memcpy(copy->value, note->value, sizeof copy->value);
         for (int i = 0; i < note->witness_count; i++) {
-            copy->witnesses[i] = copy_witness(&exam->bench.signature, note->witnesses[i], &room);
+            copy->witnesses[i] = copy_witness(&exam->box.signature, note->witnesses[i], &room);
             copy->list[i] = &copy->witnesses[i];
         }
         copy->finding = (tcemu_finding){features[feature].name, features[feature].question,

@@ -1,11 +1,11 @@
 /* Tests of the sum: its carries, and when and how it is rounded. */
-#include "analysis/probe/tests.h"
+#include "analysis/probe/directed_tests.h"
 #include "format/value.h"
 
 #include <math.h>
 
-/* As many products a x b, and c = a, as stay below 2^(bits + 2). They need `bits` + 1 carry bits,
- * unless the block is too short, and then there is no answer. */
+/* Asks for c = a and as many products a x b as keep the sum below 2^(bits + 2). They need `bits` +
+ * 1 carry bits, unless the block is too short, and then there is no answer. */
 static tcemu_answer ask_large_sum(tcemu_examination *exam, double a, double b, int bits)
 {
     double limit = ldexp(1, bits + 1);
@@ -18,14 +18,14 @@ static tcemu_answer ask_large_sum(tcemu_examination *exam, double a, double b, i
         sum += a * b;
     }
     /* The margin lets a short result be told from a saturated one. */
-    return sum > 1.05 * limit ? tcemu_ask(&exam->bench, &query) : (tcemu_answer){0};
+    return sum > 1.05 * limit ? tcemu_ask(&exam->box, &query) : (tcemu_answer){0};
 }
 
 /* Terms below 2 give the count that Fasi et al. give. Products near 4 can go one bit further, and
  * that is reported only if it fails. */
 void tcemu_test_carries(tcemu_examination *exam)
 {
-    const tcemu_signature *signature = &exam->bench.signature;
+    const tcemu_signature *signature = &exam->box.signature;
     int fraction_bits = tcemu_min(tcemu_formats[signature->a].fraction_bits,
                                   tcemu_formats[signature->b].fraction_bits);
     double large = 2 - ldexp(1, -tcemu_min(fraction_bits, 3));
@@ -52,7 +52,7 @@ void tcemu_test_carries(tcemu_examination *exam)
     }
 }
 
-/* The sum of 2^growth products of 1 is longer than any term, with nothing cut on the way. */
+/* By how many bits a sum of equal products can outgrow its terms, with nothing cut on the way. */
 static int growth_of(const tcemu_examination *exam)
 {
     int growth = tcemu_bit_length((unsigned)tcemu_max(exam->block - exam->c_waits, 1)) - 1;
@@ -72,7 +72,7 @@ static tcemu_answer ask_long_sum(tcemu_examination *exam, int sign, double tail,
     for (int i = 0; i < 1 << growth; i++)
         tcemu_query_term(&query, exam->slots[i], ldexp(sign, -growth));
     tcemu_query_term(&query, exam->c_waits ? exam->slots[1 << growth] : TCEMU_SLOT_C, sign * tail);
-    tcemu_answer answer = tcemu_ask(&exam->bench, &query);
+    tcemu_answer answer = tcemu_ask(&exam->box, &query);
     answer.d = sign * answer.d - 1;
     return answer;
 }
@@ -87,7 +87,7 @@ static tcemu_answer ask_rounded_sum(tcemu_examination *exam, int sign, int quart
 
 void tcemu_test_result(tcemu_examination *exam)
 {
-    int most = tcemu_formats[exam->bench.signature.d].fraction_bits;
+    int most = tcemu_formats[exam->box.signature.d].fraction_bits;
     tcemu_answer kept = {0};
     tcemu_answer lost = {0};
     int bits = 0;
@@ -127,7 +127,7 @@ void tcemu_test_normalization(tcemu_examination *exam)
     tcemu_query_term(&query, TCEMU_SLOT_C, 2 - last);
     tcemu_query_term(&query, exam->slots[0], 2 * last);
     tcemu_query_term(&query, exam->block > 1 ? exam->slots[1] : 1, last);
-    tcemu_answer answer = tcemu_ask(&exam->bench, &query);
+    tcemu_answer answer = tcemu_ask(&exam->box, &query);
     if (!answer.item)
         return;
     const tcemu_note *order = &exam->notes[TCEMU_FOUND_ORDER_MATTERS];
@@ -142,7 +142,8 @@ void tcemu_test_normalization(tcemu_examination *exam)
     tcemu_cite(exam, TCEMU_FOUND_NORMALIZATION, answer);
 }
 
-/* Products just below the window of c = 1 are within that of the number before it. */
+/* Products that c = 1 just cuts off still count beside the next smaller c, which may then give the
+ * larger result. */
 void tcemu_test_monotonicity(tcemu_examination *exam)
 {
     int bits = exam->bounded ? exam->window : exam->c_bits;
@@ -153,7 +154,7 @@ void tcemu_test_monotonicity(tcemu_examination *exam)
         tcemu_query_term(&query, TCEMU_SLOT_C, i ? 1 : 1 - ldexp(1, -exam->c_bits - 1));
         for (int j = 0; j < exam->block; j++)
             tcemu_query_term(&query, exam->slots[j], ldexp(1, -bits - 1));
-        answers[i] = tcemu_ask(&exam->bench, &query);
+        answers[i] = tcemu_ask(&exam->box, &query);
         if (!answers[i].item)
             return;
     }

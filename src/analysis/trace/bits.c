@@ -7,16 +7,6 @@ enum {
     MOST_EXACT_COLUMNS = 64
 };
 
-static int larger(int left, int right)
-{
-    return left > right ? left : right;
-}
-
-static int smaller(int left, int right)
-{
-    return left < right ? left : right;
-}
-
 static bool has_bits(tcemu_value value)
 {
     return value.kind == TCEMU_FINITE && value.significand;
@@ -47,7 +37,7 @@ int tcemu_result_last_bit(const tcemu_rounded *rounded)
     if (tcemu_is_integer(rounded->format))
         return 0;
     int top = has_bits(rounded->result) ? top_of(rounded->result) : top_of(rounded->exact);
-    return larger(top, tcemu_min_exponent(rounded->format)) - rounded->fraction_bits;
+    return tcemu_max(top, tcemu_min_exponent(rounded->format)) - rounded->fraction_bits;
 }
 
 tcemu_columns tcemu_columns_of(const tcemu_trace *trace, const tcemu_traced_step *step)
@@ -56,8 +46,9 @@ tcemu_columns tcemu_columns_of(const tcemu_trace *trace, const tcemu_traced_step
     int top = INT_MIN;
     int bottom = INT_MAX;
     for (size_t i = step->first_term; i < step->first_term + step->term_count; i++) {
-        top = larger(top, larger(top_of(trace->terms[i].value), top_of(trace->terms[i].kept)));
-        bottom = smaller(bottom, bottom_of(trace->terms[i].value));
+        top =
+            tcemu_max(top, tcemu_max(top_of(trace->terms[i].value), top_of(trace->terms[i].kept)));
+        bottom = tcemu_min(bottom, bottom_of(trace->terms[i].value));
     }
     tcemu_columns columns = {.point = step->exponent, .bar = step->last_bit};
     if (step->operation != TCEMU_STEP_ALIGN) {
@@ -65,14 +56,15 @@ tcemu_columns tcemu_columns_of(const tcemu_trace *trace, const tcemu_traced_step
         columns.point = integer || top == INT_MIN ? 0 : top;
         columns.bar = rounded->format ? tcemu_result_last_bit(rounded) : bottom;
         if (top == INT_MIN || rounded->exact.kind != TCEMU_FINITE || tcemu_is_zero(rounded->exact))
-            columns.bar = larger(bottom, columns.point - larger(rounded->fraction_bits, 23));
+            columns.bar = tcemu_max(bottom, columns.point - tcemu_max(rounded->fraction_bits, 23));
         columns.bar =
-            larger(smaller(columns.bar, columns.point), columns.point - MOST_EXACT_COLUMNS);
+            tcemu_max(tcemu_min(columns.bar, columns.point), columns.point - MOST_EXACT_COLUMNS);
     }
-    top =
-        larger(larger(top, columns.point), larger(top_of(rounded->exact), top_of(rounded->result)));
-    columns.top = smaller(top, columns.bar + TCEMU_MOST_KEPT_COLUMNS - 1);
-    columns.bottom = larger(smaller(bottom, columns.bar), columns.bar - TCEMU_MOST_CUT_COLUMNS);
+    top = tcemu_max(tcemu_max(top, columns.point),
+                    tcemu_max(top_of(rounded->exact), top_of(rounded->result)));
+    columns.top = tcemu_min(top, columns.bar + TCEMU_MOST_KEPT_COLUMNS - 1);
+    columns.bottom =
+        tcemu_max(tcemu_min(bottom, columns.bar), columns.bar - TCEMU_MOST_CUT_COLUMNS);
     return columns;
 }
 
@@ -100,13 +92,13 @@ tcemu_bits_text tcemu_draw_bits(tcemu_columns columns, tcemu_value value, tcemu_
         return row;
     }
     row.text[0] = "+-"[has_bits(kept) ? kept.negative : value.negative];
-    int top = smaller(larger(top_of(kept), columns.point), columns.top);
-    for (int exponent = top; exponent >= larger(columns.bar, last_bit); exponent--)
+    int top = tcemu_min(tcemu_max(top_of(kept), columns.point), columns.top);
+    for (int exponent = top; exponent >= tcemu_max(columns.bar, last_bit); exponent--)
         row.text[offset_of(columns, exponent)] = "01"[bit_at(kept, exponent)];
     if (columns.bar < columns.point)
         row.text[offset_of(columns, columns.point) + 1] = '.';
     int bottom = bottom_of(value);
-    for (int exponent = columns.bar - 1; exponent >= larger(bottom, columns.bottom); exponent--)
+    for (int exponent = columns.bar - 1; exponent >= tcemu_max(bottom, columns.bottom); exponent--)
         row.text[offset_of(columns, exponent)] = "01"[bit_at(value, exponent)];
     if (bottom < columns.bottom)
         row.text[offset_of(columns, columns.bottom - 1)] = '~';
@@ -121,7 +113,7 @@ tcemu_bits_text tcemu_draw_carries(tcemu_columns columns, const tcemu_trace *tra
     tcemu_bits_text row = blank_row(columns);
     int bottom = INT_MAX;
     for (size_t i = 0; i < step->term_count; i++)
-        bottom = smaller(bottom, bottom_of(terms[i].kept));
+        bottom = tcemu_min(bottom, bottom_of(terms[i].kept));
     bool any = false;
     long carry = 0;
     for (int exponent = bottom; exponent <= columns.top; exponent++) {

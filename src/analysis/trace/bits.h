@@ -1,4 +1,5 @@
-/* One step of a trace as a sum in binary columns. */
+/* One step of a trace as a sum in binary columns, such as `+ 1.0110|01~`. The bar follows the last
+ * bit that is kept, and a tilde says that more bits were cut than are shown. */
 #ifndef TCEMU_ANALYSIS_TRACE_BITS_H
 #define TCEMU_ANALYSIS_TRACE_BITS_H
 
@@ -15,7 +16,8 @@ typedef struct tcemu_bits_text {
     char text[TCEMU_BITS_TEXT_SIZE];
 } tcemu_bits_text;
 
-/* Exponents: of the first column, of those before the point and the bar, and of the last. */
+/* The exponents of four columns: the first, the one just before the point, the one just before the
+ * bar, and the last. */
 typedef struct tcemu_columns {
     int top, point, bar, bottom;
 } tcemu_columns;

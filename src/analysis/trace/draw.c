@@ -1,7 +1,8 @@
 /* Lays a trace out as text: some steps bit by bit, and the rest in a line each. */
 #include "analysis/trace/bits.h"
-#include "base/error.h"
+#include "analysis/trace/choose_blocks.h"
 #include "base/float_mode.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -11,11 +12,10 @@
 #include <stdlib.h>
 
 enum {
-    /* So many blocks are all drawn unless asked otherwise. */
-    FEW_BLOCKS = 4,
     CELL_SIZE = 160
 };
 
+/* One column's text in one line. */
 typedef struct cell {
     char text[CELL_SIZE];
 } cell;
@@ -28,10 +28,9 @@ typedef struct row {
 
 typedef struct drawing {
     const tcemu_trace *trace;
-    FILE *out;
-    bool *chosen; /* For each block. */
-    bool draws_plan;
-    bool after_drawing;
+    tcemu_text out;
+    tcemu_block_choice choice;
+    bool after_drawing; /* Whether the last step was drawn bit by bit, and wants a blank line. */
     int label_width, factors_width, value_width;
 } drawing;
 
@@ -40,7 +39,7 @@ TCEMU_PRINTF(2) static void append(cell *to, const char *format, ...)
     size_t used = strlen(to->text);
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(to->text + used, sizeof to->text - used, format, arguments);
+    tcemu_vformat(to->text + used, sizeof to->text - used, format, arguments);
     va_end(arguments);
 }
 
@@ -148,7 +147,8 @@ static cell rounding_text(const tcemu_traced_step *step)
     return text;
 }
 
-/* The terms, then the carries, the sum and the result. False for a row that is left out. */
+/* Row `index` of a step's drawing, which has the terms, then the carries, the sum and the result.
+ * False for a row that is left out. */
 static bool row_at(const drawing *self, size_t number, tcemu_columns columns, size_t index,
                    row *line)
 {
@@ -221,12 +221,12 @@ static void widen(int *width, const cell *text)
     *width = length > *width ? length : *width;
 }
 
-static void print_line(const drawing *self, const char *text)
+static void print_line(drawing *self, const char *text)
 {
     size_t length = strlen(text);
     while (length && text[length - 1] == ' ')
         length--;
-    fprintf(self->out, "%.*s\n", (int)length, text);
+    tcemu_text_add(&self->out, "%.*s\n", (int)length, text);
 }
 
 static void draw_step(drawing *self, size_t number)
@@ -243,17 +243,17 @@ static void draw_step(drawing *self, size_t number)
         widen(&widths[2], &line.value);
     }
 
-    fputs(number ? "\n" : "", self->out);
+    tcemu_text_add(&self->out, "%s", number ? "\n" : "");
     if (step->place.block == TCEMU_NOWHERE)
-        fprintf(self->out, "%s", action_text(self->trace, step).text);
+        tcemu_text_add(&self->out, "%s", action_text(self->trace, step).text);
     else
-        fprintf(self->out, "%s: %s", place_text(step->place).text,
-                tcemu_operation_name(step->operation));
+        tcemu_text_add(&self->out, "%s: %s", place_text(step->place).text,
+                       tcemu_operation_name(step->operation));
     if (step->operation == TCEMU_STEP_ALIGN)
-        fprintf(self->out, " to 2^%d, keep %d bits below it\n", step->exponent,
-                step->exponent - step->last_bit);
+        tcemu_text_add(&self->out, " to 2^%d, keep %d bits below it\n", step->exponent,
+                       step->exponent - step->last_bit);
     else
-        fprintf(self->out, ", in units of 2^%d\n", columns.point);
+        tcemu_text_add(&self->out, ", in units of 2^%d\n", columns.point);
     for (size_t i = 0; i < step->term_count + 3; i++) {
         char text[sizeof line + 16];
         if (!row_at(self, number, columns, i, &line))
@@ -264,14 +264,6 @@ static void draw_step(drawing *self, size_t number)
         print_line(self, text);
     }
     self->after_drawing = true;
-}
-
-static bool is_struck(const tcemu_trace *trace, const tcemu_traced_step *step)
-{
-    bool struck = step->operation == TCEMU_STEP_FAULT;
-    for (size_t i = 0; i < step->term_count; i++)
-        struck = struck || trace->terms[step->first_term + i].faulty;
-    return struck;
 }
 
 /* The steps from `first` up to `end`, which are a block or one action of the plan. */
@@ -291,7 +283,7 @@ static row summary_of(const tcemu_trace *trace, size_t first, size_t end)
         if (step->operation != TCEMU_STEP_FAULT)
             lost += loss(step->rounded.exact, step->rounded.result);
         events |= step->events;
-        struck = struck || is_struck(trace, step);
+        struck = struck || tcemu_step_has_fault(trace, step);
     }
     if (last->place.block == TCEMU_NOWHERE)
         append(&line.factors, " as %s", tcemu_format_names[last->rounded.format]);
@@ -323,8 +315,8 @@ static bool is_plain(const tcemu_traced_step *step)
 static bool is_drawn(const drawing *self, const tcemu_traced_step *step)
 {
     if (step->place.block != TCEMU_NOWHERE)
-        return self->chosen[step->place.block];
-    return self->draws_plan && !is_plain(step);
+        return self->choice.blocks[step->place.block];
+    return self->choice.plan && !is_plain(step);
 }
 
 static void print_summary(drawing *self, const row *line)
@@ -344,10 +336,10 @@ static void print_plain_step(drawing *self, size_t number)
     if (step->term_count)
         line = row_of_term(step, &self->trace->terms[step->first_term],
                            tcemu_columns_of(self->trace, step));
-    fprintf(self->out, "%ss%zu = %s%s%s = %s%s%s\n", self->after_drawing ? "\n" : "", number,
-            line.label.text, *line.factors.text ? ": " : "", line.factors.text,
-            value_text(step, step->rounded.result).text, *line.remark.text ? "  " : "",
-            line.remark.text);
+    tcemu_text_add(&self->out, "%ss%zu = %s%s%s = %s%s%s\n", self->after_drawing ? "\n" : "",
+                   number, line.label.text, *line.factors.text ? ": " : "", line.factors.text,
+                   value_text(step, step->rounded.result).text, *line.remark.text ? "  " : "",
+                   line.remark.text);
     self->after_drawing = false;
 }
 
@@ -375,98 +367,25 @@ static void draw_all(drawing *self)
     }
     const tcemu_traced_step *store = &trace->steps[trace->step_count - 1];
     tcemu_format format = store->rounded.format;
-    fprintf(self->out, "\nD = %s (%s 0x%0*" PRIX64 ")\n",
-            value_text(store, store->rounded.result).text, tcemu_format_names[format],
-            2 * tcemu_formats[format].bytes, trace->result);
-}
-
-static void choose_by_default(drawing *self)
-{
-    const tcemu_trace *trace = self->trace;
-    const tcemu_events grave = TCEMU_KIND(OVERFLOW) | TCEMU_KIND(FLUSHED) | TCEMU_KIND(NAN);
-    self->draws_plan = trace->blocks <= FEW_BLOCKS;
-    memset(self->chosen, self->draws_plan, trace->blocks);
-    for (const tcemu_traced_step *step = trace->steps; step < trace->steps + trace->step_count;
-         step++) {
-        if (step->place.block != TCEMU_NOWHERE &&
-            ((step->events & grave) || is_struck(trace, step))) {
-            self->chosen[step->place.block] = true;
-            return;
-        }
-    }
-    self->chosen[0] = true;
-}
-
-static bool read_block(const char **text, size_t *block)
-{
-    if (**text < '0' || **text > '9')
-        return false;
-    char *end = NULL;
-    *block = strtoull(*text, &end, 10);
-    *text = end;
-    return true;
-}
-
-static tcemu_status choose(drawing *self, const char *blocks, tcemu_error *error)
-{
-    size_t count = self->trace->blocks;
-    self->draws_plan = strcmp(blocks, "all") == 0;
-    memset(self->chosen, self->draws_plan, count);
-    if (self->draws_plan || strcmp(blocks, "none") == 0)
-        return TCEMU_OK;
-    for (const char *next = blocks;; next++) {
-        size_t first = 0;
-        bool valid = read_block(&next, &first);
-        size_t last = first;
-        if (valid && *next == '-') {
-            next++;
-            valid = read_block(&next, &last);
-        }
-        if (!valid || last < first || (*next && *next != ','))
-            return TCEMU_FAIL(error, TCEMU_INVALID,
-                              "'%.100s' names no blocks: give all, none, or a list such as 0-3,7",
-                              blocks);
-        if (last >= count)
-            return TCEMU_FAIL(error, TCEMU_INVALID,
-                              "there is no block %zu: this output has blocks 0 to %zu", last,
-                              count - 1);
-        memset(self->chosen + first, true, last - first + 1);
-        if (!*next)
-            return TCEMU_OK;
-    }
-}
-
-static tcemu_status draw_to_text(drawing *self, char **text, tcemu_error *error)
-{
-    size_t length = 0;
-    self->out = open_memstream(text, &length);
-    if (!self->out)
-        return TCEMU_OUT_OF_MEMORY(error);
-    /* printf rounds as the caller's mode says. */
-    const tcemu_float_mode callers_mode = tcemu_use_default_float_mode();
-    draw_all(self);
-    tcemu_use_float_mode(&callers_mode);
-    bool failed = ferror(self->out);
-    if (fclose(self->out) == 0 && !failed && *text)
-        return TCEMU_OK;
-    free(*text);
-    *text = NULL;
-    return TCEMU_OUT_OF_MEMORY(error);
+    tcemu_text_add(&self->out, "\nD = %s (%s 0x%0*" PRIX64 ")\n",
+                   value_text(store, store->rounded.result).text, tcemu_format_names[format],
+                   2 * tcemu_formats[format].bytes, trace->result);
 }
 
 tcemu_status tcemu_trace_draw(const tcemu_trace *trace, const char *blocks, char **text,
                               tcemu_error *error)
 {
     *text = NULL;
-    drawing self = {.trace = trace, .chosen = calloc(trace->blocks, sizeof(bool))};
-    if (!self.chosen)
-        return TCEMU_OUT_OF_MEMORY(error);
-    if (!blocks)
-        choose_by_default(&self);
-    tcemu_status status = blocks ? choose(&self, blocks, error) : TCEMU_OK;
-    if (status == TCEMU_OK)
-        status = draw_to_text(&self, text, error);
-    free(self.chosen);
+    drawing self = {.trace = trace};
+    tcemu_status status = tcemu_choose_blocks(trace, blocks, &self.choice, error);
+    if (status == TCEMU_OK) {
+        /* printf rounds as the caller's mode says. */
+        const tcemu_float_mode callers_mode = tcemu_use_default_float_mode();
+        draw_all(&self);
+        tcemu_use_float_mode(&callers_mode);
+        status = tcemu_text_finish(&self.out, text, error);
+    }
+    free(self.choice.blocks);
     return status;
 }
 

@@ -1,4 +1,4 @@
-/* Writes down what the plan and the engine show of one output. */
+/* Builds a trace's steps and terms, by watching the plan and observing the engine. */
 #include "analysis/trace/trace.h"
 
 #include "analysis/sample.h"
@@ -12,10 +12,10 @@ enum {
 };
 
 /* Which step's result one of the plan's buffers holds. */
-typedef struct holding {
+typedef struct buffer_contents {
     const void *buffer;
     size_t step;
-} holding;
+} buffer_contents;
 
 typedef struct recorder {
     tcemu_watcher watcher;
@@ -24,19 +24,19 @@ typedef struct recorder {
     tcemu_trace *trace;
     tcemu_follower *follower;
     tcemu_status status;
-    size_t step_room, term_room, holding_room;
-    size_t terms_taken; /* Those after them belong to the next step. */
+    size_t step_room, term_room, buffer_room; /* What each array is allocated for. */
+    size_t terms_taken; /* By the steps so far. Any later terms belong to the next step. */
 
-    holding *holdings;
-    size_t holding_count;
-    tcemu_latest latest;
+    buffer_contents *buffers;
+    size_t buffer_count;
+    tcemu_last_written latest;
     tcemu_events seen[TCEMU_SITES];
 
     tcemu_block_place place;
-    size_t c_step;       /* What made the accumulator. */
+    size_t c_step;       /* The step whose result is the present c. */
     size_t waiting_step; /* The same for a c that joins after the step. */
-    /* What each k stands for in the block under way: its product, and then each sum that it leads.
-     */
+    /* The engine names a partial sum by the k of its first product. For each k of the present step,
+     * this is what the name stands for now. */
     tcemu_traced_term *by_k;
 } recorder;
 
@@ -120,11 +120,6 @@ static void ignore_signal(void *context)
     (void)context;
 }
 
-static double stored_number(const tcemu_matrix *matrix, size_t row, size_t column)
-{
-    return tcemu_code_to_double(matrix->format, tcemu_matrix_code(matrix, 0, row, column));
-}
-
 static void on_factors(void *context, size_t k, tcemu_value a, tcemu_value b, bool stored)
 {
     recorder *self = context;
@@ -138,8 +133,8 @@ static void on_factors(void *context, size_t k, tcemu_value a, tcemu_value b, bo
     entry->k = place;
     entry->a = tcemu_nearest_double(a);
     entry->b = tcemu_nearest_double(b);
-    entry->stored_a = stored_number(&args->a, 0, place);
-    entry->stored_b = stored_number(&args->b, place, 0);
+    entry->stored_a = tcemu_matrix_number(&args->a, 0, 0, place);
+    entry->stored_b = tcemu_matrix_number(&args->b, 0, place, 0);
 }
 
 static void on_product(void *context, size_t k, tcemu_value *product)
@@ -177,6 +172,7 @@ static void on_term(void *context, size_t k, tcemu_value value)
     add_engine_term(context, k, value, value);
 }
 
+/* Gives the latest step the events that the follower has found since the one before. */
 static void claim_events(recorder *self)
 {
     if (self->status == TCEMU_OK)
@@ -223,44 +219,46 @@ static void on_end(void *context, tcemu_value *accumulator)
     const struct tcemu_followed *output = &self->follower->output;
     /* A fused block makes +0 of -0 after its rounding. */
     if (self->status == TCEMU_OK)
-        self->trace->steps[self->trace->step_count - 1].rounded.result = output->unstruck;
+        self->trace->steps[self->trace->step_count - 1].rounded.result =
+            output->result_before_faults;
     if (output->result_changed) {
-        add_term(self, result_of(self->trace->step_count - 1), output->unstruck, output->unstruck);
+        add_term(self, result_of(self->trace->step_count - 1), output->result_before_faults,
+                 output->result_before_faults);
         add_step(self, (tcemu_traced_step){TCEMU_STEP_FAULT, TCEMU_SITE_SUM, self->place,
-                                           .rounded =
-                                               tcemu_rounded_as_ieee(output->unstruck, *accumulator,
-                                                                     unit_of(self)->accumulator)});
+                                           .rounded = tcemu_rounded_as_ieee(
+                                               output->result_before_faults, *accumulator,
+                                               unit_of(self)->accumulator)});
     }
     claim_events(self);
     self->c_step = self->trace->step_count - 1;
 }
 
-static holding *holding_of(recorder *self, const void *buffer)
+static buffer_contents *contents_of(recorder *self, const void *buffer)
 {
-    for (size_t i = self->holding_count; i--;) {
-        if (self->holdings[i].buffer == buffer)
-            return &self->holdings[i];
+    for (size_t i = self->buffer_count; i--;) {
+        if (self->buffers[i].buffer == buffer)
+            return &self->buffers[i];
     }
     return NULL;
 }
 
 static size_t step_in(recorder *self, const void *buffer)
 {
-    const holding *held = holding_of(self, buffer);
+    const buffer_contents *held = contents_of(self, buffer);
     return held ? held->step : TCEMU_NOWHERE;
 }
 
-static void hold(recorder *self, const void *buffer, size_t step)
+static void note_contents(recorder *self, const void *buffer, size_t step)
 {
-    holding *held = holding_of(self, buffer);
+    buffer_contents *held = contents_of(self, buffer);
     if (!held) {
-        self->holdings =
-            grown(self, self->holdings, self->holding_count, &self->holding_room, sizeof *held);
+        self->buffers =
+            grown(self, self->buffers, self->buffer_count, &self->buffer_room, sizeof *held);
         if (self->status != TCEMU_OK)
             return;
-        held = &self->holdings[self->holding_count++];
+        held = &self->buffers[self->buffer_count++];
     }
-    *held = (holding){buffer, step};
+    *held = (buffer_contents){buffer, step};
 }
 
 static bool see_chain(recorder *self, const tcemu_tile_work *work, const tcemu_action *chain)
@@ -278,7 +276,7 @@ static bool see_chain(recorder *self, const tcemu_tile_work *work, const tcemu_a
     follower->next = NULL;
     self->seen[TCEMU_SITE_SUM] |= follower->output.events;
     self->trace->blocks += tcemu_follower_blocks(follower);
-    hold(self, chain->values, self->c_step);
+    note_contents(self, chain->values, self->c_step);
     return going && self->status == TCEMU_OK;
 }
 
@@ -330,7 +328,7 @@ static size_t see_arithmetic(recorder *self, const tcemu_tile_work *work,
     if (adds)
         add_term(self, result_of(step_in(self, action->values)), outcome.total, outcome.total);
     add_multiple(self, source, outcome.term, outcome.factor);
-    tcemu_events events = tcemu_without_echoes(outcome.events, self->seen[site]);
+    tcemu_events events = tcemu_without_repeats(outcome.events, self->seen[site]);
     self->seen[site] |= events;
     return add_step(self, (tcemu_traced_step){operations[action->kind], site, TCEMU_NO_BLOCK,
                                               .rounded = outcome.rounded, .events = events});
@@ -347,21 +345,21 @@ static bool see(const tcemu_tile_work *work, const tcemu_action *action)
         tcemu_follower_begin_tile(self->follower, work, self->faults);
         break;
     case TCEMU_ACTION_CLEAR:
-        hold(self, action->values, TCEMU_NOWHERE);
+        note_contents(self, action->values, TCEMU_NOWHERE);
         break;
     case TCEMU_ACTION_COPY:
-        hold(self, action->values, step_in(self, action->terms));
+        note_contents(self, action->values, step_in(self, action->terms));
         break;
     case TCEMU_ACTION_LOAD:
-        hold(self, action->values, see_load(self, work, action));
+        note_contents(self, action->values, see_load(self, work, action));
         break;
     case TCEMU_ACTION_CHAIN:
         going = see_chain(self, work, action);
         break;
     default:
-        hold(self, action->values, see_arithmetic(self, work, action));
+        note_contents(self, action->values, see_arithmetic(self, work, action));
     }
-    self->latest = tcemu_latest_after(work, self->latest, action);
+    self->latest = tcemu_last_written_after(work, self->latest, action);
     return going;
 }
 
@@ -377,7 +375,7 @@ tcemu_status tcemu_trace_record(const tcemu_unit *unit, const tcemu_gemm_args *a
     recorder self = {
         .watcher = {memory_bytes, see}, .args = args, .faults = faults, .trace = trace};
     tcemu_status status = tcemu_gemm_watched(unit, args, &self.watcher, error);
-    free(self.holdings);
+    free(self.buffers);
     if (self.status == TCEMU_UNSUPPORTED)
         return TCEMU_FAIL(error, TCEMU_UNSUPPORTED,
                           "this output takes more than %d steps or terms, which is a trace's limit",

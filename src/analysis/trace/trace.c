@@ -1,4 +1,4 @@
-/* Picks out one output, has it recorded, and hands out the steps. */
+/* The public calls: cut one output out of a product, record it, and hand out its steps. */
 #include "analysis/trace/trace.h"
 
 #include "analysis/sample.h"
@@ -37,7 +37,8 @@ static tcemu_status check_product(const tcemu_unit *unit, const size_t place[3],
     return TCEMU_OK;
 }
 
-/* Keeps those that strike the output, which is then the only one. */
+/* Keeps the faults that strike the traced output, and moves them to its place in a product of one.
+ */
 static void keep_striking_faults(tcemu_faults *faults, const size_t place[3])
 {
     size_t kept = 0;
@@ -117,6 +118,14 @@ void tcemu_trace_free(tcemu_trace *trace)
 uint64_t tcemu_trace_result(const tcemu_trace *trace)
 {
     return trace->result;
+}
+
+bool tcemu_step_has_fault(const tcemu_trace *trace, const tcemu_traced_step *step)
+{
+    bool struck = step->operation == TCEMU_STEP_FAULT;
+    for (size_t i = 0; i < step->term_count; i++)
+        struck = struck || trace->terms[step->first_term + i].faulty;
+    return struck;
 }
 
 size_t tcemu_trace_blocks(const tcemu_trace *trace)

@@ -25,6 +25,7 @@ typedef enum tcemu_origin {
     TCEMU_FROM_BIAS
 } tcemu_origin;
 
+/* The fields of these two mean what they do in tcemu_trace_term and tcemu_trace_step. */
 typedef struct tcemu_traced_term {
     tcemu_origin origin;
     bool faulty;
@@ -52,6 +53,9 @@ struct tcemu_trace {
 };
 
 const char *tcemu_operation_name(tcemu_operation operation);
+
+/* Whether a fault changed the step's result or one of its terms. */
+bool tcemu_step_has_fault(const tcemu_trace *trace, const tcemu_traced_step *step);
 
 /* Runs a product of one output, and adds its steps to the trace. */
 tcemu_status tcemu_trace_record(const tcemu_unit *unit, const tcemu_gemm_args *args,

@@ -6,9 +6,11 @@
 
 typedef struct tcemu_cuts {
     size_t k;
-    size_t splits, grain;
+    size_t splits;
+    size_t grain; /* A split is a whole number of this many k. */
     size_t chunk; /* The k in a contiguous split, and 0 if the splits interleave. */
-    size_t lanes, lane_run;
+    size_t lanes;
+    size_t lane_run;    /* The consecutive k that a lane takes at its turn. */
     size_t promotion;   /* 0 for none. */
     size_t scale_depth; /* 0 unless the plan applies scales that change along k. */
 } tcemu_cuts;

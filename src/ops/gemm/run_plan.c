@@ -40,6 +40,7 @@ tcemu_format tcemu_plan_c_format(const tcemu_plan *plan, const tcemu_unit *unit,
     return has_c(args) ? tcemu_carrier(unit) : TCEMU_NO_FORMAT;
 }
 
+/* Whether the unit computes all of the result, with no arithmetic around it. */
 static bool is_one_chain_alone(const tcemu_plan *plan, const tcemu_unit *unit,
                                const tcemu_gemm_args *args, const tcemu_cuts *cuts)
 {
@@ -49,6 +50,7 @@ static bool is_one_chain_alone(const tcemu_plan *plan, const tcemu_unit *unit,
            !tcemu_plan_has_scales(unit, args);
 }
 
+/* How many buffers a reduction of `count` terms needs. */
 static size_t terms_held(size_t count, tcemu_reduction reduction)
 {
     return tcemu_reduces_in_turn(reduction) ? tcemu_smaller(count, 2) : count;
@@ -66,6 +68,7 @@ size_t tcemu_plan_buffers(const tcemu_plan *plan, const tcemu_unit *unit,
     return tcemu_larger(sums, 2) + tcemu_plan_has_scales(unit, args);
 }
 
+/* The buffer that lies `count` after this one. */
 static char *after(const plan_run *self, char *buffer, size_t count)
 {
     return buffer + count * self->buffer_bytes;
@@ -116,7 +119,8 @@ static void reduce_through_buffers(const plan_run *self, char *terms, size_t cou
     fold(self, terms, buffers, 1);
 }
 
-/* 128 threads, two halvings in shared memory, four threads, and then one. */
+/* As a block of 128 GPU threads does it: each sums its share of the terms, two halvings follow in
+ * shared memory, then four threads add what is left, and then one. */
 static void reduce_in_one_block(const plan_run *self, char *terms, size_t count)
 {
     static const size_t stages[] = {128, 64, 32, 4, 1};

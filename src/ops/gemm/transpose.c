@@ -1,7 +1,7 @@
 #include "ops/gemm/transpose.h"
 
 enum {
-    /* With fewer there is little to gain. */
+    /* With fewer rows there is little to gain. */
     LEAST_ROWS = 128
 };
 

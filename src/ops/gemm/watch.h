@@ -1,4 +1,5 @@
-/* Shows each thing that a plan does to a tile, so that no analysis has to know the plans. */
+/* Lets an analysis watch a GEMM. It is shown each action of the plan on each tile, and so need not
+ * know the plans itself. */
 #ifndef TCEMU_OPS_GEMM_WATCH_H
 #define TCEMU_OPS_GEMM_WATCH_H
 

@@ -1,5 +1,5 @@
 /* The path of IEEE units whose D, narrower than the accumulator, is the next step's C: one step of
- * the plain unit, then a rounding. */
+ * the same unit without that rounding, and then the rounding. */
 #include "ops/gemm/kernel/kernel.h"
 
 /* The same product on a unit that does not round its D. */
@@ -16,7 +16,7 @@ static void set_up(unrounded *plain, const tcemu_tile_product *product)
     plain->product.path = tcemu_kernel_path(product->kernel, &plain->unit);
 }
 
-/* These read c by its value alone, whatever its format. */
+/* These summations read c by its value alone, so it does not matter that it is held as an f32. */
 static bool accepts(const tcemu_unit *unit)
 {
     return tcemu_narrows_each_step(unit) && unit->accumulator == TCEMU_F32 &&

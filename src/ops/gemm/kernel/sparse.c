@@ -29,7 +29,7 @@ static bool accepts(const tcemu_unit *unit)
            (unit->summation == TCEMU_SUM_FUSED || unit->summation == TCEMU_SUM_INTEGER);
 }
 
-/* The panel, a second B, then the dense path's own. */
+/* The workspace holds the panel and a masked copy of its B, and after those the dense path's. */
 static size_t own_bytes(const tcemu_tile_product *product)
 {
     return tcemu_gathered_a_bytes(product) + 2 * tcemu_gathered_b_bytes(product);

@@ -1,12 +1,13 @@
-/* A short exact block. Doubles hold its sum whenever the terms' bits lie close together, which the
- * exponents show. Otherwise the sum in doubles nearly always rounds as the exact one does, and the
- * engine settles the few lanes where it may not. */
+/* The path of units that round a short block's exact sum once. Doubles hold its sum whenever the
+ * terms' bits lie close together, which the exponents show. Otherwise the sum in doubles nearly
+ * always rounds as the exact one does, and the engine settles the few lanes where it may not. */
 #include "ops/gemm/kernel/vector/paths.h"
 
 enum {
     LONGEST_BLOCK = 8,
     /* A term is below 4 times its binade, and 9 terms carry 4 bits further: 47 + 2 + 4 = 53. */
     WIDEST_SPAN = 47,
+    /* Moves a zero's exponent out of the way of every other. */
     FAR = 1000
 };
 
@@ -77,10 +78,12 @@ static float run_engine(const micro_tile *tile, size_t block, size_t row, size_t
     return c;
 }
 
-/* Keeps what each addition loses, so that the exact sum is known to lie between two doubles. */
-static __attribute__((noinline)) floats add_with_care(const micro_tile *tile,
-                                                      const widened_factors *wide, size_t block,
-                                                      size_t row, size_t v, floats c)
+/* Adds up what each addition loses, which puts the exact sum between two doubles. If both round to
+ * the same f32, that is the result, and otherwise the engine finds it. */
+static __attribute__((noinline)) floats add_with_error_bound(const micro_tile *tile,
+                                                             const widened_factors *wide,
+                                                             size_t block, size_t row, size_t v,
+                                                             floats c)
 {
     float below[LANES];
     float above[LANES];
@@ -149,7 +152,7 @@ INLINE void run_blocks(const micro_tile *tile, size_t size)
             if (__builtin_expect(any(unsure), 0)) {
                 for (size_t v = 0; v < VECTORS; v++) {
                     if (any(may_be_inexact(b_high[v] + a_high, b_low[v] + a_low, c[v])))
-                        c[v] = add_with_care(tile, &wide, block, row, v, c[v] + zero);
+                        c[v] = add_with_error_bound(tile, &wide, block, row, v, c[v] + zero);
                     else
                         add_in_doubles(&wide, size, row, v, zero, (float *)&c[v]);
                 }

@@ -97,7 +97,8 @@ INLINE doubles choose_nan(doubles a, doubles b, doubles c, doubles result, const
     return choose_doubles(is_nan_f64(result), quiet, result);
 }
 
-/* Without `minds_nans` it stores nothing and returns false if there is one. */
+/* Without `minds_nans` it is quicker, but if a result is NaN it stores nothing and returns false.
+ */
 INLINE bool run_f64_row(const micro_tile *tile, size_t row, bool minds_nans)
 {
     const double *a = (const double *)tile->a->values + row;

@@ -1,4 +1,5 @@
-/* Which units and which rows the fused32 path takes, and their way in and out of it. */
+/* Which units and rows the fused32 path takes. It scales each row's c on the way in, checks that
+ * the row stayed within the path's range, and scales the result back. */
 #include "ops/gemm/kernel/vector/fused32.h"
 
 enum {
@@ -60,19 +61,22 @@ static int least_plain_exponent(const tcemu_unit *unit)
     return least > unit->exponent_floor ? least : unit->exponent_floor;
 }
 
+/* What the rows of one micro-tile are checked against. */
 typedef struct limits {
     floats nans;
     bool watched, saturates;
-    int least_exponent;             /* Of E, if they are not. */
+    int least_exponent;             /* The least E that is right without watching the limits. */
     int min_exponent, max_exponent; /* The accumulator's. */
     int most_field;                 /* Of the scaled floor and smallest normal number. */
     int32_t least_read;             /* A c whose exponent's bits are lower is flushed. */
-    /* The bits of a c that needs no care lie between these. The second is 0 if none do. */
+    /* A c whose bits lie between these is ordinary: one multiplication scales it, and it is far
+     * from every limit. The second is 0 if no c is. */
     uint32_t least_ordinary;
     int32_t most_ordinary;
 } limits;
 
-/* Scales a row's c. An infinity or a NaN waits in the tile, as no finite product changes it. */
+/* Scales a row's c, or returns false if it is out of range. An infinity or a NaN is summed as zero
+ * and stays in the tile, as no finite product changes it. */
 static bool enter_row(const micro_tile *tile, size_t row, const limits *limit, fused32_row *state)
 {
     ints outside = {0};
@@ -94,7 +98,8 @@ static bool enter_row(const micro_tile *tile, size_t row, const limits *limit, f
             outside |= exponent_bits(c) > (int32_t)FIELD(F32_BIAS + limit->max_exponent - 2);
             continue;
         }
-        /* Either one has no effect far below the trusted range. */
+        /* The smallest normal number and the floor, scaled. Far below TRUSTED_FIELD neither
+         * matters. */
         ints normal = max_ints(shifts + (F32_BIAS + limit->min_exponent), all_ints(LEAST_C_FIELD));
         ints floor = shifts + (F32_BIAS + tile->unit->exponent_floor);
         outside |= max_ints(normal, floor) > limit->most_field;
@@ -105,7 +110,7 @@ static bool enter_row(const micro_tile *tile, size_t row, const limits *limit, f
     return !any(outside);
 }
 
-/* The quick way in, for a row whose c is all of ordinary size, or zero. */
+/* Does as enter_row, but more quickly, or returns false unless every c is ordinary or zero. */
 INLINE bool enter_ordinary_row(const micro_tile *tile, size_t row, const limits *limit,
                                fused32_row *state)
 {
@@ -191,7 +196,7 @@ static limits limits_of(const micro_tile *tile)
         limit.least_read = (int32_t)FIELD(F32_BIAS + limit.min_exponent);
     int least_field =
         F32_BIAS + limit.least_exponent + tile->a->fused32.most_shift + tile->b->fused32.most_shift;
-    /* A lane whose shift was capped may lie far below the top. */
+    /* A lane whose shift was capped by LEAST_LANE_FIELD may lie far below the top. */
     if (tile->a->fused32.most_shift == A_TOP_EXPONENT + F32_BIAS - LEAST_LANE_FIELD ||
         tile->b->fused32.most_shift == B_TOP_EXPONENT + F32_BIAS - LEAST_LANE_FIELD)
         least_field += LEAST_LANE_FIELD;
@@ -201,7 +206,8 @@ static limits limits_of(const micro_tile *tile)
     return limit;
 }
 
-/* Takes rows from `work->first` on. Returns `failed`, with the bits of those that it gave up on. */
+/* Runs the rows from `work->first` on. `failed` has a bit for each row that needs the fused64 path,
+ * and is returned with any more. */
 static uint64_t run_rows(fused32_rows *work, const limits *limit, uint64_t failed)
 {
     const micro_tile *tile = work->tile;

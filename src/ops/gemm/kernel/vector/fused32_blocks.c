@@ -21,9 +21,12 @@ typedef struct block_operands {
     const uint32_t *a;
     const floats *b;
     size_t depth;
-    words largest_scale; /* That of a block of no terms would make stand-ins for zeros count. */
+    /* A cap on 2^(F-E). In a block of zeros, that would be so large that the tiny elements which
+     * stand in for them counted. */
+    words largest_scale;
 } block_operands;
 
+/* Finds each output's largest product exponent in one block, from the bytes. */
 static void find_largest_exponents(fused32_rows *work, size_t position, size_t depth)
 {
     const uint32_t *a = work->tile->a->fused32.exponents + position * WIDTH + work->first;
@@ -50,6 +53,7 @@ static void find_largest_exponents(fused32_rows *work, size_t position, size_t d
     }
 }
 
+/* The same for a unit that normalises its products, which must then be multiplied out. */
 static void find_largest_products(fused32_rows *work, size_t position, size_t depth)
 {
     const float *a =
@@ -95,6 +99,7 @@ INLINE floats round_floats(floats values, int rounding)
     }
 }
 
+/* A term that has been multiplied by 2^(F-E), as the integer that the unit keeps. */
 INLINE words cut(floats term, int rounding)
 {
     switch (rounding) {
@@ -234,7 +239,7 @@ static void sum_block(fused32_rows *work, size_t position, size_t depth)
     }
 }
 
-/* For sums that fit in 32 bits. */
+/* Wraps or saturates the sums, as a unit with few carry bits does. They fit in 32 bits. */
 static void limit_carries(fused32_rows *work)
 {
     const tcemu_unit *unit = work->tile->unit;
@@ -281,6 +286,7 @@ static void add_halves(fused32_rows *work)
     }
 }
 
+/* Makes each sum the next c, with `bits` fraction bits. */
 INLINE void round_sums(fused32_rows *work, int bits, bool in_parts, bool watches_limits,
                        int rounding)
 {
@@ -370,8 +376,8 @@ static void set_c_aside(fused32_rows *work)
     }
 }
 
-/* An IEEE sum. If it is subnormal it is exact, and a narrower accumulator has few enough bits for
- * two roundings to be as good as one. */
+/* Adds the c that was set aside, as IEEE 754 does. If the sum is subnormal it is exact, and a
+ * narrower accumulator has few enough bits for two roundings to be as good as one. */
 static void join_c(fused32_rows *work)
 {
     int dropped = F32_FRACTION_BITS - tcemu_formats[work->tile->unit->accumulator].fraction_bits;
@@ -394,7 +400,8 @@ void ISA(run_fused32_blocks)(fused32_rows *work)
     const tcemu_unit *unit = work->tile->unit;
     bool c_waits = unit->c_join == TCEMU_C_AFTER_STEP;
     size_t blocks_at_once = c_waits ? (size_t)unit->blocks_per_step : work->tile->blocks;
-    /* The stages meet in memory, so no arithmetic moves across a change of mode. */
+    /* Each stage stores its results, so the compiler moves no arithmetic across a change of mode.
+     */
     for (size_t first = 0; first < work->tile->blocks; first += blocks_at_once) {
         if (c_waits)
             set_c_aside(work);

@@ -4,9 +4,9 @@
 enum {
     /* Any element of 8 bits times a block scale within 2^+-this is a normal f32. */
     MOST_SCALE_EXPONENT = 100,
-    /* Elements this close to their lanes' tops give terms that do not underflow. */
+    /* Elements within so many binades of their lanes' largest give terms that do not underflow. */
     MOST_SPREAD = 45,
-    /* One this far below gives less than half of any trusted term's last bit. */
+    /* One this far below gives less than half of the last bit kept, wherever E is trusted. */
     NEGLIGIBLE_DISTANCE = 93
 };
 
@@ -14,7 +14,7 @@ typedef struct source {
     ints smallest_normal;
     const floats *values, *scales;
     size_t depth, vectors;
-    int top;
+    int top; /* The exponent that each lane's largest element is scaled to. */
 } source;
 
 static void mark_special(panel *packed, size_t vector, ints special)
@@ -23,14 +23,14 @@ static void mark_special(panel *packed, size_t vector, ints special)
         packed->fused32.special_lanes |= (uint64_t)(special[i] & 1) << (vector * LANES + i);
 }
 
-/* Holds, in its exponent field, the exponent that an element with a block scale counts with. */
+/* Bits whose field is the exponent that the unit gives an element times its block scale. */
 INLINE ints scaled_nominal_bits(const source *in, size_t at)
 {
     return (ints)((floats)max_ints(magnitude_bits(in->values[at]), in->smallest_normal) *
                   in->scales[at]);
 }
 
-/* The bits of each lane's largest magnitude. Those of an infinity stand for anything unusual. */
+/* The bits of each lane's largest magnitude. A NaN or extreme scale gives an infinity's. */
 INLINE ints largest_bits(const source *in, size_t vector, bool has_scales)
 {
     ints most = {0};
@@ -50,7 +50,7 @@ INLINE ints largest_bits(const source *in, size_t vector, bool has_scales)
 }
 
 /* Finds each lane's shift. Returns the exponent fields of the lanes' largest elements. */
-INLINE ints survey(const source *in, size_t vector, panel *packed, bool has_scales)
+INLINE ints find_shifts(const source *in, size_t vector, panel *packed, bool has_scales)
 {
     ints most = largest_bits(in, vector, has_scales);
     ints special = most >= (int32_t)F32_EXPONENT;
@@ -78,7 +78,7 @@ INLINE void scale_lanes(const source *in, panel *packed, bool is_a, bool has_sca
     ints farthest[VECTORS] = {0};
     scaling factors[VECTORS] = {0};
     for (size_t v = 0; v < in->vectors; v++) {
-        top_fields[v] = survey(in, v, packed, has_scales);
+        top_fields[v] = find_shifts(in, v, packed, has_scales);
         farthest[v] = all_ints(MOST_DISTANCE);
         if (!has_scales)
             farthest[v] =
@@ -108,7 +108,8 @@ INLINE void scale_lanes(const source *in, panel *packed, bool is_a, bool has_sca
     }
 }
 
-/* Each term is below 2 |a's significand| 2^F units, and c below 2 2^F. */
+/* Bounds each block's sum from A alone. In units of the last bit kept, each product is below
+ * 2^(F+1) times its A's significand, and c is below 2^(F+1). */
 static bool may_pass_32_bits(const micro_tile *tile, const floats *values)
 {
     const int32_t one = 1 << F32_FRACTION_BITS;
@@ -128,6 +129,7 @@ static bool may_pass_32_bits(const micro_tile *tile, const floats *values)
     return any(most > (int32_t)room * one);
 }
 
+/* For a unit that needs tiny terms, sends lanes whose products could underflow to fused64. */
 static void watch_tiny_elements(const source *in, size_t vector, panel *packed,
                                 bool keeps_magnitudes)
 {
@@ -142,6 +144,7 @@ static void watch_tiny_elements(const source *in, size_t vector, panel *packed,
     mark_special(packed, vector, tiny);
 }
 
+/* Puts A in the form that an integer addition scales: see drops_tiny_terms. */
 static void prepare_for_adds(const source *in, size_t vector, panel *packed)
 {
     const ints least = all_ints((int32_t)FIELD(F32_BIAS + in->top - NEGLIGIBLE_DISTANCE));

@@ -1,8 +1,9 @@
 /* The fused64 path. It takes any data, and nearly any fused unit whose terms are single products.
- */
+ * It is slower than fused32, which falls back on it. */
 #include "ops/gemm/kernel/vector/fused64.h"
 
 enum {
+    /* Vectors of a row that go through a block together. */
     AT_ONCE = 4
 };
 

@@ -1,5 +1,6 @@
 /* The fused block in doubles, which hold every product, every exponent and sums of 53 bits exactly.
- * Exponents are kept as powers of two, and 0 for a term that takes no part. */
+ * E and F are as in fused32.h. An exponent is kept as that power of two, and as 0 for a term that
+ * takes no part in finding E. */
 #ifndef TCEMU_OPS_GEMM_KERNEL_VECTOR_FUSED64_H
 #define TCEMU_OPS_GEMM_KERNEL_VECTOR_FUSED64_H
 
@@ -43,6 +44,8 @@ INLINE fused64_rules fused64_rules_for(const tcemu_unit *unit)
         .results = result_rules_for(unit, tcemu_result_bits(unit), unit->rounding, unit->overflow)};
 }
 
+/* 2 to the exponent that each value's code has, which for a subnormal is the smallest normal one.
+ */
 INLINE doubles nominal_powers(doubles values, double smallest_normal)
 {
     doubles powers = max_doubles(binade_doubles(values), all_doubles(smallest_normal));

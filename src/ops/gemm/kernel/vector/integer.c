@@ -49,7 +49,7 @@ static void run(const micro_tile *tile)
     size_t depth = tile->blocks * tile->block_depth;
     for (size_t row = 0; row < tile->a->lanes; row++) {
         ints *c = (ints *)tile_row(tile, row);
-        /* Blocks show only where one of them saturates. */
+        /* Unless a block's sum can saturate, the whole panel is summed as one. */
         bool saturates = tile->unit->carry_overflow == TCEMU_CARRY_SATURATES && is_near_a_limit(c);
         size_t count = saturates ? tile->block_depth : depth;
         for (size_t first = 0; first < depth; first += count) {

@@ -53,7 +53,7 @@ static void pack_across(const pack_source *source, const panel_order *order, siz
                         size_t lanes, panel *panels)
 {
     floats row[MOST_LANES_AT_ONCE / LANES];
-    size_t vectors = vectors_of(source, lanes);
+    size_t vectors = tcemu_round_up(lanes, WIDTH) / LANES;
     for (size_t position = 0; position < order->depth; position++) {
         size_t ahead = position + PREFETCHED_ROWS;
         if (source->lane_stride == 1 && ahead < order->depth && order->k[ahead] != NO_K)
@@ -66,12 +66,17 @@ static void pack_across(const pack_source *source, const panel_order *order, siz
              lanes, row);
             filled = tcemu_divide_up(lanes, LANES);
         }
-        for (size_t v = 0; v < vectors; v++)
-            *vector_at(panels, position, v) = v < filled ? row[v] : (floats){0};
+        for (size_t v = filled; v < vectors; v++)
+            row[v] = (floats){0};
+        for (size_t first_vector = 0; first_vector < vectors; first_vector += VECTORS) {
+            floats *packed = vector_at(panels, position, first_vector);
+            UNROLLED_FOR (size_t v = 0; v < VECTORS; v++)
+                packed[v] = row[first_vector + v];
+        }
     }
 }
 
-/* One lane's positions, which is quick where they are, or lie close to, consecutive k. */
+/* Reads one lane's positions: in place if they are consecutive k, and otherwise from a copy. */
 static void read_lane(const pack_source *source, const panel_order *order, size_t lane,
                       floats *values)
 {
@@ -99,7 +104,12 @@ static void pack_along(const pack_source *source, const panel_order *order, size
 {
     floats read[LANES][MOST_DEPTH / LANES];
     size_t bytes = order->consecutive * tcemu_format_bytes(source->reader.from);
-    for (size_t vector = 0; vector < vectors_of(source, lanes); vector++) {
+    size_t in_use = tcemu_divide_up(lanes, LANES);
+    for (size_t vector = in_use; vector < vectors_of(source, lanes); vector++) {
+        for (size_t position = 0; position < order->depth; position++)
+            *vector_at(panels, position, vector) = (floats){0};
+    }
+    for (size_t vector = 0; vector < in_use; vector++) {
         for (size_t i = 0; i < LANES; i++) {
             size_t lane = vector * LANES + i;
             if (source->k_stride == 1 && lane + LANES < lanes)

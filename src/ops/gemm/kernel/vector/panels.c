@@ -35,9 +35,10 @@ static size_t plane_bytes(const tcemu_tile_product *product)
     return tcemu_round_up(depth, LANES) * WIDTH * sizeof(float) + STAGGER_BYTES;
 }
 
-static size_t panel_bytes(const tcemu_tile_product *product)
+/* The values, the two spare planes and any scales. */
+static size_t plane_count(const tcemu_tile_product *product)
 {
-    return (product->unit->scale_format ? 4 : 3) * plane_bytes(product);
+    return product->unit->scale_format ? 4 : 3;
 }
 
 static size_t a_panel_count(const tcemu_tile_product *product)
@@ -54,7 +55,8 @@ static size_t panel_count(const tcemu_tile_product *product)
 
 size_t ISA(workspace_bytes)(const tcemu_tile_product *product)
 {
-    return panel_count(product) * (sizeof(panel) + panel_bytes(product)) + SCRATCH_BYTES;
+    size_t panel_bytes = sizeof(panel) + plane_count(product) * plane_bytes(product);
+    return panel_count(product) * panel_bytes + SCRATCH_BYTES;
 }
 
 /* The panels of A, then those of B. Returns the scratch memory that follows their planes. */
@@ -62,8 +64,9 @@ static void *lay_out(const tcemu_tile_product *product, panel *panels)
 {
     size_t count = panel_count(product);
     size_t bytes = plane_bytes(product);
+    size_t planes = plane_count(product);
     char *next = (char *)(panels + count);
-    for (size_t i = 0; i < count; i++, next += panel_bytes(product)) {
+    for (size_t i = 0; i < count; i++, next += planes * bytes) {
         panels[i].values = (float *)next;
         panels[i].spare_planes[0] = next + bytes;
         panels[i].spare_planes[1] = next + 2 * bytes;
@@ -72,7 +75,7 @@ static void *lay_out(const tcemu_tile_product *product, panel *panels)
     return next;
 }
 
-/* Orders `count` of the span's products, from its `first` on. */
+/* Gives a position in the panel to each of `count` of the span's products, from its `first` on. */
 static void order_panel(const micro_tile *tile, tcemu_span span, size_t first, size_t count,
                         panel_order *order)
 {
@@ -144,7 +147,7 @@ static bool run_panel(micro_tile *work, const tcemu_chain_operands *operands,
     return true;
 }
 
-/* What lies past the last column would otherwise steer the micro-kernels' choice of path. */
+/* Whatever lay past the last column could send a row to a slower path. */
 static void clear_margin(const tcemu_tile_product *product, const tcemu_tile *tile, char *values)
 {
     size_t bytes = tcemu_format_bytes(tcemu_carrier(product->unit));

@@ -1,6 +1,7 @@
 /* The loop that all vector paths share. It cuts a span into panels along k, packs WIDTH rows of A
  * and WIDTH columns of B at a time, and hands each pair to a micro-kernel. Lanes run across the
- * columns, so each lane is one ordered dot product, and nothing is summed across lanes. */
+ * columns, so each lane is one ordered dot product, and nothing is summed across lanes. In a panel
+ * of A, a row counts as a lane too. */
 #ifndef TCEMU_OPS_GEMM_KERNEL_VECTOR_PANELS_H
 #define TCEMU_OPS_GEMM_KERNEL_VECTOR_PANELS_H
 
@@ -16,11 +17,12 @@ enum {
     NO_K = -1
 };
 
-/* Element (position, lane) of a plane is at position * WIDTH + lane. The positions hold whole
+/* A panel has several planes, in each of which element (position, lane) is at
+ * position * WIDTH + lane. The positions hold whole
  * steps, block after block, with zeros past the span's end and after each block that is padded. */
 typedef struct panel {
     size_t lanes;  /* The rows or columns in use. B's other lanes are zero, and A's undefined. */
-    float *values; /* Exact, after rounding to the unit's format and flushing. Or doubles. */
+    float *values; /* As the unit reads them, rounded and flushed. See also packs_doubles. */
     float *scales; /* A block-scaled unit's scale for each element. */
     /* What a path's `prepare` derives from the values. Each struct begins with the two planes that
      * are set aside for that, under the names that say what the path keeps in them. */

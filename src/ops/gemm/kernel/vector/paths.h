@@ -10,12 +10,13 @@ extern const tcemu_path ISA(fused32_path), ISA(fused64_path), ISA(fused64_groups
 /* The fused64 path on the rows whose bits are set, for the fused32 one to fall back on. */
 void ISA(run_fused64_rows)(const micro_tile *tile, uint64_t rows);
 
-/* F, and the sticky bit if there is one. */
+/* The bits that a term keeps below the block's exponent, counting a sticky bit. */
 INLINE int term_width(const tcemu_unit *unit)
 {
     return unit->fraction_bits + (unit->term_rounding == TCEMU_STICKY);
 }
 
+/* A mask with a bit for each of the first `count` rows. */
 INLINE uint64_t first_rows(size_t count)
 {
     return UINT64_MAX >> (64 - count);

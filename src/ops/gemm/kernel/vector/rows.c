@@ -70,7 +70,8 @@ static void decode_bytes(const uint8_t *source, tcemu_format format, size_t vect
     }
 }
 
-/* On the way to a format narrower than tf32, rounding to odd keeps two roundings as good as one. */
+/* f64 to f32. With `to_odd`, an inexact result gets an odd last bit, so that rounding it again to a
+ * narrower format gives what a single rounding would. */
 static void decode_f64(const char *source, bool to_odd, size_t vectors, floats *values)
 {
     for (size_t v = 0; v < vectors; v++) {
@@ -119,7 +120,8 @@ static void decode(const row_reader *reader, const char *source, size_t vectors,
     }
 }
 
-/* To nearest even, for a narrower range: adding a large power of two pushes the extra bits off. */
+/* To nearest even, for a format with a smaller range than f32's. Adding and subtracting a power of
+ * two that is `dropped` binades larger leaves no room for the bits that must go. */
 INLINE ints round_magnitude(ints magnitude, int32_t smallest_normal, int dropped)
 {
     const int32_t beyond_every_range = (F32_BIAS + 64) << F32_FRACTION_BITS;

@@ -17,6 +17,7 @@ enum {
     MOST_SCALED = 60
 };
 
+/* The ways of grouping a block's products that AMD's units have. */
 enum {
     EIGHTS,
     FOURS,
@@ -50,7 +51,7 @@ static bool has_layout(const tcemu_unit *unit, staged_layout wanted)
            (!wanted.guarded || unit->accumulator == TCEMU_F32);
 }
 
-/* The count of layouts if there is none. */
+/* The index of the unit's layout, or if it has none of them, their count. */
 static size_t layout_of(const tcemu_unit *unit)
 {
     size_t index = 0;
@@ -93,7 +94,7 @@ INLINE floats times_power_of_two(floats values, ints exponents)
     return values * powers_of_two(half) * powers_of_two(exponents - half);
 }
 
-/* Moves the panel's finite values into the scaled range, if they fit in it. */
+/* Scales the panel so that its finite values lie from LEAST_SCALED to MOST_SCALED, if they can. */
 static void scale_values(panel *packed, size_t depth, size_t vectors, ints lows, ints highs)
 {
     int low = F32_BIAS;
@@ -152,6 +153,7 @@ INLINE void add_scaled_groups(const panel *a, const panel *b, size_t at, size_t 
             KEEP_IN_REGISTER(fields[v]);
         }
     }
+    /* Less a field E, this is the field of the power of two that turns products into units. */
     int32_t mirror =
         2 * F32_BIAS + STAGED_BITS + a->staged.scale_exponent + b->staged.scale_exponent;
     floats scales[VECTORS];
@@ -208,7 +210,8 @@ INLINE floats round_common(aligned_sum total, ints guard, const staged_rules *ru
            power_at_field(total.field - STAGED_BITS);
 }
 
-/* Takes zeros, tiny normal results and flushed ones, and sets `rare` in the other lanes. It forms
+/* Rounds totals that give zeros, tiny normal numbers or flushed ones, and sets `rare` for any that
+ * gives a subnormal. It forms
  * no subnormal, which CPUs are slow at. */
 INLINE floats round_near_zero(aligned_sum total, ints guard, const staged_rules *rules, ints *rare)
 {
@@ -295,7 +298,7 @@ INLINE void run_blocks(const micro_tile *tile, staged_layout layout, bool into_f
                                 .may_lose_c = flushes_c || unit->c_reach,
                                 .flushes_results = unit->flush_outputs,
                                 .zero = unit->signed_underflow ? -0.0F : 0.0F};
-    /* Copies that no store to the tile can be thought to change. */
+    /* Copies, so that the compiler need not reload them after each store to the tile. */
     const panel a = *tile->a;
     const panel b = *tile->b;
     micro_tile work = *tile;

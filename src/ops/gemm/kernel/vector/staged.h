@@ -1,12 +1,14 @@
-/* The staged block's arithmetic in 32-bit lanes. Significands and exponents are kept apart, so the
- * sums are right for all finite data, and only their rounding has a rare case. */
+/* The arithmetic of AMD's staged block (docs/amd.md) in 32-bit lanes. Significands and exponents
+ * are kept apart, so the sums are right for all finite data, and only their rounding has a rare
+ * case. A "field" is an exponent with f32's bias added, and a sum's "units" are its value as an
+ * integer count of its last place. */
 #ifndef TCEMU_OPS_GEMM_KERNEL_VECTOR_STAGED_H
 #define TCEMU_OPS_GEMM_KERNEL_VECTOR_STAGED_H
 
 #include "ops/gemm/kernel/vector/panels.h"
 
 enum {
-    STAGED_BITS = 24,
+    STAGED_BITS = 24, /* The unit's fraction_bits: the path takes no other. */
     GUARD_BITS = 8,
     MOST_GROUPS = 2,
     /* Up to this E, no term of a block is infinite, NaN, or a product that overflows. */
@@ -17,7 +19,7 @@ enum {
 typedef struct staged_layout {
     int block, group;
     tcemu_rounding term_rounding;
-    bool inverts; /* The ones' complement join. */
+    bool inverts; /* Whether groups are joined in a ones' complement adder. */
     bool guarded; /* CDNA3's stages: alternate groups joined before c, and guard bits. */
 } staged_layout;
 
@@ -25,9 +27,9 @@ typedef struct staged_rules {
     staged_layout layout;
     bool into_f16, into_bf16;
     bool may_lose_c, flushes_results;
-    int headroom;
-    int reach;               /* With the headroom added. */
-    int32_t least_kept_bits; /* Of c's exponent. */
+    int headroom;            /* The unit's c_headroom. */
+    int reach;               /* Its c_reach, with the headroom added. */
+    int32_t least_kept_bits; /* A c whose exponent's bits are lower is flushed. */
     float zero;              /* Adding it decides whether a result can be -0. */
 } staged_rules;
 
@@ -54,7 +56,8 @@ INLINE staged_factors factors_at(const panel *a, const panel *b, size_t at, size
                             (const ints *)(b->staged.exponents + at) + v};
 }
 
-/* The lanes of an infinity or a NaN hold any value until they are mended, and may wrap. */
+/* The lanes of an infinity or a NaN hold any value until staged_rare.c replaces it, and may wrap.
+ */
 INLINE ints add_wrapping(ints x, ints y)
 {
     return (ints)((words)x + (words)y);
@@ -86,7 +89,8 @@ INLINE int position_in(staged_layout layout, int group, int member)
                           : group * layout.group + member;
 }
 
-/* Shifting it down cuts the magnitude, and leaves a negative term, even -0, one unit low. */
+/* In ones' complement a negative term, even -0, is one unit low, and a shift down cuts its
+ * magnitude. */
 INLINE ints ones_complement(floats integers)
 {
     return add_wrapping(truncate_to_ints(integers), sign_mask(integers));
@@ -198,7 +202,7 @@ INLINE aligned_sum add_to_c(const aligned_sum groups[MOST_GROUPS], aligned_sum c
     return total;
 }
 
-/* Two parts of a total, each exact in f32. The low one counts in guard bits. */
+/* Two parts of a total, each exact in f32. The low one is in units of the last guard bit. */
 INLINE floats high_part(ints units)
 {
     return to_floats(units & ~0xFF);

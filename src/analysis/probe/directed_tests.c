@@ -1,5 +1,5 @@
 /* What the directed tests share. */
-#include "analysis/probe/tests.h"
+#include "analysis/probe/directed_tests.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -39,6 +39,7 @@ int tcemu_find_rounding(tcemu_examination *exam, tcemu_feature feature,
         NEGATIVE = 4
     };
     static const int quarters[] = {1, 2, 3, 6};
+    /* What each rounding makes of those quarters, for a positive and then for a negative value. */
     static const double patterns[][QUESTIONS] = {
         [TCEMU_NEAREST_EVEN] = {0, 0, 1, 2, 0, 0, 1, 2},
         [TCEMU_NEAREST_AWAY] = {0, 1, 1, 2, 0, 1, 1, 2},
@@ -74,7 +75,7 @@ tcemu_answer tcemu_ask_cancelling(tcemu_examination *exam, double x, int slot, d
     tcemu_query_product(&query, exam->slots[0], x, x);
     tcemu_query_product(&query, exam->slots[1], -x, x);
     tcemu_query_term(&query, slot, small);
-    tcemu_answer answer = tcemu_ask(&exam->bench, &query);
+    tcemu_answer answer = tcemu_ask(&exam->box, &query);
     if (answer.d != small)
         answer.d -= exam->residue;
     return answer;

@@ -1,6 +1,6 @@
 /* Putting questions to a black box, and keeping its answers. */
-#ifndef TCEMU_ANALYSIS_PROBE_BENCH_H
-#define TCEMU_ANALYSIS_PROBE_BENCH_H
+#ifndef TCEMU_ANALYSIS_PROBE_QUERIES_H
+#define TCEMU_ANALYSIS_PROBE_QUERIES_H
 
 #include "analysis/fit/space.h"
 
@@ -10,19 +10,20 @@ enum {
     TCEMU_SLOT_C = -1
 };
 
-/* The first failure sticks, and every later answer is missing, so tests need not check. */
-typedef struct tcemu_bench {
+/* The box, and every case that it has answered. After a failure, which stays in `status`, every
+ * answer is missing, so that a test need not check each one. */
+typedef struct tcemu_probed_box {
     tcemu_signature signature;
-    tcemu_black_box box;
+    tcemu_black_box compute;
     void *context;
     tcemu_cases cases;
     bool subnormal_factors; /* Whether a query may use them where nothing else will do. */
     tcemu_status status;
     tcemu_error *error;
-} tcemu_bench;
+} tcemu_probed_box;
 
-/* A sum of terms, each c or the product at a position along k. Of a sparse unit's
- * positions, only the stored ones count. */
+/* A sum to put to the box, in plain numbers. A term's slot is TCEMU_SLOT_C or its product's
+ * position along k. Of a sparse unit's positions, only the stored ones count. */
 typedef struct tcemu_query {
     struct {
         int slot;
@@ -40,19 +41,21 @@ typedef struct tcemu_answer {
     double d;               /* With the query's scaling undone. NaN if there is no answer. */
 } tcemu_answer;
 
-/* Only the fields that need it are cleared: a query is large. */
+/* Starts a query with no terms. `result` is about what is expected of it. */
 void tcemu_query_start(tcemu_query *query, double result);
 
-/* A product keeps the significands of `a` and `b`. Its exponent is shared between them at will. */
+/* Each adds a term. A product keeps the significands of `a` and `b`, but its exponent is shared
+ * between them as the formats need. */
 void tcemu_query_product(tcemu_query *query, int slot, double a, double b);
 void tcemu_query_term(tcemu_query *query, int slot, double value);
 
-tcemu_answer tcemu_ask(tcemu_bench *bench, const tcemu_query *query);
+/* Encodes the query in the box's formats, and has the box compute it. */
+tcemu_answer tcemu_ask(tcemu_probed_box *box, const tcemu_query *query);
 
 /* Takes a case, which is NULL if memory ran out, and asks for its result. */
-tcemu_answer tcemu_ask_case(tcemu_bench *bench, tcemu_case *item);
+tcemu_answer tcemu_ask_case(tcemu_probed_box *box, tcemu_case *item);
 
-/* Asks for the results of the bench's cases from `first` on, in one call for each k. */
-void tcemu_ask_pending(tcemu_bench *bench, size_t first);
+/* Asks for the results of the box's cases from `first` on, in one call for each k. */
+void tcemu_ask_pending(tcemu_probed_box *box, size_t first);
 
 #endif

@@ -1,4 +1,4 @@
-#include "analysis/probe/bench.h"
+#include "analysis/probe/queries.h"
 
 #include "base/error.h"
 #include "format/value.h"
@@ -63,12 +63,13 @@ typedef struct range {
     int low, high;
 } range;
 
-static void narrow(range *shifts, int exponent, int least, int most)
+static void limit_shifts(range *shifts, int exponent, int least, int most)
 {
     shifts->low = tcemu_max(shifts->low, least - exponent);
     shifts->high = tcemu_min(shifts->high, most - exponent);
 }
 
+/* The powers of two by which the query can be scaled, so that the formats hold it. */
 static range possible_shifts(const tcemu_signature *signature, const tcemu_query *query,
                              bool subnormal_factors)
 {
@@ -77,15 +78,15 @@ static range possible_shifts(const tcemu_signature *signature, const tcemu_query
     for (int i = 0; i < query->count; i++) {
         int exponent = ilogb(query->terms[i].a) + ilogb(query->terms[i].b);
         if (query->terms[i].slot != TCEMU_SLOT_C)
-            narrow(&shifts, exponent, least(signature->a) + least(signature->b),
-                   tcemu_max_exponent(signature->a) + tcemu_max_exponent(signature->b));
+            limit_shifts(&shifts, exponent, least(signature->a) + least(signature->b),
+                         tcemu_max_exponent(signature->a) + tcemu_max_exponent(signature->b));
         else if (!query->fixed)
-            narrow(&shifts, exponent, tcemu_min_exponent(signature->c),
-                   tcemu_max_exponent(signature->c));
+            limit_shifts(&shifts, exponent, tcemu_min_exponent(signature->c),
+                         tcemu_max_exponent(signature->c));
     }
     if (query->result != 0 && !query->fixed)
-        narrow(&shifts, ilogb(query->result), tcemu_min_exponent(signature->d),
-               tcemu_max_exponent(signature->d) - 1);
+        limit_shifts(&shifts, ilogb(query->result), tcemu_min_exponent(signature->d),
+                     tcemu_max_exponent(signature->d) - 1);
     return shifts;
 }
 
@@ -99,13 +100,13 @@ static bool store_term(const tcemu_signature *signature, tcemu_case *item, int s
            store_factors(signature, item, slot, b, a, exponent);
 }
 
-tcemu_answer tcemu_ask(tcemu_bench *bench, const tcemu_query *query)
+tcemu_answer tcemu_ask(tcemu_probed_box *box, const tcemu_query *query)
 {
-    const tcemu_signature stored = tcemu_signature_stored(&bench->signature);
+    const tcemu_signature stored = tcemu_signature_stored(&box->signature);
     const tcemu_signature *signature = &stored;
     range shifts = possible_shifts(signature, query, false);
     int shift = tcemu_clamp(0, shifts.low, shifts.high);
-    if (shifts.low > shifts.high && bench->subnormal_factors) {
+    if (shifts.low > shifts.high && box->subnormal_factors) {
         shifts = possible_shifts(signature, query, true);
         shift = shifts.high;
     }
@@ -123,53 +124,53 @@ tcemu_answer tcemu_ask(tcemu_bench *bench, const tcemu_query *query)
             return no_answer;
         }
     }
-    tcemu_answer answer = tcemu_ask_case(bench, tcemu_case_spread(&bench->signature, item, 0));
+    tcemu_answer answer = tcemu_ask_case(box, tcemu_case_spread(&box->signature, item, 0));
     answer.d = ldexp(answer.d, -shift);
     return answer;
 }
 
-tcemu_answer tcemu_ask_case(tcemu_bench *bench, tcemu_case *item)
+tcemu_answer tcemu_ask_case(tcemu_probed_box *box, tcemu_case *item)
 {
-    if (bench->status != TCEMU_OK) {
+    if (box->status != TCEMU_OK) {
         free(item);
         return no_answer;
     }
-    size_t index = bench->cases.count;
-    bench->status = tcemu_cases_add(&bench->cases, item, bench->error);
-    tcemu_ask_pending(bench, index);
-    if (bench->status != TCEMU_OK)
+    size_t index = box->cases.count;
+    box->status = tcemu_cases_add(&box->cases, item, box->error);
+    tcemu_ask_pending(box, index);
+    if (box->status != TCEMU_OK)
         return no_answer;
-    const tcemu_case *asked = bench->cases.items[index];
-    return (tcemu_answer){asked, tcemu_code_to_double(bench->signature.d, asked->d)};
+    const tcemu_case *asked = box->cases.items[index];
+    return (tcemu_answer){asked, tcemu_code_to_double(box->signature.d, asked->d)};
 }
 
-static tcemu_status ask_batch(tcemu_bench *bench, tcemu_case **items, size_t count)
+static tcemu_status ask_batch(tcemu_probed_box *box, tcemu_case **items, size_t count)
 {
     tcemu_tiles dots;
-    TCEMU_TRY(tcemu_cases_gather(&bench->signature, items, count, &dots, bench->error));
+    TCEMU_TRY(tcemu_cases_gather(&box->signature, items, count, &dots, box->error));
     /* The box must not see a candidate's prediction. */
-    memset(dots.d, 0, count * tcemu_format_bytes(bench->signature.d));
-    tcemu_error_set(bench->error, "the black box failed");
-    tcemu_status status = bench->box(bench->context, &dots, bench->error);
+    memset(dots.d, 0, count * tcemu_format_bytes(box->signature.d));
+    tcemu_error_set(box->error, "the black box failed");
+    tcemu_status status = box->compute(box->context, &dots, box->error);
     for (size_t i = 0; i < count; i++)
-        items[i]->d = tcemu_load_code(dots.d, (ptrdiff_t)i, bench->signature.d);
+        items[i]->d = tcemu_load_code(dots.d, (ptrdiff_t)i, box->signature.d);
     free(dots.d);
     return status;
 }
 
-void tcemu_ask_pending(tcemu_bench *bench, size_t first)
+void tcemu_ask_pending(tcemu_probed_box *box, size_t first)
 {
-    tcemu_case **items = bench->cases.items;
-    while (first < bench->cases.count && bench->status == TCEMU_OK) {
+    tcemu_case **items = box->cases.items;
+    while (first < box->cases.count && box->status == TCEMU_OK) {
         size_t end = first + 1;
-        for (size_t i = end; i < bench->cases.count; i++) {
+        for (size_t i = end; i < box->cases.count; i++) {
             tcemu_case *item = items[i];
             if (item->k == items[first]->k) {
                 items[i] = items[end];
                 items[end++] = item;
             }
         }
-        bench->status = ask_batch(bench, items + first, end - first);
+        box->status = ask_batch(box, items + first, end - first);
         first = end;
     }
 }

@@ -1,9 +1,9 @@
 /* The directed tests. Each asks the box a few questions, and notes a finding with the answers that
  * prove it. Later tests build on earlier ones, through `tcemu_examination`. */
-#ifndef TCEMU_ANALYSIS_PROBE_TESTS_H
-#define TCEMU_ANALYSIS_PROBE_TESTS_H
+#ifndef TCEMU_ANALYSIS_PROBE_DIRECTED_TESTS_H
+#define TCEMU_ANALYSIS_PROBE_DIRECTED_TESTS_H
 
-#include "analysis/probe/bench.h"
+#include "analysis/probe/queries.h"
 #include "base/error.h"
 
 typedef enum tcemu_feature {
@@ -34,25 +34,27 @@ enum {
     TCEMU_UNKNOWN = -1
 };
 
-/* An empty value is an unknown one. */
+/* A finding, and the answers that prove it. An empty value is an unknown one. */
 typedef struct tcemu_note {
     char value[TCEMU_VALUE_SIZE];
     const tcemu_case *witnesses[TCEMU_MOST_WITNESSES];
     int witness_count;
 } tcemu_note;
 
+/* What the tests have found so far. The "window" is the binades below a block's largest term in
+ * which another term still counts. */
 typedef struct tcemu_examination {
-    tcemu_bench bench;
+    tcemu_probed_box box;
     tcemu_note notes[TCEMU_FEATURES];
     tcemu_unit guess; /* A fused unit with the features found so far. */
 
     int c_bits;                      /* The fraction bits of c that come through on their own. */
     int slots[TCEMU_MAX_BLOCK_SIZE]; /* The positions of the first block's products. */
     int block;                       /* Their number. */
-    int span;        /* How far along k the first block reaches, c's wait included. */
+    int span;        /* How far along k it reaches, or if c waits, its whole step does. */
     double residue;  /* What 1 - 1 leaves, in an adder that negates by inverting bits. */
     int window;      /* A term this many binades below the largest still counts. */
-    bool bounded;    /* Whether one that is any lower does not. */
+    bool bounded;    /* Whether a lower one was seen to be lost. */
     int small_slot;  /* Where the window was measured: the third product, or c. */
     bool c_waits;    /* Whether c is added after the products. */
     int result_bits; /* TCEMU_UNKNOWN if only bounded from below. */
@@ -66,8 +68,8 @@ void tcemu_cite(tcemu_examination *exam, tcemu_feature feature, tcemu_answer ans
 /* Notes "yes" or "no", if there was an answer. */
 void tcemu_decide(tcemu_examination *exam, tcemu_feature feature, bool yes, tcemu_answer answer);
 
-/* Asks for sign x (head + quarters / 4) units in the last place, and answers with what became of
- * the part beyond the head, in such units and without the sign. The head is even. */
+/* Has the box round sign x (n + quarters / 4) units in the last place, for some even n. The answer
+ * is what became of the quarters, in such units and without the sign. */
 typedef tcemu_answer (*tcemu_rounding_question)(tcemu_examination *exam, int sign, int quarters);
 
 /* Notes and returns a tcemu_rounding or TCEMU_STICKY, or returns TCEMU_UNKNOWN. */
@@ -80,7 +82,8 @@ static inline bool tcemu_can_cancel(const tcemu_examination *exam)
     return exam->bounded && exam->block >= 2 + exam->c_waits;
 }
 
-/* x x - x x + small, with the first two products, and `small` in `slot`, less the residue. */
+/* Asks for x x - x x + small, with the first two products cancelling and `small` in `slot`. The
+ * answer, with any residue taken off, is what the block kept of `small`. */
 tcemu_answer tcemu_ask_cancelling(tcemu_examination *exam, double x, int slot, double small);
 
 /* Restates the finding on fraction bits against the accumulator's. */

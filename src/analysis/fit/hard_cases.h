@@ -1,0 +1,15 @@
+/* Seeded inputs that are hard for a unit: their terms lie where it cuts, rounds or overflows. */
+#ifndef TCEMU_ANALYSIS_FIT_HARD_CASES_H
+#define TCEMU_ANALYSIS_FIT_HARD_CASES_H
+
+#include "analysis/fit/space.h"
+
+/* Draws a case, which has no result yet. NULL if memory runs out. */
+tcemu_case *tcemu_hard_case(const tcemu_signature *signature, const tcemu_unit *unit,
+                            uint64_t *random);
+
+/* The same, with every term near the unit's floor or its subnormal results. */
+tcemu_case *tcemu_tiny_case(const tcemu_signature *signature, const tcemu_unit *unit,
+                            uint64_t *random);
+
+#endif
