@@ -27,8 +27,8 @@ tcemu_status cli_load_tensor(cli_call *call, const char *operand, io_tensor **te
     if (headings)
         cli_note(call, "%s: skipped %zu heading line%s", operand, headings,
                  headings == 1 ? "" : "s");
-    if (*(*tensor)->doubt)
-        cli_note(call, "%s: %s", operand, (*tensor)->doubt);
+    if ((*tensor)->may_hold_labels)
+        cli_note(call, "%s: its count from 0 is read as data, not as pandas's labels", operand);
     return TCEMU_OK;
 }
 
@@ -95,9 +95,12 @@ tcemu_status cli_interpret(cli_call *call, io_tensor *tensor, cli_reading readin
         cli_note(call, "%s: each byte is read as two e2m1 elements", tensor->name);
         return io_tensor_as_pairs(tensor, call->error);
     }
+    /* NumPy has types for these, so untyped words are something else, such as bf16. */
+    bool has_type = reading.expected == TCEMU_F16 || reading.expected == TCEMU_S8 ||
+                    reading.expected == TCEMU_U8;
     if (tensor->typing == IO_BITS)
-        return fits ? io_tensor_as_bits(tensor, reading.expected, call->error)
-                    : ambiguous(call, tensor, reading);
+        return fits && !has_type ? io_tensor_as_bits(tensor, reading.expected, call->error)
+                                 : ambiguous(call, tensor, reading);
 
     /* People view floats as 8-bit, 16-bit or unsigned integers. Other integers are values. */
     bool is_signed = tensor->typing == IO_SIGNED;

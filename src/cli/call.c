@@ -72,18 +72,15 @@ void cli_note(cli_call *call, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
+    io_make_printable(text, IO_ONE_LINE);
 
     if (!json_object_get(call->report, "notes"))
         cli_report(call, "notes", json_array());
     json_t *notes = json_object_get(call->report, "notes");
-    json_t *note = io_json_text(text);
-    for (size_t i = 0; i < json_array_size(notes); i++) {
-        if (json_equal(json_array_get(notes, i), note)) {
-            json_decref(note);
+    for (size_t i = 0; i < json_array_size(notes); i++)
+        if (strcmp(json_string_value(json_array_get(notes, i)), text) == 0)
             return;
-        }
-    }
-    json_array_append_new(notes, note);
+    json_array_append_new(notes, json_string(text));
     if (!call->quiet && !call->json) {
         fflush(stdout);
         cli_print(stderr, "note: %s\n", text);
@@ -106,9 +103,7 @@ void cli_print(FILE *stream, const char *format, ...)
         fputs("(out of memory)\n", stream);
         return;
     }
-    for (int i = 0; i < length; i++)
-        if (((unsigned char)text[i] < ' ' && text[i] != '\n') || text[i] == '\x7F')
-            text[i] = '?';
+    io_make_printable(text, IO_KEEP_LINES);
     fputs(text, stream);
     free(text);
 }

@@ -121,7 +121,7 @@ static tcemu_status run_convert(cli_call *call, const void *given)
     io_tensor *tensor = NULL;
     TCEMU_TRY(load(call, &options, &tensor));
     TCEMU_TRY(cli_check_output(call, &options.output, tensor));
-    io_save_options save = {.name = "d"};
+    io_save_options save = {.name = IO_RESULT_NAME, .source = call->operands.items[0]};
     return block ? to_blocks(call, &options, tensor, block, save)
                  : to_format(call, &options, tensor, format ? format : tensor->format, save);
 }
@@ -134,7 +134,8 @@ const cli_command cli_convert_command = {
         "Converts each element in one rounding, and says how many changed.\n"
         "A block format has its blocks along the last axis. A .safetensors file then gets the "
         "elements as NAME, the scales as NAME_scale and NVFP4's tensor scale as NAME_scale_2. Any "
-        "other output gets the values that they stand for, in f32. NAME is d unless OUT gives one.",
+        "other output gets the values that they stand for, in f32. NAME is d unless OUT gives one, "
+        "and the file's other tensors are kept.",
     .examples = "tcemu convert a.npy a.safetensors --to e4m3 --overflow saturate\n"
                 "tcemu convert weights.npy --in bf16 --hex\n"
                 "tcemu convert model.safetensors:fc.weight q.safetensors:w --to nvfp4 --packed",

@@ -42,11 +42,8 @@ static tcemu_status run_command(cli_call *call, const cli_command *command, int 
     TCEMU_TRY(cli_own_json(call, call->report));
     tcemu_status status = command->run(call, options);
     cli_progress_clear();
-    if (call->json && (status == TCEMU_OK || call->partial)) {
-        if (json_dumpf(call->report, stdout, JSON_INDENT(2)) != 0 && !ferror(stdout))
-            return TCEMU_OUT_OF_MEMORY(call->error);
-        putchar('\n');
-    }
+    if (call->json && (status == TCEMU_OK || call->partial))
+        TCEMU_TRY(io_json_write(stdout, call->report, call->error));
     return status;
 }
 

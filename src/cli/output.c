@@ -45,12 +45,11 @@ static void print_bits(const io_tensor *tensor)
 static void show_companion(cli_call *call, const cli_output_options *options, const char *name,
                            struct io_companion companion)
 {
-    char key[IO_NAME_SIZE];
-    snprintf(key, sizeof key, "%s%s", name, companion.suffix);
+    tcemu_phrase key = tcemu_phrase_of("%s%s", name, companion.suffix);
     if (call->json) {
-        cli_report(call, key, cli_tensor_json(companion.tensor, !options->path));
+        cli_report(call, key.text, cli_tensor_json(companion.tensor, !options->path));
     } else if (options->bits) {
-        printf("\n%s:\n", key);
+        printf("\n%s:\n", key.text);
         print_bits(companion.tensor);
     }
 }
@@ -66,8 +65,8 @@ tcemu_status cli_write_output(cli_call *call, const cli_output_options *options,
         cli_report(call, "output", io_json_text(options->path));
         cli_report(call, save.name, cli_tensor_json(tensor, !options->path));
     } else if (options->path) {
-        cli_print(stdout, "%s: %s %s\n", options->path, tcemu_format_names[tensor->format],
-                  io_shape(tensor).text);
+        cli_print(stdout, "%s: %s %s\n", tcemu_shown(options->path).text,
+                  tcemu_format_names[tensor->format], io_shape(tensor).text);
     } else if (options->bits) {
         print_bits(tensor);
     } else {

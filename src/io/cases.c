@@ -15,11 +15,12 @@ static tcemu_status read_number(const json_t *item, double *value, tcemu_error *
         return json_is_number(item) ? TCEMU_OK
                                     : IO_FAIL(error, "expected a number, or one in a string");
     }
-    io_number number;
-    const char *fault = io_parse_number((io_span){text, text + strlen(text)}, &number);
-    if (fault)
-        return IO_FAIL(error, "\"%s\" %s", io_excerpt(text, strlen(text)).text, fault);
-    *value = number.value;
+    const char *end = text;
+    io_cell cell = io_read_cell(&end, "");
+    if (cell.fault || *end)
+        return IO_FAIL(error, "\"%s\" %s", io_excerpt(text, strlen(text)).text,
+                       cell.fault ? cell.fault : "is not a number");
+    *value = cell.value;
     return TCEMU_OK;
 }
 
@@ -47,6 +48,7 @@ static tcemu_status read_case(const char *text, size_t length, bool first, io_re
 {
     TCEMU_TRY(io_json_parse(text, length, JSON_DECODE_INT_AS_REAL, &recording->metadata, error));
     json_t *line = recording->metadata;
+    io_json_make_printable(line);
     if (first && !json_object_get(line, "a") && !json_object_get(line, "b") &&
         !json_object_get(line, "d"))
         return TCEMU_FAIL(error, TCEMU_UNSUPPORTED, "not a dot product: it has no a, b or d");

@@ -1,48 +1,40 @@
-/* Cutting text into lines and cells, and reading a cell as a number. */
+/* One cell of a text matrix: what it holds, and adding it to those read so far. */
 #ifndef TCEMU_IO_CELLS_H
 #define TCEMU_IO_CELLS_H
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "io/stream.h"
 
-typedef struct io_span {
-    const char *start, *end;
-} io_span;
+#define IO_DIGITS "0123456789"
 
-static inline size_t io_span_length(io_span span)
-{
-    return (size_t)(span.end - span.start);
-}
+typedef enum io_cell_kind {
+    IO_CELL_EMPTY,
+    IO_CELL_NUMBER,
+    IO_CELL_NAME,    /* It has a letter before any digit. */
+    IO_CELL_MISSING, /* NA, #DIV/0! and the like, which stand in a number's place. */
+    IO_CELL_OTHER
+} io_cell_kind;
 
-typedef struct io_lines {
-    const char *next;      /* Ends with a NUL. */
-    size_t number;         /* Of the line last returned, from 1. */
-    size_t last_empty_row; /* The last line passed over that had separators or quotes, or 0. */
-} io_lines;
+typedef struct io_cell {
+    const char *start, *end; /* Without its padding and quotes. */
+    size_t line, column;     /* For the caller to set. */
+    io_cell_kind kind;
+    const char *fault; /* Why it is no number, and the fix. */
+    double value;
+    char mark; /* The decimal mark, '.' or ',', or 0. */
+    bool quoted, digits_only;
+} io_cell;
 
-/* The next line with more than blanks, separators and a comment. LF, CRLF and CR all end one. */
-bool io_next_line(io_lines *lines, io_span *line);
+/* Reads up to one of `stops` outside quotes, or the line's end, and leaves `next` there. */
+io_cell io_read_cell(const char **next, const char *stops);
 
-typedef struct io_cells {
-    io_span rest;
-    const char *content_end; /* After it come only empty cells, which do not count. */
-    char separator;
-} io_cells;
+tcemu_status io_cell_fault(const io_cell *cell, const char *fault, tcemu_error *error);
 
-/* The separator ' ' stands for any run of blanks. */
-io_cells io_cells_of(io_span line, char separator);
+typedef struct io_values {
+    double *items;
+    size_t count, room;
+} io_values;
 
-/* The next cell, without its padding and quotes. */
-bool io_next_cell(io_cells *cells, io_span *cell);
-
-typedef struct io_number {
-    double value;      /* The nearest one. */
-    char mark;         /* The decimal mark, '.' or ',', or 0. */
-    bool digits_only;  /* But for a sign. */
-    bool may_be_group; /* As in 1,234. */
-} io_number;
-
-/* NULL for a number. Otherwise what is wrong with the cell, to follow its text in a message. */
-const char *io_parse_number(io_span cell, io_number *number);
+/* Fails unless the cell is a number. */
+tcemu_status io_values_add(io_values *values, const io_cell *cell, tcemu_error *error);
 
 #endif

@@ -84,6 +84,13 @@ tcemu_status io_tensor_as_values(io_tensor *tensor, tcemu_error *error)
     return status;
 }
 
+void io_tensor_as_booleans(io_tensor *tensor)
+{
+    unsigned char *bytes = tensor->data;
+    for (size_t i = io_tensor_count(tensor); i-- > 0;)
+        bytes[i] = bytes[i] != 0;
+}
+
 tcemu_status io_tensor_convert(io_tensor *tensor, tcemu_format format, tcemu_rounding rounding,
                                tcemu_overflow overflow, size_t *inexact, tcemu_error *error)
 {

@@ -13,6 +13,9 @@ tcemu_status io_tensor_as_pairs(io_tensor *tensor, tcemu_error *error);
 /* Takes integers as their values: in s8, u8 or s32 if they are that, and otherwise in f64. */
 tcemu_status io_tensor_as_values(io_tensor *tensor, tcemu_error *error);
 
+/* Makes each byte 0 or 1, since any other is true too. */
+void io_tensor_as_booleans(io_tensor *tensor);
+
 /* Rounds a tensor that has a format to another. `inexact` may be NULL. */
 tcemu_status io_tensor_convert(io_tensor *tensor, tcemu_format format, tcemu_rounding rounding,
                                tcemu_overflow overflow, size_t *inexact, tcemu_error *error);

@@ -1,7 +1,6 @@
 #include "io/matlab.h"
 
 #include "format/formats.h"
-#include "io/cells.h"
 #include "io/interpret.h"
 #include "io/stream.h"
 #include "io/text.h"
@@ -41,41 +40,40 @@ char io_matlab_role(const char *path)
     return (char)(parse_name(path, &name) ? name.role : 0);
 }
 
-static tcemu_status read_line(io_span line, int base, uint32_t *words, size_t *count,
+/* Leaves `next` at the line's end. */
+static tcemu_status read_line(const char **next, int base, uint32_t *words, size_t *count,
                               tcemu_error *error)
 {
     size_t digits = base == 2 ? 32 : 8;
-    io_span cell;
-    io_cells cells = io_cells_of(line, ' ');
-    for (*count = 0; io_next_cell(&cells, &cell); ++*count) {
-        if (io_span_length(cell) != digits ||
-            strspn(cell.start, base == 2 ? "01" : "0123456789abcdefABCDEF") != digits)
+    for (*count = 0;; *next += digits) {
+        *next += strspn(*next, " \t\r");
+        size_t length = strcspn(*next, " \t\r\n");
+        if (!length)
+            return TCEMU_OK;
+        if (length != digits ||
+            strspn(*next, base == 2 ? "01" : "0123456789abcdefABCDEF") != digits)
             return IO_FAIL(error, "word %zu, \"%s\", is not %zu %s digits", *count + 1,
-                           io_excerpt(cell.start, io_span_length(cell)).text, digits,
-                           base == 2 ? "binary" : "hex");
-        char text[33] = "";
-        memcpy(text, cell.start, digits);
-        words[*count] = (uint32_t)strtoul(text, NULL, base);
+                           io_excerpt(*next, length).text, digits, base == 2 ? "binary" : "hex");
+        words[(*count)++] = (uint32_t)strtoul(*next, NULL, base);
     }
-    return TCEMU_OK;
 }
 
 static tcemu_status read_lines(const char *text, int base, io_tensor *words, tcemu_error *error)
 {
     size_t most = (strlen(text) / 8) + 1;
     TCEMU_TRY(io_tensor_create(words, TCEMU_F32, 3, (size_t[]){1, 1, most}, error));
-    io_lines lines = {.next = text};
-    io_span line;
     size_t rows = 0;
     size_t width = 0;
-    for (; io_next_line(&lines, &line); rows++) {
+    for (size_t line = 1; *text; line++, text += *text == '\n') {
         size_t count = 0;
         TCEMU_TRY(
-            io_at(read_line(line, base, (uint32_t *)words->data + (rows * width), &count, error),
-                  error, "line %zu", lines.number));
-        if (rows && count != width)
-            return IO_FAIL(error, "line %zu has %zu words, and those before it %zu", lines.number,
-                           count, width);
+            io_at(read_line(&text, base, (uint32_t *)words->data + (rows * width), &count, error),
+                  error, "line %zu", line));
+        if (!count)
+            continue;
+        if (rows++ && count != width)
+            return IO_FAIL(error, "line %zu has %zu words, and those before it %zu", line, count,
+                           width);
         width = count;
     }
     words->shape[0] = rows;
@@ -155,13 +153,15 @@ tcemu_status io_matlab_load(const char *path, io_recording *recording, tcemu_err
     *recording = (io_recording){0};
     file_name name;
     if (!parse_name(path, &name) || name.role != 'd')
-        return IO_FAIL(error, "%s: holds operands: give its folder, or the d file beside it", path);
+        return IO_FAIL(error, "%s: holds operands: give its folder, or the d file beside it",
+                       tcemu_shown(path).text);
     size_t input = 0;
     while (input < TCEMU_COUNT(input_names) &&
            access(neighbour(path, &name, 'a', input_names[input]).text, F_OK) != 0)
         input++;
     if (input == TCEMU_COUNT(input_names))
-        return IO_FAIL(error, "%s: there is no a_%s_FORMAT.txt beside it", path, name.gpu);
+        return IO_FAIL(error, "%s: there is no a_%s_FORMAT.txt beside it", tcemu_shown(path).text,
+                       name.gpu);
 
     TCEMU_TRY(load(path, &name, 'a', input_names[input], &recording->a, error));
     TCEMU_TRY(load(path, &name, 'b', input_names[input], &recording->b, error));

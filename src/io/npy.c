@@ -1,5 +1,6 @@
 #include "io/npy.h"
 
+#include "io/interpret.h"
 #include "io/stream.h"
 
 #include <ctype.h>
@@ -37,7 +38,7 @@ typedef struct header {
     char text[MAX_HEADER + 1];
     const char *next;
     size_t offset; /* Of the text in the file. */
-    bool big_endian, fortran_order;
+    bool big_endian, fortran_order, is_boolean;
     io_tensor *tensor;
 } header;
 
@@ -79,6 +80,7 @@ static tcemu_status read_type(header *head, tcemu_error *error)
     head->big_endian = descr.text[0] == '>';
     for (size_t i = 0; i < TCEMU_COUNT(types); i++) {
         if (strcmp(code, types[i].code) == 0) {
+            head->is_boolean = *code == 'b';
             head->tensor->format = types[i].format;
             head->tensor->typing = types[i].typing;
             head->tensor->bytes = (size_t)(code[1] - '0');
@@ -163,6 +165,9 @@ static tcemu_status read_header(FILE *stream, header *head, tcemu_error *error)
     head->next = head->text;
     head->offset = sizeof start + length_size;
     TCEMU_TRY(read_dictionary(head, error));
+    accept(head, "");
+    if (head->next != head->text + length)
+        return expected(head, "only padding after the }", error);
     head->offset += length;
     return TCEMU_OK;
 }
@@ -209,9 +214,26 @@ tcemu_status io_npy_read(FILE *stream, io_tensor *tensor, tcemu_error *error)
                                    : "the header is wrong, or several arrays were saved in a row");
     TCEMU_TRY(io_tensor_allocate(tensor, error));
     TCEMU_TRY(io_read_bytes(stream, tensor->data, size, "the data", error));
+    if (head.is_boolean)
+        io_tensor_as_booleans(tensor);
     if (head.big_endian)
         swap_bytes(tensor);
     return head.fortran_order ? to_row_major(tensor, error) : TCEMU_OK;
+}
+
+tcemu_status io_npy_inspect(FILE *stream, void *unused, tcemu_error *error)
+{
+    io_tensor old = {0};
+    header head = {.tensor = &old};
+    size_t file_size = 0;
+    if (io_expect_text(stream, unused, error) == TCEMU_OK)
+        return TCEMU_OK;
+    TCEMU_TRY(io_stream_size(stream, &file_size, error));
+    if (read_header(stream, &head, NULL) != TCEMU_OK)
+        return head.next ? TCEMU_OK : TCEMU_INVALID; /* One array of another type may go. */
+    if (file_size - head.offset > io_tensor_count(&old) * old.bytes)
+        return IO_FAIL(error, "it holds several arrays, which would be lost: name a new file");
+    return TCEMU_OK;
 }
 
 static char kind_of(tcemu_format format)

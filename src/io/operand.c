@@ -1,7 +1,8 @@
 #include "io/operand.h"
 
+#include "io/interpret.h"
 #include "io/npy.h"
-#include "io/safetensors.h"
+#include "io/shards.h"
 #include "io/stream.h"
 #include "io/text.h"
 
@@ -10,7 +11,6 @@
 #include <sys/stat.h>
 
 #define SAFETENSORS ".safetensors"
-#define SHARD_INDEX ".safetensors.index.json"
 
 typedef struct operand_parts {
     char path[PATH_MAX];
@@ -20,7 +20,7 @@ typedef struct operand_parts {
 static tcemu_status split(const char *operand, operand_parts *parts, tcemu_error *error)
 {
     const char *suffix = strcasestr(operand, SAFETENSORS ":");
-    suffix = suffix ? suffix : strcasestr(operand, SHARD_INDEX ":");
+    suffix = suffix ? suffix : strcasestr(operand, IO_SHARD_INDEX ":");
     size_t length = suffix ? (size_t)(strchr(suffix, ':') - operand) : strlen(operand);
     if (!length || length >= sizeof parts->path)
         return IO_FAIL(error, "a file's name is %s", length ? "too long" : "empty");
@@ -32,7 +32,8 @@ static tcemu_status split(const char *operand, operand_parts *parts, tcemu_error
 
 bool io_names_safetensors(const char *operand)
 {
-    return io_has_suffix(operand, SAFETENSORS) || strcasestr(operand, SAFETENSORS ":");
+    return io_has_suffix(operand, SAFETENSORS) || strcasestr(operand, SAFETENSORS ":") ||
+           strcasestr(operand, IO_SHARD_INDEX ":");
 }
 
 typedef struct loading {
@@ -64,6 +65,9 @@ static tcemu_status parse_operand(FILE *stream, void *context, tcemu_error *erro
     if (status == TCEMU_OK)
         status = io_safetensors_read(&file, load->parts.name, load->tensor, error);
     io_safetensors_close(&file);
+    /* Another program may have packed the bytes since tcemu stated their format. */
+    if (status == TCEMU_OK && load->tensor->format)
+        status = io_tensor_as_bits(load->tensor, load->tensor->format, error);
     return status;
 }
 
@@ -81,17 +85,24 @@ static tcemu_status parse_index(FILE *stream, void *context, tcemu_error *error)
     return TCEMU_OK;
 }
 
+static tcemu_status locate(const char *operand, operand_parts *parts, tcemu_error *error)
+{
+    TCEMU_TRY(split(operand, parts, error));
+    if (io_has_suffix(parts->path, IO_SHARD_INDEX))
+        return io_read_file(parts->path, parse_index, parts, error);
+    return TCEMU_OK;
+}
+
 tcemu_status io_load(const char *operand, io_tensor *tensor, tcemu_error *error)
 {
     loading load = {.tensor = tensor};
     *tensor = (io_tensor){0};
-    TCEMU_TRY(split(operand, &load.parts, error));
-    if (io_has_suffix(load.parts.path, SHARD_INDEX))
-        TCEMU_TRY(io_read_file(load.parts.path, parse_index, &load.parts, error));
+    TCEMU_TRY(locate(operand, &load.parts, error));
     tcemu_status status = io_read_file(load.parts.path, parse_operand, &load, error);
     if (status != TCEMU_OK)
         io_tensor_free(tensor);
     snprintf(tensor->name, sizeof tensor->name, "%s", operand);
+    io_make_printable(tensor->name, IO_ONE_LINE);
     return status;
 }
 
@@ -105,101 +116,124 @@ static char separator_for(const char *path)
     return io_has_suffix(path, ".txt") ? ' ' : 0;
 }
 
-static bool is_companion(const char *tensor, const char *name)
-{
-    static const char *const suffixes[] = {"", IO_SCALE_SUFFIX, IO_TENSOR_SCALE_SUFFIX};
-    size_t length = strlen(name);
-    for (size_t i = 0; i < TCEMU_COUNT(suffixes) && strncmp(tensor, name, length) == 0; i++)
-        if (strcmp(tensor + length, suffixes[i]) == 0)
-            return true;
-    return false;
-}
-
-/* FILE:NAME looks as if it added to a file, and would replace a whole checkpoint. */
-static tcemu_status check_no_others(FILE *stream, void *context, tcemu_error *error)
-{
-    const operand_parts *parts = context;
-    tcemu_status status = TCEMU_OK;
-    io_safetensors file;
-    if (io_safetensors_open(stream, &file, NULL) == TCEMU_OK) {
-        const char *tensor = NULL;
-        json_t *entry = NULL;
-        json_object_foreach(file.tensors, tensor, entry)
-        {
-            if (status == TCEMU_OK && !is_companion(tensor, parts->name))
-                status = IO_FAIL(error,
-                                 "writing '%s' would replace the file, and lose its tensor '%s': "
-                                 "name a new file",
-                                 parts->name, tensor);
-        }
-    }
-    io_safetensors_close(&file);
-    return status;
-}
-
-tcemu_status io_check_savable(const char *operand, int rank, tcemu_error *error)
-{
-    operand_parts parts;
-    TCEMU_TRY(split(operand, &parts, error));
-    bool text = separator_for(parts.path);
-    if (!text && !io_has_suffix(parts.path, ".npy") && !io_has_suffix(parts.path, SAFETENSORS))
-        return IO_FAIL(error, "%s: an output's name ends in .npy, .safetensors, .csv, .tsv or .txt",
-                       parts.path);
-    if (text && rank > 2)
-        return IO_FAIL(error,
-                       "%s: a text file holds one matrix, and this has %d dimensions: write .npy "
-                       "or .safetensors",
-                       parts.path, rank);
-    struct stat facts;
-    if (parts.name && stat(parts.path, &facts) == 0 && S_ISREG(facts.st_mode))
-        TCEMU_TRY(io_read_file(parts.path, check_no_others, &parts, error));
-    return io_check_writable(parts.path, error);
-}
-
 typedef struct saving {
+    operand_parts parts;
     const io_tensor *tensor;
-    char separator;
-    bool hex;
+    const io_save_options *options;
 } saving;
+
+/* Whether a tensor is NAME or one of its scales. */
+static bool belongs_to(const char *tensor, const char *name)
+{
+    size_t length = strlen(name);
+    return strncmp(tensor, name, length) == 0 &&
+           (!tensor[length] || strcmp(tensor + length, IO_SCALE_SUFFIX) == 0 ||
+            strcmp(tensor + length, IO_TENSOR_SCALE_SUFFIX) == 0);
+}
+
+static bool is_source(const saving *save, const char *name)
+{
+    operand_parts source;
+    struct stat input;
+    struct stat output;
+    return save->options->source && locate(save->options->source, &source, NULL) == TCEMU_OK &&
+           source.name && strcmp(source.name, name) == 0 && stat(source.path, &input) == 0 &&
+           stat(save->parts.path, &output) == 0 && input.st_dev == output.st_dev &&
+           input.st_ino == output.st_ino;
+}
+
+/* Only what the user named is replaced, with the scales of its earlier elements. */
+static tcemu_status accepts_tensors(const io_safetensors *old,
+                                    const io_safetensors_content *content, tcemu_error *error)
+{
+    const saving *save = content->context;
+    const char *name = content->tensors[0].name;
+    const char *other = NULL;
+    json_t *entry = NULL;
+    json_object_foreach(old->tensors, other, entry)
+    {
+        if (!save->parts.name && !belongs_to(other, name))
+            return IO_FAIL(error,
+                           "it holds the tensor '%s': name the one to add or replace, as "
+                           "FILE:NAME, or name a new file",
+                           tcemu_shown(other).text);
+    }
+    const char *dtype =
+        json_string_value(json_object_get(json_object_get(old->tensors, name), "dtype"));
+    bool has_scales = dtype && (strchr(dtype, '8') || !strcmp(dtype, "F4") || strstr(dtype, "F6_"));
+    for (size_t i = 1; i < content->count; i++) {
+        other = content->tensors[i].name;
+        if (json_object_get(old->tensors, other) && (!has_scales || is_source(save, name)))
+            return IO_FAIL(error, "the new scales would replace its tensor '%s': give another NAME",
+                           tcemu_shown(other).text);
+    }
+    return TCEMU_OK;
+}
+
+static tcemu_status save_safetensors(const saving *save, tcemu_error *error)
+{
+    const io_save_options *options = save->options;
+    enum {
+        COMPANIONS = TCEMU_COUNT(options->companions)
+    };
+    tcemu_phrase names[COMPANIONS];
+    const char *name = save->parts.name ? save->parts.name : options->name;
+    io_named_tensor tensors[1 + COMPANIONS] = {{name, save->tensor}};
+    io_safetensors_content content = {.tensors = tensors,
+                                      .count = 1,
+                                      .packed = options->packed,
+                                      .accepts = accepts_tensors,
+                                      .context = save};
+    for (size_t i = 0; i < COMPANIONS && options->companions[i].tensor; i++) {
+        names[i] = tcemu_phrase_of("%s%s", name, options->companions[i].suffix);
+        tensors[content.count++] = (io_named_tensor){names[i].text, options->companions[i].tensor};
+    }
+    return (save->tensor ? io_shard_save : io_safetensors_check_savable)(save->parts.path, &content,
+                                                                         error);
+}
 
 static tcemu_status write_array(FILE *stream, const void *context, tcemu_error *error)
 {
     const saving *save = context;
+    char separator = separator_for(save->parts.path);
     (void)error;
-    if (save->separator)
-        io_text_write(stream, save->tensor, save->separator, save->hex);
+    if (separator)
+        io_text_write(stream, save->tensor, separator, save->options->hex);
     else
         io_npy_write(stream, save->tensor);
     return TCEMU_OK;
 }
 
-static tcemu_status save_safetensors(const operand_parts *parts, const io_tensor *tensor,
-                                     const io_save_options *options, tcemu_error *error)
+/* With no tensor, it only checks. */
+static tcemu_status save_operand(const char *operand, int rank, const io_tensor *tensor,
+                                 const io_save_options *options, tcemu_error *error)
 {
-    enum {
-        COMPANIONS = TCEMU_COUNT(options->companions)
-    };
-    char names[COMPANIONS][2 * IO_NAME_SIZE];
-    io_named_tensor tensors[1 + COMPANIONS] = {{parts->name ? parts->name : options->name, tensor}};
-    io_safetensors_content content = {.tensors = tensors, .count = 1, .packed = options->packed};
-    for (size_t i = 0; i < COMPANIONS && options->companions[i].tensor; i++) {
-        snprintf(names[i], sizeof names[i], "%s%s", tensors[0].name, options->companions[i].suffix);
-        tensors[content.count++] = (io_named_tensor){names[i], options->companions[i].tensor};
-    }
-    return io_safetensors_save(parts->path, &content, error);
+    saving save = {.tensor = tensor, .options = options};
+    const char *path = save.parts.path;
+    TCEMU_TRY(locate(operand, &save.parts, error));
+    if (io_has_suffix(path, SAFETENSORS))
+        return save_safetensors(&save, error);
+    bool text = separator_for(path);
+    const char *fault = NULL;
+    if (!text && !io_has_suffix(path, ".npy"))
+        fault = "an output's name ends in .npy, .safetensors, .csv, .tsv or .txt";
+    else if (text && rank > 2)
+        fault = "a text file holds one matrix, and this has more dimensions: write .npy";
+    else if (options->packed || options->companions[0].tensor)
+        fault = "only a .safetensors file holds packed elements, or elements with their scales";
+    if (fault)
+        return io_at(IO_FAIL(error, "%s", fault), error, "%s", path);
+    return io_replace_file(path, text ? io_expect_text : io_npy_inspect,
+                           tensor ? write_array : NULL, &save, error);
+}
+
+tcemu_status io_check_savable(const char *operand, int rank, tcemu_error *error)
+{
+    return save_operand(operand, rank, NULL, &(io_save_options){.name = IO_RESULT_NAME}, error);
 }
 
 tcemu_status io_save(const char *operand, const io_tensor *tensor, const io_save_options *options,
                      tcemu_error *error)
 {
-    operand_parts parts;
-    TCEMU_TRY(io_check_savable(operand, tensor->rank, error));
-    TCEMU_TRY(split(operand, &parts, error));
-    if (io_has_suffix(parts.path, SAFETENSORS))
-        return save_safetensors(&parts, tensor, options, error);
-    if (options->packed || options->companions[0].tensor)
-        return IO_FAIL(error, "%s: only a .safetensors file holds %s", parts.path,
-                       options->packed ? "packed elements" : "elements with their scales");
-    saving save = {tensor, separator_for(parts.path), options->hex};
-    return io_write_file(parts.path, write_array, &save, error);
+    return save_operand(operand, tensor->rank, tensor, options, error);
 }

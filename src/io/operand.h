@@ -5,6 +5,9 @@
 
 #include "io/tensor.h"
 
+/* A result's name in a safetensors file, unless the user gives one. */
+#define IO_RESULT_NAME "d"
+
 /* The names that checkpoints give a tensor's block scales and NVFP4's second level. */
 #define IO_SCALE_SUFFIX "_scale"
 #define IO_TENSOR_SCALE_SUFFIX "_scale_2"
@@ -13,9 +16,10 @@
 tcemu_status io_load(const char *operand, io_tensor *tensor, tcemu_error *error);
 
 typedef struct io_save_options {
-    const char *name; /* Of the tensor in a safetensors file, unless the operand gives one. */
-    bool hex;         /* Text as hex floats. */
-    bool packed;      /* FP4 and FP6 end to end. */
+    const char *name;   /* Of the tensor in a safetensors file, unless the operand gives one. */
+    const char *source; /* The operand that it was made from, or NULL. */
+    bool hex;           /* Text as hex floats. */
+    bool packed;        /* FP4 and FP6 end to end. */
     /* Further tensors for a safetensors file, each named NAME followed by its suffix. */
     struct io_companion {
         const char *suffix;
@@ -23,7 +27,8 @@ typedef struct io_save_options {
     } companions[2];
 } io_save_options;
 
-/* Atomically. The suffix chooses the kind: .npy, .safetensors, .csv, .tsv or .txt. */
+/* Atomically. The suffix chooses the kind: .npy, .safetensors, .csv, .tsv or .txt. A safetensors
+ * file keeps its other tensors. */
 tcemu_status io_save(const char *operand, const io_tensor *tensor, const io_save_options *options,
                      tcemu_error *error);
 

@@ -79,6 +79,7 @@ tcemu_status io_recording_read(FILE *stream, io_recording *recording, tcemu_erro
     if (status == TCEMU_OK)
         status = read_parts(&file, recording, error);
     recording->metadata = json_incref(file.metadata);
+    io_json_make_printable(recording->metadata);
     io_safetensors_close(&file);
     return status;
 }
@@ -102,6 +103,32 @@ void io_recording_free(io_recording *recording)
     recording->metadata = NULL;
 }
 
+static bool have_same(const json_t *left, const json_t *right, const char *key)
+{
+    const json_t *value = json_object_get(left, key);
+    return value ? json_equal(value, json_object_get(right, key)) : !json_object_get(right, key);
+}
+
+/* A recording replaces an earlier one of its own card and instruction, and a prediction replaces a
+ * prediction. No old part may be left over beside the new ones. */
+static tcemu_status accepts_recording(const io_safetensors *old,
+                                      const io_safetensors_content *content, tcemu_error *error)
+{
+    size_t replaced = 0;
+    for (size_t i = 0; i < content->count; i++)
+        replaced += content->tensors[i].tensor->data &&
+                    json_object_get(old->tensors, content->tensors[i].name);
+    const json_t *metadata = content->metadata;
+    bool is_prediction = json_object_get(old->metadata, IO_PREDICTED);
+    if (replaced == json_object_size(old->tensors) &&
+        have_same(old->metadata, metadata, IO_PREDICTED) &&
+        (is_prediction || (have_same(old->metadata, metadata, "device") &&
+                           have_same(old->metadata, metadata, "instruction"))))
+        return TCEMU_OK;
+    return IO_FAIL(error, "it holds other tensors or another recording, which would be lost: "
+                          "name a new file or folder");
+}
+
 tcemu_status io_recording_save(const char *path, const io_recording *recording, tcemu_error *error)
 {
     io_named_tensor tensors[TCEMU_COUNT(parts)];
@@ -110,11 +137,12 @@ tcemu_status io_recording_save(const char *path, const io_recording *recording, 
     io_safetensors_content content = {
         .tensors = tensors,
         .count = TCEMU_COUNT(parts),
+        .accepts = accepts_recording,
         .metadata = json_pack("{so}", "version", json_sprintf("%d", IO_RECORDING_VERSION))};
     if (!content.metadata)
         return TCEMU_OUT_OF_MEMORY(error);
     json_object_update_missing(content.metadata, recording->metadata);
-    tcemu_status status = io_safetensors_save(path, &content, error);
+    tcemu_status status = io_safetensors_save(path, &content, NULL, error);
     json_decref(content.metadata);
     return status;
 }

@@ -9,6 +9,9 @@
 
 #define IO_RECORDING_VERSION 1
 
+/* The metadata has this key if d is a model's, and no card's. */
+#define IO_PREDICTED "predicted"
+
 typedef struct io_recording {
     io_tensor a, b;             /* [tiles, m, k] and [tiles, k, n]. */
     io_tensor c, d;             /* [tiles, m, n]. */
@@ -25,7 +28,8 @@ void io_recording_free(io_recording *recording);
 /* Checks that the shapes fit together. */
 tcemu_status io_recording_check(const io_recording *recording, tcemu_error *error);
 
-/* Atomically, with the version added to the metadata. */
+/* Atomically, with the version added to the metadata. It fails rather than replace another card's
+ * recording, or tensors that are no recording. */
 tcemu_status io_recording_save(const char *path, const io_recording *recording, tcemu_error *error);
 
 /* NULL if the metadata lacks the key. */

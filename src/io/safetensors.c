@@ -1,25 +1,15 @@
 #include "io/safetensors.h"
 
+#include "base/sizes.h"
 #include "format/formats.h"
+#include "io/interpret.h"
 #include "io/packing.h"
 #include "io/stream.h"
 #include "io/suggest.h"
 
 #include <stdlib.h>
 
-#define METADATA "__metadata__"
-#define FORMAT_KEY "format.%s"
-
-enum {
-    MAX_INDEX_MIB = 100
-};
-
-static const struct dtype {
-    const char *name;
-    int bits;
-    tcemu_format format;
-    io_typing typing;
-} dtypes[] = {
+static const io_dtype dtypes[] = {
     {"F64", 64, TCEMU_F64, IO_TYPED},
     {"F32", 32, TCEMU_F32, IO_TYPED},
     {"F16", 16, TCEMU_F16, IO_TYPED},
@@ -45,12 +35,12 @@ static const struct dtype {
 
 static tcemu_status take_metadata(io_safetensors *file, tcemu_error *error)
 {
-    file->metadata = json_incref(json_object_get(file->tensors, METADATA));
-    json_object_del(file->tensors, METADATA);
+    file->metadata = json_incref(json_object_get(file->tensors, IO_METADATA));
+    json_object_del(file->tensors, IO_METADATA);
     if (json_is_null(file->metadata))
         file->metadata = NULL;
     if (file->metadata && !json_is_object(file->metadata))
-        return IO_FAIL(error, METADATA " is not an object");
+        return IO_FAIL(error, IO_METADATA " is not an object");
     return TCEMU_OK;
 }
 
@@ -97,7 +87,7 @@ void io_safetensors_close(io_safetensors *file)
     *file = (io_safetensors){0};
 }
 
-static tcemu_status find_dtype(const json_t *entry, const struct dtype **dtype, tcemu_error *error)
+static tcemu_status find_dtype(const json_t *entry, const io_dtype **dtype, tcemu_error *error)
 {
     const char *name = json_string_value(json_object_get(entry, "dtype"));
     if (!name)
@@ -128,20 +118,39 @@ static tcemu_status read_sizes(const json_t *entry, const char *key, size_t leas
     return TCEMU_OK;
 }
 
-/* Two tensors in one place mean that the header is wrong about one of them. */
-static tcemu_status check_alone(const io_safetensors *file, const json_t *entry,
+tcemu_status io_safetensors_span(const io_safetensors *file, const json_t *entry, size_t span[2],
+                                 tcemu_error *error)
+{
+    TCEMU_TRY(read_sizes(entry, "data_offsets", 2, 2, span, error));
+    if (span[0] > span[1])
+        return IO_FAIL(error, "data_offsets are [%zu, %zu]", span[0], span[1]);
+    if (span[1] > file->data_size)
+        return IO_FAIL(
+            error, "the file is cut short: data_offsets end at %zu, and it has %zu bytes of data",
+            span[1], file->data_size);
+    return TCEMU_OK;
+}
+
+/* Two tensors in one place, or bytes after the last, mean that the data is not where the header
+ * says: a transfer in text mode, for one, moves it. */
+static tcemu_status check_place(const io_safetensors *file, const json_t *entry,
                                 const size_t span[2], tcemu_error *error)
 {
     const char *name = NULL;
     json_t *other = NULL;
+    size_t end = 0;
     json_object_foreach(file->tensors, name, other)
     {
         size_t theirs[2];
-        if (other != entry && read_sizes(other, "data_offsets", 2, 2, theirs, NULL) == TCEMU_OK &&
-            theirs[0] < theirs[1] && theirs[0] < span[1] && span[0] < theirs[1])
-            return IO_FAIL(error, "its data_offsets overlap those of '%s'",
-                           io_excerpt(name, strlen(name)).text);
+        if (read_sizes(other, "data_offsets", 2, 2, theirs, NULL) != TCEMU_OK)
+            continue;
+        end = tcemu_larger(end, theirs[1]);
+        if (other != entry && tcemu_larger(span[0], theirs[0]) < tcemu_smaller(span[1], theirs[1]))
+            return IO_FAIL(error, "its data_offsets overlap those of '%s'", tcemu_shown(name).text);
     }
+    if (end < file->data_size)
+        return IO_FAIL(error, "the file is damaged: %zu bytes follow its last tensor",
+                       file->data_size - end);
     return TCEMU_OK;
 }
 
@@ -149,19 +158,15 @@ static tcemu_status read_data(const io_safetensors *file, const json_t *entry, i
                               io_tensor *tensor, tcemu_error *error)
 {
     size_t span[2];
-    TCEMU_TRY(read_sizes(entry, "data_offsets", 2, 2, span, error));
+    TCEMU_TRY(io_safetensors_span(file, entry, span, error));
     size_t count = io_tensor_count(tensor);
     size_t size = count * (size_t)bits / 8;
     if (count * (size_t)bits % 8)
         return IO_FAIL(error, "shape %s does not fill whole bytes", io_shape(tensor).text);
-    if (span[0] > span[1] || span[1] - span[0] != size)
+    if (span[1] - span[0] != size)
         return IO_FAIL(error, "shape %s needs %zu bytes, but data_offsets are [%zu, %zu]",
                        io_shape(tensor).text, size, span[0], span[1]);
-    if (span[1] > file->data_size)
-        return IO_FAIL(
-            error, "the file is cut short: data_offsets end at %zu, and it has %zu bytes of data",
-            span[1], file->data_size);
-    TCEMU_TRY(size ? check_alone(file, entry, span, error) : TCEMU_OK);
+    TCEMU_TRY(check_place(file, entry, span, error));
     TCEMU_TRY(io_tensor_allocate(tensor, error));
     if (fseeko(file->stream, (off_t)(file->data_start + span[0]), SEEK_SET) != 0)
         return TCEMU_FAIL(error, TCEMU_IO_ERROR, "cannot seek to its data");
@@ -173,9 +178,8 @@ static tcemu_status read_data(const io_safetensors *file, const json_t *entry, i
 
 static void apply_format_key(const io_safetensors *file, const char *name, io_tensor *tensor)
 {
-    char key[IO_NAME_SIZE];
-    snprintf(key, sizeof key, FORMAT_KEY, name);
-    const char *stated = json_string_value(json_object_get(file->metadata, key));
+    tcemu_phrase key = tcemu_phrase_of(IO_FORMAT_KEY, name);
+    const char *stated = json_string_value(json_object_get(file->metadata, key.text));
     tcemu_format format = TCEMU_NO_FORMAT;
     if (stated && tcemu_format_parse(stated, &format, NULL) == TCEMU_OK &&
         tcemu_format_bytes(format) == tensor->bytes &&
@@ -188,7 +192,7 @@ static void apply_format_key(const io_safetensors *file, const char *name, io_te
 static tcemu_status read_entry(const io_safetensors *file, const json_t *entry, io_tensor *tensor,
                                tcemu_error *error)
 {
-    const struct dtype *dtype = NULL;
+    const io_dtype *dtype = NULL;
     TCEMU_TRY(find_dtype(entry, &dtype, error));
     tensor->typing = dtype->typing;
     tensor->format = dtype->typing == IO_TYPED ? dtype->format : TCEMU_NO_FORMAT;
@@ -196,16 +200,20 @@ static tcemu_status read_entry(const io_safetensors *file, const json_t *entry, 
     TCEMU_TRY(read_sizes(entry, "shape", 0, IO_MAX_RANK, tensor->shape, error));
     tensor->rank = (int)json_array_size(json_object_get(entry, "shape"));
     TCEMU_TRY(io_tensor_check_size(tensor, error));
-    return read_data(file, entry, dtype->bits, tensor, error);
+    TCEMU_TRY(read_data(file, entry, dtype->bits, tensor, error));
+    if (strcmp(dtype->name, "BOOL") == 0)
+        io_tensor_as_booleans(tensor);
+    return TCEMU_OK;
 }
 
-static tcemu_status no_such_tensor(json_t *tensors, const char *name, tcemu_error *error)
+tcemu_status io_no_such_tensor(json_t *tensors, const char *name, tcemu_error *error)
 {
     size_t count = json_object_size(tensors);
     if (!count)
         return IO_FAIL(error, "holds no tensor");
     if (name)
-        tcemu_error_set(error, "no tensor is named '%s'. Nearest of its %zu:", name, count);
+        tcemu_error_set(
+            error, "no tensor is named '%s'. Nearest of its %zu:", tcemu_shown(name).text, count);
     else
         tcemu_error_set(error, "holds %zu tensors: name one, as FILE:NAME. Among them:", count);
     io_suggestions near = {.wanted = name};
@@ -224,141 +232,18 @@ tcemu_status io_safetensors_read(const io_safetensors *file, const char *name, i
         name = json_object_iter_key(json_object_iter(file->tensors));
     const json_t *entry = name ? json_object_get(file->tensors, name) : NULL;
     if (!entry)
-        return no_such_tensor(file->tensors, name, error);
+        return io_no_such_tensor(file->tensors, name, error);
     TCEMU_TRY(io_at(read_entry(file, entry, tensor, error), error, "tensor '%s'", name));
     apply_format_key(file, name, tensor);
-    snprintf(tensor->name, sizeof tensor->name, "tensor '%s'", name);
+    snprintf(tensor->name, sizeof tensor->name, "tensor '%.400s'", tcemu_shown(name).text);
     return TCEMU_OK;
 }
 
-static tcemu_status find_shard(const json_t *index, const char *name, json_t **shard,
-                               tcemu_error *error)
-{
-    json_t *shards = json_object_get(index, "weight_map");
-    if (!json_is_object(shards))
-        return IO_FAIL(error, "not a checkpoint's index: it has no \"weight_map\" object");
-    json_t *found = name ? json_object_get(shards, name) : NULL;
-    if (!found)
-        return no_such_tensor(shards, name, error);
-    const char *file = json_string_value(found);
-    if (!file || strchr(file, '/') || !io_has_suffix(file, ".safetensors"))
-        return IO_FAIL(error, "the shard of '%s' is not a .safetensors file beside the index",
-                       name);
-    *shard = json_incref(found);
-    return TCEMU_OK;
-}
-
-tcemu_status io_safetensors_shard(FILE *stream, const char *name, json_t **shard,
-                                  tcemu_error *error)
-{
-    char *text = NULL;
-    json_t *index = NULL;
-    TCEMU_TRY(io_read_text(stream, MAX_INDEX_MIB, &text, error));
-    tcemu_status status = io_json_parse(text, strlen(text), 0, &index, error);
-    free(text);
-    if (status == TCEMU_OK)
-        status = find_shard(index, name, shard, error);
-    json_decref(index);
-    return status;
-}
-
-static const struct dtype *dtype_for(tcemu_format format, bool packed)
+/* NOLINTNEXTLINE(misc-no-recursion): once, for a format that has a dtype. */
+const io_dtype *io_safetensors_dtype(tcemu_format format, bool packed)
 {
     for (size_t i = 0; i < TCEMU_COUNT(dtypes); i++)
         if (dtypes[i].format == format && (packed || dtypes[i].bits >= 8))
             return &dtypes[i];
-    return NULL;
-}
-
-static const struct dtype *stored_as(const io_tensor *tensor, bool packed)
-{
-    const struct dtype *own = dtype_for(tensor->format, packed);
-    return own ? own : dtype_for(tensor->format == TCEMU_TF32 ? TCEMU_F32 : TCEMU_U8, packed);
-}
-
-static tcemu_status describe(const io_named_tensor *named, bool packed, size_t *offset,
-                             json_t *header, tcemu_error *error)
-{
-    const io_tensor *tensor = named->tensor;
-    const struct dtype *dtype = stored_as(tensor, packed);
-    size_t bits = io_tensor_count(tensor) * (size_t)dtype->bits;
-    if (bits % 8)
-        return IO_FAIL(error, "shape %s does not fill whole bytes when packed",
-                       io_shape(tensor).text);
-    if (json_object_get(header, named->name))
-        return IO_FAIL(error, "the name '%s' is taken", named->name);
-    json_t *shape = json_array();
-    for (int axis = 0; axis < tensor->rank; axis++)
-        json_array_append_new(shape, json_integer((json_int_t)tensor->shape[axis]));
-    json_int_t start = (json_int_t)*offset;
-    *offset += bits / 8;
-    if (json_object_set_new(header, named->name,
-                            json_pack("{ss so s[II]}", "dtype", dtype->name, "shape", shape,
-                                      "data_offsets", start, (json_int_t)*offset)) != 0)
-        return IO_FAIL(error, "a tensor's name must be UTF-8");
-    if (dtype->format != tensor->format || dtype->typing != IO_TYPED) {
-        char key[IO_NAME_SIZE];
-        snprintf(key, sizeof key, FORMAT_KEY, named->name);
-        json_object_set_new(json_object_get(header, METADATA), key,
-                            json_string(tcemu_format_names[tensor->format]));
-    }
-    return TCEMU_OK;
-}
-
-/* The widest elements go first, so that each tensor is aligned. NULL past the last. */
-static const io_named_tensor *in_file_order(const io_safetensors_content *content, size_t index)
-{
-    for (size_t bytes = 8; bytes; bytes /= 2) {
-        for (size_t i = 0; i < content->count; i++) {
-            const io_tensor *tensor = content->tensors[i].tensor;
-            if (tensor->data && tensor->bytes == bytes && index-- == 0)
-                return &content->tensors[i];
-        }
-    }
-    return NULL;
-}
-
-static tcemu_status write_header(FILE *stream, const io_safetensors_content *content,
-                                 json_t *header, tcemu_error *error)
-{
-    size_t offset = 0;
-    const io_named_tensor *named = NULL;
-    for (size_t i = 0; (named = in_file_order(content, i)); i++)
-        TCEMU_TRY(describe(named, content->packed, &offset, header, error));
-    if (!json_object_size(json_object_get(header, METADATA)))
-        json_object_del(header, METADATA);
-    char *text = json_dumps(header, JSON_COMPACT);
-    if (!text)
-        return TCEMU_OUT_OF_MEMORY(error);
-    uint64_t length = (strlen(text) + 7) / 8 * 8;
-    fwrite(&length, sizeof length, 1, stream);
-    fprintf(stream, "%-*s", (int)length, text);
-    free(text);
-    return TCEMU_OK;
-}
-
-static tcemu_status write_content(FILE *stream, const void *opaque, tcemu_error *error)
-{
-    const io_safetensors_content *content = opaque;
-    json_t *header = json_pack("{so}", METADATA,
-                               content->metadata ? json_copy(content->metadata) : json_object());
-    tcemu_status status =
-        header ? write_header(stream, content, header, error) : TCEMU_OUT_OF_MEMORY(error);
-    json_decref(header);
-    const io_named_tensor *named = NULL;
-    for (size_t i = 0; status == TCEMU_OK && (named = in_file_order(content, i)); i++) {
-        const io_tensor *tensor = named->tensor;
-        int bits = stored_as(tensor, content->packed)->bits;
-        if (bits < 8)
-            io_write_packed(stream, tensor->data, io_tensor_count(tensor), bits);
-        else
-            fwrite(tensor->data, tensor->bytes, io_tensor_count(tensor), stream);
-    }
-    return status;
-}
-
-tcemu_status io_safetensors_save(const char *path, const io_safetensors_content *content,
-                                 tcemu_error *error)
-{
-    return io_write_file(path, write_content, content, error);
+    return io_safetensors_dtype(format == TCEMU_TF32 ? TCEMU_F32 : TCEMU_U8, packed);
 }

@@ -18,14 +18,9 @@ static tcemu_status check_reserved(const json_t *settings, tcemu_error *error)
 
 tcemu_status io_settings_read(FILE *stream, json_t **settings, tcemu_error *error)
 {
-    char *text = NULL;
-    *settings = NULL;
-    TCEMU_TRY(io_read_text(stream, IO_MAX_SETTINGS_MIB, &text, error));
-    tcemu_status status = *text ? io_json_parse(text, strlen(text), 0, settings, error)
-                                : IO_FAIL(error, "the file is empty");
-    free(text);
-    if (status == TCEMU_OK)
-        status = check_reserved(*settings, error);
+    TCEMU_TRY(io_json_read(stream, IO_MAX_SETTINGS_MIB, settings, error));
+    io_json_make_printable(*settings);
+    tcemu_status status = check_reserved(*settings, error);
     if (status != TCEMU_OK) {
         json_decref(*settings);
         *settings = NULL;
@@ -61,16 +56,17 @@ static tcemu_status apply(json_t *settings, tcemu_unit *unit, tcemu_plan *plan, 
         const char *text = json_string_value(value);
         if (!is_parameter(key, unit != NULL))
             continue;
+        tcemu_phrase name = tcemu_shown(key);
         if (json_is_boolean(value)) {
             text = json_is_true(value) ? "true" : "false";
         } else if (json_is_number(value)) {
             snprintf(number, sizeof number, "%.17g", json_number_value(value));
             text = number;
         } else if (!text) {
-            return IO_FAIL(error, "\"%s\" must be a string, a number, true or false", key);
+            return IO_FAIL(error, "\"%s\" must be a string, a number, true or false", name.text);
         }
-        TCEMU_TRY(unit ? tcemu_unit_set(unit, key, text, error)
-                       : tcemu_plan_set(plan, key, text, error));
+        TCEMU_TRY(unit ? tcemu_unit_set(unit, name.text, text, error)
+                       : tcemu_plan_set(plan, name.text, text, error));
     }
     return TCEMU_OK;
 }

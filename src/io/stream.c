@@ -18,6 +18,7 @@ tcemu_status io_at(tcemu_status status, tcemu_error *error, const char *place, .
     va_start(arguments, place);
     vsnprintf(error->message, sizeof error->message / 2, place, arguments);
     va_end(arguments);
+    io_make_printable(error->message, IO_ONE_LINE);
     tcemu_error_append(error, ": %s", cause.message);
     return status;
 }
@@ -31,6 +32,21 @@ io_excerpt_text io_excerpt(const char *start, size_t length)
     if (kept < length)
         memcpy(excerpt.text + kept, "...", sizeof "...");
     return excerpt;
+}
+
+void io_make_printable(char *text, io_line_breaks breaks)
+{
+    char *out = text;
+    for (tcemu_character next; *text; text += next.length) {
+        next = tcemu_first_character(text);
+        if (next.code == '\n')
+            *out++ = breaks == IO_KEEP_LINES ? '\n' : ' ';
+        else if (next.code == '?' || tcemu_steers_terminal(next.code))
+            *out++ = '?';
+        else
+            out = (char *)memmove(out, text, next.length) + next.length;
+    }
+    *out = '\0';
 }
 
 bool io_has_suffix(const char *path, const char *suffix)
@@ -48,7 +64,7 @@ tcemu_status io_read_file(const char *path, io_parser parse, void *result, tcemu
 {
     FILE *stream = fopen(path, "rb");
     if (!stream)
-        return TCEMU_FAIL(error, TCEMU_IO_ERROR, "%s: %s", path, strerror(errno));
+        return io_at(system_failure(error), error, "%s", path);
     struct stat facts;
     tcemu_status status = fstat(fileno(stream), &facts) == 0 && S_ISDIR(facts.st_mode)
                               ? IO_FAIL(error, "is a folder, not a file")
@@ -87,6 +103,18 @@ static tcemu_status past_limit(size_t limit_mib, tcemu_error *error)
 static bool is_utf16(const char *bytes, size_t size)
 {
     return size >= 2 && (memcmp(bytes, "\xFF\xFE", 2) == 0 || memcmp(bytes, "\xFE\xFF", 2) == 0);
+}
+
+tcemu_status io_expect_text(FILE *stream, void *unused, tcemu_error *error)
+{
+    char start[4096] = "";
+    (void)unused;
+    rewind(stream);
+    size_t size = fread(start, 1, sizeof start - 1, stream);
+    bool is_text = strlen(start) == size || (is_utf16(start, size) && (start[6] || start[7]));
+    if (is_text && start[strspn(start, " \t\r\n\xEF\xBB\xBF")] != '{')
+        return TCEMU_OK;
+    return IO_FAIL(error, "it holds data of another kind, which would be lost: name a new file");
 }
 
 static tcemu_status check_no_zero(const char *text, size_t first, size_t end, tcemu_error *error)

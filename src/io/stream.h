@@ -3,6 +3,7 @@
 #define TCEMU_IO_STREAM_H
 
 #include "base/error.h"
+#include "report/words.h"
 
 #include <stdbool.h>
 #include <stdio.h>
@@ -19,6 +20,13 @@ typedef struct io_excerpt_text {
 } io_excerpt_text;
 io_excerpt_text io_excerpt(const char *start, size_t length);
 
+/* As tcemu_shown, in place and for text of any length. IO_ONE_LINE makes a line break a space. */
+typedef enum io_line_breaks {
+    IO_KEEP_LINES,
+    IO_ONE_LINE
+} io_line_breaks;
+void io_make_printable(char *text, io_line_breaks breaks);
+
 /* In any case. */
 bool io_has_suffix(const char *path, const char *suffix);
 
@@ -34,13 +42,24 @@ tcemu_status io_read_bytes(FILE *stream, void *bytes, size_t count, const char *
 /* The rest of a stream in UTF-8, with no NUL and no byte order mark. The caller frees it. */
 tcemu_status io_read_text(FILE *stream, size_t limit_mib, char **text, tcemu_error *error);
 
-/* Writes a file whole or not at all: after a failure or a fatal signal, an existing one is as it
- * was. `write` need not check its output calls. One thread at a time may be here. */
+/* Every output goes through io_replace_file. It writes a file whole or not at all: after a failure
+ * or a fatal signal, an existing one is as it was. One thread at a time may be here.
+ *
+ * `inspect` sees the file that would be replaced, unless that is empty, and fails if more would be
+ * lost than the user named. The stream stays open for `write` to copy from, and other processes
+ * that come here wait. `write` need not check its output calls; if it is NULL, this only checks. */
 typedef tcemu_status (*io_writer)(FILE *stream, const void *content, tcemu_error *error);
+tcemu_status io_replace_file(const char *path, io_parser inspect, io_writer write, void *content,
+                             tcemu_error *error);
+
+/* An `inspect` that passes text other than a JSON object, which may be an index or a recording. */
+tcemu_status io_expect_text(FILE *stream, void *unused, tcemu_error *error);
+
+/* io_replace_file with io_expect_text. */
 tcemu_status io_write_file(const char *path, io_writer write, const void *content,
                            tcemu_error *error);
 
-/* Whether io_write_file could start, for asking before a long computation. */
+/* Whether the path may be written, whatever it holds, for asking before a long computation. */
 tcemu_status io_check_writable(const char *path, tcemu_error *error);
 
 #endif

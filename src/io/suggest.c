@@ -1,6 +1,7 @@
 #include "io/suggest.h"
 
-#include "base/error.h"
+#include "base/sizes.h"
+#include "io/stream.h"
 
 #include <ctype.h>
 #include <stdint.h>
@@ -10,16 +11,11 @@ enum {
     LONGEST = 64 /* Of the wanted name, only the end counts: names in a checkpoint begin alike. */
 };
 
-static size_t smaller(size_t left, size_t right)
-{
-    return left < right ? left : right;
-}
-
 /* The fewest edits that make `wanted` a part of `candidate`, by Myers's bit-parallel method
  * (J. ACM 46(3), 1999): a checkpoint may hold a hundred thousand names. */
 static size_t edits_to_fit(const char *wanted, const char *candidate)
 {
-    wanted += strlen(wanted) - smaller(strlen(wanted), LONGEST);
+    wanted += strlen(wanted) - tcemu_smaller(strlen(wanted), LONGEST);
     size_t length = strlen(wanted);
     uint64_t places[256] = {0};
     for (size_t i = 0; i < length; i++)
@@ -34,7 +30,7 @@ static size_t edits_to_fit(const char *wanted, const char *candidate)
         uint64_t gains = falls | ~(same | rises);
         uint64_t losses = rises & same;
         edits += ((gains >> (length - 1)) & 1) - ((losses >> (length - 1)) & 1);
-        fewest = smaller(fewest, edits);
+        fewest = tcemu_smaller(fewest, edits);
         rises = (losses << 1) | ~(same | (gains << 1));
         falls = (gains << 1) & same;
     }
@@ -45,7 +41,7 @@ void io_suggest(io_suggestions *near, const char *candidate)
 {
     /* Of two that fit equally, the shorter is nearer. */
     size_t distance = near->wanted ? (edits_to_fit(near->wanted, candidate) * 256) +
-                                         smaller(strlen(candidate), 255)
+                                         tcemu_smaller(strlen(candidate), 255)
                                    : 0;
     size_t place = near->count;
     for (; place > 0 && near->distances[place - 1] > distance; place--) {
@@ -58,11 +54,11 @@ void io_suggest(io_suggestions *near, const char *candidate)
         near->names[place] = candidate;
         near->distances[place] = distance;
     }
-    near->count = smaller(near->count + 1, IO_SUGGESTIONS);
+    near->count = tcemu_smaller(near->count + 1, IO_SUGGESTIONS);
 }
 
 void io_suggestions_append(const io_suggestions *near, tcemu_error *error)
 {
     for (size_t i = 0; i < near->count; i++)
-        tcemu_error_append(error, "%s %.200s", i ? "," : "", near->names[i]);
+        tcemu_error_append(error, "%s %.200s", i ? "," : "", tcemu_shown(near->names[i]).text);
 }

@@ -24,9 +24,9 @@ typedef struct io_tensor {
     size_t bytes; /* Of an element. */
     int rank;
     size_t shape[IO_MAX_RANK];
-    bool is_text;            /* Then it has two axes, even if a vector was meant. */
+    bool is_text;            /* A matrix from text, which may have been meant as a vector. */
     size_t headings;         /* Lines of a text file that were skipped as titles or labels. */
-    char doubt[128];         /* How else a text file may have been meant, or empty. */
+    bool may_hold_labels;    /* Its first row or column counts from 0, as pandas's labels do. */
     char name[IO_NAME_SIZE]; /* For messages. */
 } io_tensor;
 

@@ -1,215 +1,116 @@
 #include "io/text.h"
 
 #include "io/interpret.h"
-#include "io/layout.h"
-#include "io/stream.h"
+#include "io/text_forms.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* A cell, for messages. A line of 0 means none. */
-typedef struct place {
-    size_t line, column;
-    io_span cell;
-} place;
+#define MINUS_SIGN "\xE2\x88\x92"
+#define NO_BREAK_SPACE "\xC2\xA0"
 
-typedef struct reader {
-    io_lines lines;
-    io_layout layout;
-    size_t first_line, columns, rows;
-    double *values;
-    size_t count, room;
-    place point, comma; /* The first number with each decimal mark. */
-    bool comma_is_decimal;
-    size_t digits_only; /* How many numbers are. */
-    bool first_row_counts_up;
-} reader;
-
-static tcemu_status fault_at(place where, const char *fault, tcemu_error *error)
+static bool starts_with(const char *text, const char *prefix)
 {
-    return IO_FAIL(error, "line %zu, column %zu: \"%s\" %s", where.line, where.column,
-                   io_excerpt(where.cell.start, io_span_length(where.cell)).text, fault);
+    return *text == *prefix && strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-static tcemu_status append(reader *text, double value, tcemu_error *error)
+/* Makes line ends LF, and typographic signs ASCII. Within a number, a no-break space stays. */
+static void simplify(char *text)
 {
-    if (text->count == text->room) {
-        text->room = text->room ? text->room + (text->room / 2) : 1024;
-        double *grown = realloc(text->values, text->room * sizeof *grown);
-        if (!grown)
-            return TCEMU_FAIL(error, TCEMU_NO_MEMORY, "line %zu: out of memory",
-                              text->lines.number);
-        text->values = grown;
+    char *out = text;
+    for (const char *in = text; *in; in++) {
+        if (starts_with(in, MINUS_SIGN)) {
+            *out++ = '-';
+            in += 2;
+        } else if (starts_with(in, NO_BREAK_SPACE) &&
+                   !(out > text && isdigit((unsigned char)out[-1]) &&
+                     isdigit((unsigned char)in[2]))) {
+            *out++ = ' ';
+            in++;
+        } else if (!starts_with(in, "\r\n") && strcmp(in, "\x1A") != 0) {
+            *out++ = (char)(*in == '\r' ? '\n' : *in);
+        }
     }
-    text->values[text->count++] = value;
-    return TCEMU_OK;
+    *out = '\0';
 }
 
-static bool has_leading_zero(io_span cell)
+/* A spreadsheet writes #### or, in capitals in any language, #N/A where a number should be. */
+static bool is_comment(const char *hash)
 {
-    return io_span_length(cell) > 1 && *cell.start == '0';
-}
-
-/* Whether a cell and the one before it look like the halves of 1,05 or 1,000. */
-static bool is_second_half(const reader *text, place where, io_number number, io_span before)
-{
-    io_number first;
-    return text->layout.separator == ',' && number.digits_only && has_leading_zero(where.cell) &&
-           before.end + 1 == where.cell.start && !has_leading_zero(before) &&
-           !io_parse_number(before, &first) && first.digits_only;
-}
-
-static tcemu_status read_cell(reader *text, place where, io_span before, tcemu_error *error)
-{
-    io_number number;
-    const char *fault = io_parse_number(where.cell, &number);
-    if (fault)
-        return fault_at(where, fault, error);
-    if (is_second_half(text, where, number, before))
-        return fault_at(
-            where,
-            "may belong to the number before its comma: with decimal commas, put "
-            "semicolons between cells or after each line, and use no thousands separators",
-            error);
-    place *first = number.mark == ',' ? &text->comma : &text->point;
-    if (number.mark && !first->line)
-        *first = where;
-    text->comma_is_decimal |=
-        number.mark == ',' && (!number.may_be_group || text->layout.separator == ';');
-    text->digits_only += number.digits_only;
-    return append(text, number.value, error);
-}
-
-static tcemu_status read_row(reader *text, io_span line, tcemu_error *error)
-{
-    size_t count_before = text->count;
-    place where = {.line = text->lines.number};
-    io_span before = {line.start, line.start};
-    io_cells cells = io_cells_of(line, text->layout.separator);
-    for (; io_next_cell(&cells, &where.cell); before = where.cell) {
-        if (++where.column > text->layout.margin)
-            TCEMU_TRY(read_cell(text, where, before, error));
-        else if (!text->layout.row_labels && where.cell.start < where.cell.end)
-            return IO_FAIL(error, "line %zu, column %zu is empty, and line %zu has a value there",
-                           text->first_line, where.column, where.line);
+    if (strchr(" \t\n" IO_DIGITS "+-.", hash[1]))
+        return true;
+    for (const char *next = hash; *next && *next != '\n'; next += *next && *next != '\n') {
+        io_cell cell = io_read_cell(&next, " \t,;]");
+        for (const char *letter = cell.start; cell.fault && letter < cell.end; letter++)
+            if (*cell.start != '#' || islower((unsigned char)*letter))
+                return true;
     }
-    size_t columns = text->count - count_before;
-    if (!columns)
-        return IO_FAIL(error, "line %zu holds no number", where.line);
-    if (text->rows++ == 0) {
-        text->columns = columns;
-        text->first_line = where.line;
-    }
-    if (columns != text->columns)
-        return IO_FAIL(error, "line %zu has %zu value%s, but line %zu has %zu", where.line, columns,
-                       columns == 1 ? "" : "s", text->first_line, text->columns);
-    return TCEMU_OK;
+    return false;
 }
 
-static tcemu_status check_marks(const reader *text, tcemu_error *error)
+/* These formats say in a comment that their lines are not the rows of one matrix. */
+static tcemu_status check_comment(const char *line, const char *above, size_t *variables,
+                                  tcemu_error *error)
 {
-    if (text->comma.line && text->point.line) {
-        fault_at(text->comma, "has a comma, but", error);
-        tcemu_error_append(error,
-                           " line %zu, column %zu has a point: use one decimal mark, and no "
-                           "thousands separators",
-                           text->point.line, text->point.column);
-        return TCEMU_INVALID;
-    }
-    if (text->comma.line && !text->comma_is_decimal)
-        return fault_at(text->comma,
-                        "has a decimal comma or a thousands separator: put semicolons between "
-                        "cells for the first, and leave out the second",
-                        error);
-    return TCEMU_OK;
-}
-
-static tcemu_status check_first_row(const reader *text, io_span row, tcemu_error *error)
-{
-    /* pandas writes column numbers above the data unless told not to, and they read as a row. */
-    if (text->first_row_counts_up && text->columns > 1 && text->digits_only == text->columns)
-        return IO_FAIL(error,
-                       "line %zu counts up from 0, so it may be data or pandas's column labels: "
-                       "write 0.0 if it is data, and otherwise save with header=False",
-                       text->first_line);
-    size_t cells = text->layout.margin + text->columns;
-    if (text->layout.separator != ' ' && text->layout.labels > cells &&
-        row.end[-1] == text->layout.separator)
-        return IO_FAIL(error, "line %zu, column %zu has a label, but no value", text->first_line,
-                       cells + 1);
-    return TCEMU_OK;
-}
-
-static tcemu_status read_rows(reader *text, tcemu_error *error)
-{
-    static const char matrix_market[] = "%%MatrixMarket";
-    if (strncmp(text->lines.next, matrix_market, strlen(matrix_market)) == 0)
+    static const char *const plain[] = {"matrix\n",      "global matrix\n", "float matrix\n",
+                                        "bool matrix\n", "scalar\n",        "float scalar\n"};
+    if (starts_with(line, "%%MatrixMarket"))
         return IO_FAIL(error, "Matrix Market files are not read: save it with a row to a line");
-    text->layout = io_skip_headings(&text->lines);
-    io_span first_row;
-    if (!io_next_line(&text->lines, &first_row))
-        return IO_FAIL(error, "the file %s", text->lines.number ? "holds no numbers" : "is empty");
-    io_span line = first_row;
-    do {
-        TCEMU_TRY(read_row(text, line, error));
-    } while (io_next_line(&text->lines, &line));
-    text->first_row_counts_up = !text->layout.headings && text->rows > 1 &&
-                                (text->layout.separator != ' ' || text->columns == 1) &&
-                                io_line_counts_up(first_row, text->layout.separator);
-    TCEMU_TRY(check_first_row(text, first_row, error));
-    return check_marks(text, error);
+    bool is_type = starts_with(line, "# type: ") && starts_with(above, "# name: ");
+    if (is_type && ++*variables > 1)
+        return IO_FAIL(error, "Octave's file holds several variables: save one in a file");
+    for (size_t i = 0; is_type && i < TCEMU_COUNT(plain); i++)
+        is_type = !starts_with(line + strlen("# type: "), plain[i]);
+    if (is_type || (*variables && starts_with(line, "# ndims: ")))
+        return IO_FAIL(error,
+                       "Octave does not write this (%s) a row to a line: save a matrix with "
+                       "dlmwrite(file, full(double(A)))",
+                       io_excerpt(line + 2, strcspn(line + 2, "\n")).text);
+    return TCEMU_OK;
 }
 
-static bool first_column_counts_up(const reader *text)
+/* Where a line's comment begins, with the blanks before it, or else the line's end. */
+static char *find_comment(char *line, char *end)
 {
-    for (size_t row = 0; row < text->rows; row++)
-        if (text->values[row * text->columns] != (double)row)
-            return false;
-    return text->rows > 1 && text->columns > 1 && text->digits_only >= text->rows;
+    char *start = line + strspn(line, " \t");
+    if (*start == '%' || starts_with(start, "//") || starts_with(start, "```"))
+        return line;
+    char *hash = memchr(start, '#', (size_t)(end - start));
+    if (!hash || (hash > start && !isblank((unsigned char)hash[-1])) || !is_comment(hash))
+        return end;
+    return hash == start ? line : hash;
 }
 
-/* These files are valid as they are, but their writers may have meant something else. */
-static void describe_doubt(const reader *text, char *doubt, size_t size)
+/* Overwrites them with spaces, so that lines keep their numbers. */
+static tcemu_status erase_comments(char *text, tcemu_error *error)
 {
-    const io_layout *layout = &text->layout;
-    if (text->lines.last_empty_row > text->first_line)
-        snprintf(doubt, size,
-                 "line %zu has only empty cells, and is skipped: write nan for a missing value",
-                 text->lines.last_empty_row);
-    else if (text->first_row_counts_up && (text->columns > 1 || text->digits_only == 1))
-        snprintf(doubt, size,
-                 "line %zu counts up from 0, and is read as data: if it is pandas's column "
-                 "labels, save with header=False",
-                 text->first_line);
-    else if (!layout->row_labels && first_column_counts_up(text))
-        snprintf(doubt, size,
-                 "the first column counts up from 0, and is read as data: if it is pandas's "
-                 "index, save with index=False");
-    else if (layout->separator == ',' && layout->labels == 1 && text->columns == 2 &&
-             text->digits_only == text->count)
-        snprintf(doubt, size,
-                 "its commas are read as separators: if they are decimal commas, end each line "
-                 "with a semicolon");
+    char above[sizeof "# name: "] = "";
+    size_t variables = 0;
+    for (size_t number = 1; *text; number++) {
+        char *end = strchrnul(text, '\n');
+        TCEMU_TRY(io_at(check_comment(text, above, &variables, error), error, "line %zu", number));
+        strncpy(above, text, sizeof above - 1);
+        char *comment = find_comment(text, end);
+        memset(comment, ' ', (size_t)(end - comment));
+        text = end + (*end != '\0');
+    }
+    return TCEMU_OK;
 }
 
 tcemu_status io_text_read(FILE *stream, io_tensor *tensor, tcemu_error *error)
 {
-    *tensor = (io_tensor){.format = TCEMU_F64,
-                          .typing = IO_NUMBERS,
-                          .bytes = sizeof(double),
-                          .rank = 2,
-                          .is_text = true};
-    char *content = NULL;
-    TCEMU_TRY(io_read_text(stream, IO_MAX_TEXT_MIB, &content, error));
-    reader text = {.lines.next = content};
-    tcemu_status status = read_rows(&text, error);
-    free(content);
+    *tensor = (io_tensor){.format = TCEMU_F64, .typing = IO_NUMBERS, .bytes = sizeof(double)};
+    char *text = NULL;
+    TCEMU_TRY(io_read_text(stream, IO_MAX_TEXT_MIB, &text, error));
+    simplify(text);
+    io_values values = {0};
+    tcemu_status status = *text ? erase_comments(text, error) : IO_FAIL(error, "the file is empty");
     if (status == TCEMU_OK)
-        describe_doubt(&text, tensor->doubt, sizeof tensor->doubt);
-    tensor->data = text.values;
-    tensor->headings = text.layout.headings;
-    tensor->shape[0] = text.rows;
-    tensor->shape[1] = text.columns;
+        status = (io_is_list(text) ? io_read_list : io_read_rows)(text, &values, tensor, error);
+    free(text);
+    tensor->data = values.items;
+    tensor->is_text = tensor->rank == 2;
     return status;
 }
 

@@ -1,4 +1,4 @@
-/* Matrices as text, a row to a line. docs/files.md says which forms are read. */
+/* Arrays as text. docs/files.md says which forms are read. */
 #ifndef TCEMU_IO_TEXT_H
 #define TCEMU_IO_TEXT_H
 
@@ -8,7 +8,7 @@
 
 #define IO_MAX_TEXT_MIB 256
 
-/* Gives a matrix of IO_NUMBERS. After a failure the tensor may still need freeing. */
+/* Gives IO_NUMBERS, with two axes or more. After a failure the tensor may still need freeing. */
 tcemu_status io_text_read(FILE *stream, io_tensor *tensor, tcemu_error *error);
 
 /* The matrices of a batch have a blank line between them. */

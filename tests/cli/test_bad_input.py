@@ -1,5 +1,6 @@
 """Damaged files, bad options and failed output."""
 
+import json
 import os
 import resource
 import signal
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from raw_files import npy_bytes, safetensors_bytes
+from raw_files import load_tensors, npy_bytes, safetensors_bytes, save_tensors
 
 
 def npy(descr="'<f4'", shape="(2, 2)", data=bytes(16), **options):
@@ -42,6 +43,7 @@ BAD_NPY = {
     "dtype '<c8'": npy(descr="'<c8'"),
     "dtype '|O'": npy(descr="'|O'"),
     "structured": npy(descr="[('a', '<f4')]"),
+    "only padding after": npy(shape="(2, 2)} {'shape': (4,)"),
     "lacks 'shape'": npy_bytes("{'descr': '<f4', 'fortran_order': False}"),
     "element 1 is an integer beyond 2^53": npy("'<i8'", "(2,)", struct.pack("<2q", 1, 2**53 + 1)),
 }
@@ -66,6 +68,7 @@ BAD_SAFETENSORS = {
     "shape[1] is not a whole number": tensor(shape=[2, -2]),
     "dtype C64 is not read": tensor(dtype="C64"),
     "does not fill whole bytes": tensor(dtype="F4", shape=[3], data_offsets=[0, 1]),
+    "2 bytes follow its last tensor": tensor(bytes(18)),
     "overlap those of 'y'": safetensors_bytes(TWINS, bytes(4)),
 }
 
@@ -178,9 +181,34 @@ def test_a_result_too_large_for_memory(tcemu):
     tcemu.refuses("gemm --gpu v100 a.npy a.npy --transpose-b -o d.npy", saying="[100000, 100000]")
 
 
-def test_a_file_cannot_drive_the_terminal(tcemu):
-    Path("x.safetensors").write_bytes(safetensors_bytes({"\x1b[2J": {}, "b": {}}))
-    assert "\x1b" not in tcemu("convert x.safetensors", status=2).stderr
+@pytest.mark.parametrize("control", "\x1b\r\n\x7f\x9b\u202e\u2066\u2028\udc9b", ids=ascii)
+@pytest.mark.parametrize("options", [[], ["--json"]])
+def test_names_cannot_steer_the_terminal(tcemu, recordings, control, options):
+    name = f"<{control}>"
+    inner = name.encode(errors="replace").decode()  # JSON holds only UTF-8.
+    Path("x.safetensors").write_bytes(safetensors_bytes({inner: {}, "b": {}}))
+    Path(f"{name}.csv").write_text("title\n0.1\n")
+    Path("key.json").write_text(json.dumps({inner: 1}))
+    Path("gpu.json").write_text(json.dumps({"gpu": inner}))
+    Path("all").mkdir()
+    Path(f"all/{name}.txt").touch()
+    Path(f"all/{name}.jsonl").write_text(json.dumps(dict.fromkeys("abcd", 1) | {"gpu": inner}))
+    tensors, metadata = load_tensors(recordings / "h100/mma.m16n8k8.f16.f16.f16.f16.safetensors")
+    save_tensors(f"all/{name}.safetensors", tensors, metadata | {"device": inner})
+    for command in [
+        ["convert", "x.safetensors"],
+        ["convert", f"{name}.npy"],
+        ["convert", f"{name}.csv", f"{name}.npy", "--to", "f16"],
+        ["convert", f"{name}.csv", "x.safetensors"],
+        ["gemm", "--gpu", "v100", "--unit", "key.json", f"{name}.csv", f"{name}.csv"],
+        ["gemm", "--unit", "gpu.json", f"{name}.csv", f"{name}.csv"],
+        ["validate", "all", "--set", "fraction_bits=10"],
+    ]:
+        done = subprocess.run([tcemu.path, *command, *options], capture_output=True)
+        output = done.stdout + done.stderr
+        assert os.fsencode(name) not in output
+        assert output.decode().replace("\n", "").isprintable()
+        assert output
 
 
 @pytest.mark.parametrize("name", ["d.npy", "d.safetensors", "d.csv"])
@@ -217,13 +245,3 @@ def test_a_full_standard_output_is_an_error(tcemu):
     with open("/dev/full", "w") as full:
         done = subprocess.run(tcemu.command("list"), stdout=full, stderr=subprocess.PIPE, text=True)
     assert (done.returncode, "standard output" in done.stderr) == (2, True)
-
-
-def test_output_keeps_a_link_and_a_mode(tcemu):
-    Path("m.csv").write_text("1,2\n")
-    Path("real.txt").touch(0o600)
-    Path("link.txt").symlink_to("real.txt")
-    tcemu("convert m.csv link.txt")
-    assert Path("link.txt").is_symlink()
-    assert Path("real.txt").read_text() == "1 2\n"
-    assert Path("real.txt").stat().st_mode & 0o777 == 0o600

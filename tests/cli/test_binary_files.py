@@ -193,14 +193,23 @@ def test_a_sharded_checkpoint_through_its_index(tcemu):
     tcemu.refuses(f"convert {index}:x", saying="beside the index")
 
 
-def test_naming_a_tensor_does_not_replace_the_others(tcemu):
-    safetensors.numpy.save_file({"v": np.float32([1]), "w": np.float32([2])}, "m.safetensors")
-    before = Path("m.safetensors").read_bytes()
-    tcemu.refuses("convert m.safetensors:w m.safetensors:w --to f16", saying="its tensor 'v'")
-    assert Path("m.safetensors").read_bytes() == before
-    tcemu("convert m.safetensors:w q.safetensors:w --to nvfp4")
-    tcemu("convert m.safetensors:v q.safetensors:w")
-    assert tcemu.values("convert q.safetensors") == 1
+@pytest.mark.parametrize(("view", "name"), [("V2", "f16"), ("V1", "s8")])
+def test_untyped_bits_are_not_taken_for_a_type_that_numpy_has(tcemu, view, name):
+    np.save("x.npy", np.zeros((1, 1), view))
+    tcemu.refuses(f"gemm --gpu t4 --in {name} x.npy x.npy", saying="--stored")
+    assert tcemu.values(f"gemm --gpu t4 --in {name} --stored {name} x.npy x.npy") == 0
+
+
+def test_any_byte_but_zero_is_true(tcemu):
+    np.save("x.npy", np.uint8([0, 1, 255]).view(bool))
+    save_tensors("x.safetensors", {"x": ("BOOL", [3], b"\0\1\xff")})
+    for name in ["x.npy", "x.safetensors"]:
+        assert tcemu.values("convert", name).tolist() == [0, 1, 1]
+
+
+def test_bytes_that_were_packed_after_their_format_was_stated(tcemu):
+    save_tensors("x.safetensors", {"x": ("U8", [1], b"\x21")}, {"format.x": "e2m1"})
+    tcemu.refuses("convert x.safetensors", saying="more bits than e2m1")
 
 
 def test_npy_under_another_name(tcemu):

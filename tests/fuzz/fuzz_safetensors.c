@@ -1,6 +1,6 @@
 #include "fuzz.h"
 
-#include "io/safetensors.h"
+#include "io/shards.h"
 
 static void read_each_tensor(FILE *stream)
 {
