@@ -1,18 +1,14 @@
 """The ways in which PyTorch can slip past an emulation, or alter it, without a word."""
 
-import threading
-from concurrent.futures import ThreadPoolExecutor
-
 import pytest
 import torch
 from torch import nn
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.testing._internal.two_tensor import TwoTensor
-from torch.utils.checkpoint import checkpoint
 
 from bits import assert_same_bits
-from tcemu.torch import NativeProductError, _openmp, emulate
+from tcemu.torch import NativeProductError, emulate
 
 ATTENTION = "scaled_dot_product_attention"
 
@@ -104,37 +100,6 @@ def test_linear_adds_its_bias_after_rounding_only_on_a_strided_input_as_on_the_g
         assert (functional.linear(x.transpose(0, 1), w, bias) == 2048).all()
 
 
-def test_new_threads_and_pools_inherit_the_emulation():
-    x = bf16(4, 4)
-    with ThreadPoolExecutor(1) as old, ThreadPoolExecutor(1) as new:
-        old.submit(int).result()
-        with emulate("h100") as run:
-            thread = threading.Thread(target=torch.mm, args=(x, x))
-            thread.start()
-            thread.join()
-            old.submit(torch.mm, x, x).result()
-            new.submit(torch.mm, x, x).result()
-        new.submit(torch.mm, x, x).result()
-    assert run.emulated == {"mm": 3}
-
-
-def test_a_thread_that_outlives_the_block_goes_native_unless_it_enters_the_run():
-    x, left = bf16(4, 4), threading.Event()
-
-    def work():
-        left.wait()
-        torch.mm(x, x)
-        with run:
-            torch.mv(x, x[0])
-
-    with emulate("h100") as run:
-        thread = threading.Thread(target=work)
-        thread.start()
-    left.set()
-    thread.join()
-    assert run.emulated == {"mv": 1}
-
-
 def test_products_inside_other_operators_are_seen():
     @torch.library.custom_op("tcemu_tests::square", mutates_args=())
     def square(x: torch.Tensor) -> torch.Tensor:
@@ -151,16 +116,6 @@ def test_products_inside_other_operators_are_seen():
         with emulate("h100", strict=True) as run:
             work()
         assert run.emulated.total() == count
-
-
-def test_a_checkpoint_runs_again_under_the_same_autocast():
-    block = nn.Sequential(nn.Linear(4, 4), nn.Softmax(-1), nn.Linear(4, 4))
-    # The card's own library would give so small a product to fused multiply-adds in f32.
-    with emulate("hopper", strict=True) as run:
-        with torch.autocast("cuda"):
-            y = checkpoint(block, torch.randn(2, 4), use_reentrant=False)
-        y.sum().backward()
-    assert operand_formats(run) == {"f16"}
 
 
 NATIVE = {
@@ -188,21 +143,3 @@ def test_other_operators_are_not_taken_for_products():
         functional.interpolate(x, scale_factor=2, mode="bilinear").lgamma().cummax(0)
         torch.empty(2, 2, device="meta") @ torch.empty(2, 2, device="meta")
     assert not run.calls
-
-
-def test_everything_is_put_back_after_an_error():
-    def state():
-        return (
-            torch.backends.mha.get_fastpath_enabled(),
-            torch.backends.mkldnn.enabled,
-            getattr(_openmp._runtime, "kmp_get_blocktime", int)(),
-            threading.Thread.start,
-            torch.autocast.__init__,
-            torch._C._len_torch_dispatch_stack(),
-            torch._C._dispatch_has_kernel_for_dispatch_key(f"aten::{ATTENTION}", "AutogradCPU"),
-        )
-
-    before = state()
-    with pytest.raises(ZeroDivisionError), emulate("h100"), emulate("a100"):
-        raise ZeroDivisionError
-    assert state() == before

@@ -1,37 +1,54 @@
-"""Makes autocast treat CPU tensors as it would the GPU's.
+"""Makes autocast and GradScaler treat CPU tensors as they would the GPU's.
 
-The lists are CUDA's, from ATen/autocast_mode.h. An operator that has a rule on the CPU keeps it.
+tcemu._amp keeps the CPU's autocast switches equal to CUDA's. Here each operator that has a rule on
+either device gets CUDA's, from ATen/autocast_mode.h and ATen/cudnn/AutocastRNN.cpp.
 """
 
 import functools
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from ._internals import Key, Overload, argument_leaves, has_kernel, tree_map_only, without_autocast
-from ._mode import current_mode
+from .. import _amp
+from . import _internals
+from ._backward import has_emulated_graph
+from ._bypasses import LAYERS
+from ._internals import Key, Overload, has_kernel, name_of
+from ._mode import current_block
+from ._process import adds_kernels, reads_field, replaces
+from ._products import require
+from ._registry import aten
 
-_LOWERED = """addmv addr einsum mv chain_matmul linalg_multi_dot lstm_cell gru_cell rnn_tanh_cell
-    rnn_relu_cell"""
-_IN_F32 = """acos asin cosh erfinv exp expm1 log log10 log2 log1p reciprocal rsqrt sinh tan
-    pow.Tensor_Scalar pow.Tensor_Tensor pow.Scalar softplus layer_norm native_layer_norm rms_norm
-    group_norm frobenius_norm.dim nuclear_norm nuclear_norm.dim cosine_similarity dist pdist renorm
-    logsumexp upsample_nearest1d upsample_nearest2d upsample_nearest3d _upsample_nearest_exact1d
-    _upsample_nearest_exact2d _upsample_nearest_exact3d upsample_linear1d upsample_bilinear2d
-    _upsample_bilinear2d_aa upsample_trilinear3d upsample_bicubic2d _upsample_bicubic2d_aa
-    softmax.int log_softmax.int cumprod cumsum sum sum.dim_IntList linalg_vector_norm
-    linalg_matrix_norm linalg_matrix_norm.str_ord norm.Scalar norm.ScalarOpt_dim"""
-_PROMOTED = "addcdiv addcmul atan2 bilinear cross dot vdot index_put tensordot scatter_add"
+# The dispatcher tells which operators have a rule on CUDA. Those not named here run in f32.
+_LOWERED = """_convolution convolution conv1d conv2d conv3d conv_tbc conv_transpose1d
+    conv_transpose2d conv_transpose3d cudnn_convolution cudnn_convolution_transpose prelu addmm
+    addmv addr matmul einsum mm mv linalg_vecdot linear addbmm baddbmm bmm chain_matmul
+    linalg_multi_dot lstm_cell gru_cell rnn_tanh_cell rnn_relu_cell _thnn_fused_lstm_cell
+    _thnn_fused_gru_cell scaled_dot_product_attention _scaled_dot_product_flash_attention"""
+_PROMOTED = """addcdiv addcmul atan2 bilinear cross dot vdot grid_sampler index_put tensordot
+    scatter_add"""
 
-_ELIGIBLE = (torch.float16, torch.bfloat16, torch.float32)
+# CUDA has no rule for these, but the CPU has no 16-bit kernels. On CUDA, trace is a sum, in f32.
+_WIDENED = re.compile("fft_.*|stft|trace|avg_pool3d")
 
+# Gives the type to cast an operator's arguments to, if any.
 Rule = Callable[[list[Any]], torch.dtype | None]
+
+
+def _is_eligible(x: Any) -> bool:
+    return isinstance(x, Tensor) and x.is_cpu and x.is_floating_point() and x.itemsize < 8
 
 
 def _lowered(_arguments: list[Any]) -> torch.dtype:
     return torch.get_autocast_dtype("cpu")
+
+
+def _recurrent(arguments: list[Any]) -> torch.dtype:
+    """cuDNN's layers run in f16 even under autocast to bf16."""
+    return torch.float16 if torch.backends.cudnn.enabled else _lowered(arguments)
 
 
 def _in_f32(arguments: list[Any]) -> torch.dtype | None:
@@ -40,45 +57,110 @@ def _in_f32(arguments: list[Any]) -> torch.dtype | None:
 
 
 def _promoted(arguments: list[Any]) -> torch.dtype:
-    wide = any(isinstance(each, Tensor) and each.dtype is torch.float32 for each in arguments)
-    return torch.float32 if wide else _lowered(arguments)
+    narrow = _lowered(arguments)
+    other = next((x.dtype for x in filter(_is_eligible, arguments) if x.dtype != narrow), narrow)
+    require(other in (narrow, torch.float32), f"autocast to {narrow} cannot promote {other}")
+    return other
 
 
-def _kernel(func: Overload, rule: Rule, /, *args: Any, **kwargs: Any) -> Any:
-    with without_autocast():
-        dtype = current_mode() and rule(argument_leaves(*args, **kwargs))
-        if dtype:
-            args, kwargs = tree_map_only(
-                Tensor, lambda x: x.to(dtype) if x.dtype in _ELIGIBLE else x, (args, kwargs)
-            )
-        return func(*args, **kwargs)
+def _banned(_arguments: list[Any]) -> None:
+    raise RuntimeError(
+        "binary_cross_entropy and BCELoss are unsafe to autocast, and CUDA refuses them: "
+        "use binary_cross_entropy_with_logits or BCEWithLogitsLoss"
+    )
 
 
-def kernels() -> Iterator[tuple[Overload, Callable[..., Any]]]:
-    """Kernels for the dispatch key AutocastCPU."""
-    for names, rule in (_LOWERED, _lowered), (_IN_F32, _in_f32), (_PROMOTED, _promoted):
-        for name in names.split():
-            packet, _, overload = name.partition(".")
-            func = getattr(getattr(torch.ops.aten, packet, None), overload or "default", None)
-            if func is not None and not has_kernel(func, Key.AutocastCPU):
-                yield func, functools.partial(_kernel, func, rule)
+def _cuda_rule(func: Overload) -> Rule | None:
+    if not has_kernel(func, Key.AutocastCUDA):
+        widened = _WIDENED.fullmatch(name_of(func))
+        return _in_f32 if widened else _recurrent if func in LAYERS else None
+    lists = (_LOWERED, _lowered), (_PROMOTED, _promoted), ("binary_cross_entropy", _banned)
+    return next((rule for names, rule in lists if name_of(func) in names.split()), _in_f32)
 
 
-def autocast_on_cpu(original: Callable[..., None]) -> Callable[..., None]:
-    """Wraps `autocast.__init__`, which would turn itself off for want of CUDA."""
+def _cast(x: Tensor, dtype: torch.dtype) -> Tensor:
+    """A weight is cast once in a region, so its gradients are summed in the narrow type."""
+    if not (
+        x.requires_grad
+        and x.is_leaf
+        and (x.dtype, dtype) == (torch.float32, torch.get_autocast_dtype("cpu"))
+        and _internals.base_of(x) is x
+        and torch.is_autocast_cache_enabled()
+        and not torch.is_inference_mode_enabled()
+    ):
+        return x.to(dtype)
+    if x not in _amp.state.casts:
+        with torch.enable_grad():
+            _amp.state.casts[x] = x.to(dtype)
+    return _amp.state.casts[x]
 
-    def init(self: Any, device_type: str, dtype: Any = None, *args: Any, **kwargs: Any) -> None:
-        if device_type == "cuda" and current_mode():
-            device_type, dtype = "cpu", dtype or torch.get_autocast_dtype("cuda")
-        original(self, device_type, dtype, *args, **kwargs)
 
-    return init
+def _cast_all(value: Any, dtype: torch.dtype) -> Any:
+    """From the last to the first, as on the card: that sets the order in which gradients add."""
+    if isinstance(value, list | tuple):
+        return [_cast_all(each, dtype) for each in reversed(value)][::-1]
+    return _cast(value, dtype) if _is_eligible(value) else value
 
 
-def scaler_on_cpu(original: Callable[..., None]) -> Callable[..., None]:
-    """Wraps `GradScaler.__init__`, which would do the same."""
+def _kernel(
+    func: Overload, rule: Rule | None, own: Any, keys: Any, /, *args: Any, **kwargs: Any
+) -> Any:
+    """`own` is the kernel that the CPU has for the operator, if it has one."""
+    if current_block() is None:
+        # The switch may be on only for another task of this thread.
+        regions = (each for each in _amp.state.regions if each.owner.device == "cpu")
+        if own is not None and (not _amp.state.emulating or any(r.enabled for r in regions)):
+            return own(keys, *args, **kwargs)
+        rule = None
+    if rule is None:
+        return _internals.continue_below(func, Key.AutocastCPU, keys, *args, **kwargs)
+    with _internals.without_autocast():
+        dtype = rule([*args, *kwargs.values()])
+        result = func(*(_cast_all(args, dtype) if dtype else args), **kwargs)
+        # CUDA's kernel sums in f32 too, and then rounds.
+        return result.to(args[0].dtype) if func is aten.avg_pool3d.default else result
 
-    def init(self: Any, device: str = "cuda", *args: Any, **kwargs: Any) -> None:
-        original(self, "cpu" if device == "cuda" and current_mode() else device, *args, **kwargs)
 
-    return init
+def _kernel_for(func: Overload, rule: Rule | None) -> tuple[Overload, Any]:
+    own = _internals.kernel_at(func, "AutocastCPU") if has_kernel(func, Key.AutocastCPU) else None
+    return func, functools.partial(_kernel, func, rule, own)
+
+
+@functools.cache
+def _aten_kernels() -> list[tuple[Overload, Any]]:
+    ruled = (_internals.operators_with_kernel(key) for key in ("AutocastCPU", "AutocastCUDA"))
+    return [_kernel_for(func, _cuda_rule(func)) for func in set(LAYERS).union(*ruled)]
+
+
+def _kernels() -> list[tuple[Overload, Any]]:
+    custom = _internals.custom_cuda_casts()
+    return _aten_kernels() + [_kernel_for(func, lambda _, to=to: to) for func, to in custom]
+
+
+@replaces(*_internals.CUSTOM_CAST)
+def _custom_cast(original: Callable[..., Any], value: Any, device: str, dtype: Any) -> Any:
+    return original(value, "cpu" if device == "cuda" and current_block() else device, dtype)
+
+
+def _turn_on(scaler: torch.GradScaler) -> None:
+    request = vars(scaler).pop(_amp.REQUEST)
+    torch.GradScaler.__init__(scaler, **{**request, "device": "cpu"})
+
+
+def _is_enabled(scaler: torch.GradScaler) -> bool:
+    if _amp.REQUEST in vars(scaler) and current_block():
+        _turn_on(scaler)
+    return bool(vars(scaler)[_internals.SCALER_ENABLED])
+
+
+@functools.wraps(torch.GradScaler.scale)
+def _scale(scaler: torch.GradScaler, outputs: Any, original: Any = torch.GradScaler.scale) -> Any:
+    """A loss may be scaled after the block that made it, so this change is never undone."""
+    if _amp.REQUEST in vars(scaler) and has_emulated_graph(outputs):
+        _turn_on(scaler)
+    return original(scaler, outputs)
+
+
+torch.GradScaler.scale = _scale  # type: ignore[method-assign]
+reads_field(lambda: torch.GradScaler, _internals.SCALER_ENABLED, _is_enabled)
+adds_kernels("AutocastCPU", _kernels)

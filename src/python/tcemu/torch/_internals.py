@@ -1,14 +1,19 @@
 """Every private name of PyTorch that tcemu uses, so that a new release can break only this file."""
 
 import contextlib
-from collections.abc import Callable, Iterator
-from typing import Any, TypeAlias
+import inspect
+import re
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeAlias, cast
 
 import torch
 from torch import Tensor, _ops, _prims_common
+from torch._higher_order_ops.utils import _in_hop_compile
 from torch.utils import _python_dispatch, _pytree
 
 Overload: TypeAlias = _ops.OpOverload
+HigherOrder: TypeAlias = _ops.HigherOrderOperator
 Key: TypeAlias = torch._C.DispatchKey
 DispatchMode: TypeAlias = _python_dispatch.TorchDispatchMode
 
@@ -25,8 +30,8 @@ set_mkldnn_enabled = torch._C._set_mkldnn_enabled
 # Operators
 
 
-def name_of(overload: Overload) -> str:
-    return str(overload.overloadpacket.__name__)
+def name_of(operator: Overload | HigherOrder) -> str:
+    return str(operator.__name__.partition(".")[0])
 
 
 def forms_of(overload: Overload) -> Iterator[Overload]:
@@ -58,8 +63,55 @@ def is_custom(overload: Overload) -> bool:
     return overload._schema.name in torch._library.custom_ops.OPDEFS
 
 
-def close_library(library: torch.library.Library) -> None:
-    library._destroy()
+def operators_with_kernel(key: str, pattern: str = "") -> Iterator[Overload]:
+    """Those of aten in whose names the regular expression is found."""
+    for name in torch._C._dispatch_get_registrations_for_dispatch_key(key):
+        if name.startswith("aten::") and re.search(pattern, name):
+            yield torch._library.utils.lookup_op(name)
+
+
+@contextlib.contextmanager
+def kernels_registered(key: str, kernels: Iterable[tuple[Overload, Any]]) -> Iterator[None]:
+    """Like Library.impl, but quicker, and it may cover a kernel that exists."""
+    libraries: dict[str, Any] = {}
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+            for overload, kernel in kernels:
+                space = overload.namespace
+                if space not in libraries:
+                    libraries[space] = torch._C._dispatch_library("IMPL", space, "", __file__, 0)
+                libraries[space].impl(overload.name(), key, kernel, True)
+        yield
+    finally:
+        for library in libraries.values():
+            library.reset()
+
+
+def continue_below(overload: Overload, key: Key, keys: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """From a kernel at `key`, which was given `keys`, goes on as if there were none."""
+    return overload.redispatch(keys.remove(key), *args, **kwargs)
+
+
+def kernel_at(overload: Overload, key: str) -> Callable[..., Any]:
+    """The one that is registered now. Like ours, it takes the dispatch keys first."""
+    return cast(Callable[..., Any], torch.library.get_kernel(overload, key).call_boxed)
+
+
+def dense_kernel(operator: HigherOrder) -> tuple[Callable[..., Any], bool]:
+    """Also tells whether the kernel insists that no mode is active, as torch.cond's does."""
+    kernel = operator.py_kernels[_ops.resolve_key(operator, Key.CPU)]
+    return kernel, "_get_current_dispatch_mode" in inspect.unwrap(kernel).__code__.co_names
+
+
+@contextlib.contextmanager
+def attribute_set(owner: Any, name: str, value: Any) -> Iterator[None]:
+    before = vars(owner).get(name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        delattr(owner, name) if before is None else setattr(owner, name, before)
 
 
 # Dispatch
@@ -68,6 +120,36 @@ mode_stack = _python_dispatch._get_current_dispatch_mode_stack
 push_mode = _python_dispatch._push_mode
 pop_mode: Callable[[], Any] = _python_dispatch._pop_mode
 without_modes = _python_dispatch._disable_current_modes
+mode_count = torch._C._len_torch_dispatch_stack
+
+
+def insert_mode(mode: DispatchMode) -> None:
+    """Beneath the user's other modes, and with none of the flags that threads would share."""
+    others = [pop_mode() for _ in range(mode_count())]
+    for each in mode, *reversed(others):
+        push_mode(each)
+
+
+def remove_mode(mode: DispatchMode) -> None:
+    for each in reversed([pop_mode() for _ in range(mode_count())]):
+        if each is not mode:
+            push_mode(each)
+
+
+def is_faking() -> bool:
+    return torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE) is not None
+
+
+def is_capturing() -> bool:
+    """Whether torch.export, or torch.cond and its kin, are using the compiler to get a graph."""
+    return torch.compiler.is_exporting() or _in_hop_compile()
+
+
+def compiler_stance_class() -> type:
+    """Its field `stance` is what torch.compiler.set_stance sets."""
+    from torch._dynamo.eval_frame import DynamoStance
+
+    return DynamoStance
 
 
 def is_wrapper(kind: type[Tensor]) -> bool:
@@ -75,8 +157,34 @@ def is_wrapper(kind: type[Tensor]) -> bool:
     return kind.__torch_dispatch__ is not Tensor.__torch_dispatch__
 
 
+# Autocast
+
+_AUTOCAST = torch._C.DispatchKeySet(Key.AutocastCPU)
+# Where custom_fwd finds its function of a value, a device type and a dtype.
+CUSTOM_CAST = torch.amp.autocast_mode, "_cast"
+SCALER_ENABLED = "_enabled"
+
+
 def without_autocast() -> contextlib.AbstractContextManager[Any]:
-    return torch._C._ExcludeDispatchKeyGuard(torch._C.DispatchKeySet(Key.AutocastCPU))
+    return torch._C._ExcludeDispatchKeyGuard(_AUTOCAST)
+
+
+def autocast_as_called() -> contextlib.AbstractContextManager[Any]:
+    """Autocast is off in `__torch_dispatch__`. This gives it the state that the caller had."""
+    with torch.overrides.enable_reentrant_dispatch():
+        enabled = torch.is_autocast_enabled("cpu")
+    return torch._C._SetExcludeDispatchKeyGuard(Key.AutocastCPU, not enabled)
+
+
+def custom_cuda_casts() -> Iterator[tuple[Overload, torch.dtype]]:
+    """What has been given to torch.library.register_autocast."""
+    for definition in list(torch._library.custom_ops.OPDEFS.values()):
+        if dtype := (
+            definition._autocast_dtype.get("cuda")
+            if hasattr(definition, "_autocast_dtype")
+            else definition._autocast_cuda_dtype
+        ):
+            yield definition._opoverload, dtype
 
 
 # Autograd
@@ -89,11 +197,10 @@ def is_transforming() -> bool:
     )
 
 
-def running_node_number() -> int | None:
-    """That of the autograd node whose backward is running, if one is."""
-    node = torch._C._current_autograd_node()
-    return None if node is None else int(node._sequence_nr())
+running_node = torch._C._current_autograd_node
+# Runs a function when the backward pass in progress has finished. If that fails, it is dropped.
+after_backward = torch.autograd.Variable._execution_engine.queue_callback
 
 
-def newest_node_number() -> int:
-    return int(torch._C._autograd._get_sequence_nr()) - 1
+def base_of(tensor: Tensor) -> Tensor:
+    return tensor if tensor._base is None else tensor._base

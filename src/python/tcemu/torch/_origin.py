@@ -3,16 +3,15 @@
 import contextlib
 import inspect
 import threading
-from collections import OrderedDict
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import torch
 
-from ._internals import newest_node_number, running_node_number
+from ._internals import running_node
 
-# Forward products remembered for their backward pass, in each thread.
-_REMEMBERED = 1 << 16
+# An autograd node that was made in a block keeps its Origin under this key of its metadata.
+MARK = "tcemu"
 
 
 class Origin(NamedTuple):
@@ -40,7 +39,6 @@ def _running_module() -> str | None:
 class Origins(threading.local):
     def __init__(self) -> None:
         self._within: str | None = None
-        self._by_node: OrderedDict[int, Origin] = OrderedDict()
 
     @contextlib.contextmanager
     def within(self, operator: str) -> Iterator[None]:
@@ -52,14 +50,9 @@ class Origins(threading.local):
 
     def current(self, *, name_module: bool) -> Origin:
         """The origin of the operator that is being dispatched."""
-        node = running_node_number()
+        node = running_node()
         # A checkpoint runs its forward pass again inside a backward one, with gradients on.
         if node is not None and not torch.is_grad_enabled():
-            return self._by_node.get(node, Origin())._replace(backward=True)
-        origin = Origin(_running_module() if name_module else None, self._within)
-        if origin != Origin() and torch.is_grad_enabled():
-            # Autograd has just made this operator's node, if it needs one.
-            self._by_node.setdefault(newest_node_number(), origin)
-            if len(self._by_node) > _REMEMBERED:
-                self._by_node.popitem(last=False)
-        return origin
+            made: Origin = node.metadata.get(MARK, Origin())
+            return made._replace(backward=True)
+        return Origin(_running_module() if name_module else None, self._within)

@@ -1,98 +1,39 @@
-"""Closes the ways around a dispatch mode. These changes last while any thread is emulating."""
+"""Opens and closes blocks, and keeps the changes to the process that they need."""
 
 import contextlib
 import functools
 import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-import torch
+from .. import _amp
+from . import _internals
+from ._internals import Overload
+from ._mode import Mode, thread_mode
+from ._openmp import workers_sleeping
+from ._products import Emulator
+from ._scope import Block
 
-from . import _autocast, _internals
-from ._internals import Key, Overload
-from ._mode import Mode, current_mode, run_composite
-from ._registry import COMPOSITES
-from ._switches import RECURRENT
-
-
-def _under(mode: Mode, work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    with mode.pushed():
-        return work(*args, **kwargs)
+Change = Callable[[], contextlib.AbstractContextManager[Any]]
 
 
-def _inheriting_start(original: Callable[..., None]) -> Callable[..., None]:
-    def start(thread: Any) -> None:
-        if mode := current_mode():
-            thread.run = functools.partial(_under, mode, thread.run)
-        original(thread)
+class Shared:
+    """Makes changes for the first user, in any thread, and undoes them after the last."""
 
-    return start
-
-
-def _inheriting_submit(original: Callable[..., Any]) -> Callable[..., Any]:
-    def submit(pool: Any, work: Any, /, *args: Any, **kwargs: Any) -> Any:
-        mode = current_mode()
-        if mode is None:
-            return original(pool, work, *args, **kwargs)
-        # The task inherits the mode. A worker started for it serves others too, so it must not.
-        with _internals.without_modes():
-            return original(pool, _under, mode, work, *args, **kwargs)
-
-    return submit
-
-
-def _whole(func: Overload, /, *args: Any, **kwargs: Any) -> Any:
-    """A kernel above autograd, where attention and recurrent layers are still one operator."""
-    if mode := current_mode():
-        return run_composite(mode, func, args, kwargs)
-    return _internals.run_kernel(func, Key.CompositeImplicitAutograd, *args, **kwargs)
-
-
-def _register_kernels(undo: contextlib.ExitStack) -> None:
-    library = torch.library.Library("aten", "IMPL")
-    undo.callback(_internals.close_library, library)
-    layers = [getattr(torch.ops.aten, name) for name in RECURRENT]
-    for func in *COMPOSITES, *(layer.input for layer in layers), *(layer.data for layer in layers):
-        library.impl(func, functools.partial(_whole, func), "AutogradCPU")
-    for func, kernel in _autocast.kernels():
-        library.impl(func, kernel, "AutocastCPU")
-
-
-def _install(undo: contextlib.ExitStack) -> None:
-    # Both lead to fused CPU operators, inside which nothing can be seen.
-    for enabled, enable in (
-        (torch.backends.mha.get_fastpath_enabled, torch.backends.mha.set_fastpath_enabled),
-        (_internals.mkldnn_enabled, _internals.set_mkldnn_enabled),
-    ):
-        undo.callback(enable, enabled())
-        enable(False)
-    for owner, name, wrap in (
-        (threading.Thread, "start", _inheriting_start),
-        (ThreadPoolExecutor, "submit", _inheriting_submit),
-        (torch.autocast, "__init__", _autocast.autocast_on_cpu),
-        (torch.GradScaler, "__init__", _autocast.scaler_on_cpu),
-    ):
-        original = getattr(owner, name)
-        undo.callback(setattr, owner, name, original)
-        setattr(owner, name, functools.wraps(original)(wrap(original)))
-    _register_kernels(undo)
-
-
-class _Shared:
-    """Installs the changes for the first user, and undoes them after the last."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
+    def __init__(self, *changes: Change) -> None:
+        self.changes = list(changes)
+        # The garbage collector can end a block at any moment.
+        self._lock = threading.RLock()
         self._users = 0
         self._undo = contextlib.ExitStack()
 
     @contextlib.contextmanager
-    def __call__(self) -> Iterator[None]:
+    def held(self) -> Iterator[None]:
         with self._lock:
             if not self._users:
                 with contextlib.ExitStack() as undo:
-                    _install(undo)
+                    for change in self.changes:
+                        undo.enter_context(change())
                     self._undo = undo.pop_all()
             self._users += 1
         try:
@@ -104,4 +45,71 @@ class _Shared:
                     self._undo.close()
 
 
-bypasses_closed = _Shared()
+# These last while any block is open, so each must do nothing to code that is outside one.
+process = Shared()
+
+
+def replaces(owner: Any, name: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """While blocks are open, the function stands in for this one, which it is given first."""
+
+    def register(function: Callable[..., Any]) -> Callable[..., Any]:
+        @contextlib.contextmanager
+        def change() -> Iterator[None]:
+            original = getattr(owner, name)
+            wrapper = functools.wraps(original)(lambda *a, **k: function(original, *a, **k))
+            with _internals.attribute_set(owner, name, wrapper):
+                yield
+
+        process.changes.append(change)
+        return function
+
+    return register
+
+
+def reads_field(kind: Callable[[], type], name: str, read: Callable[[Any], Any]) -> None:
+    """While blocks are open, `read` gives this field of every object of a class."""
+    field = property(read, lambda self, value: vars(self).update({name: value}))
+    process.changes.append(lambda: _internals.attribute_set(kind(), name, field))
+
+
+def adds_kernels(key: str, kernels: Callable[[], Iterable[tuple[Overload, Any]]]) -> None:
+    """While blocks are open, these run the operators at this dispatch key."""
+    process.changes.append(lambda: _internals.kernels_registered(key, kernels()))
+
+
+@contextlib.contextmanager
+def lifetime() -> Iterator[threading.Event]:
+    """The time for which work belongs to a run. The event marks its end."""
+    ended = threading.Event()
+    with process.held():
+        try:
+            yield ended
+        finally:
+            ended.set()
+
+
+@contextlib.contextmanager
+def opened(block: Block, *, for_task: bool = False) -> Iterator[None]:
+    """The blocks of a thread may close in any order."""
+    mode = thread_mode()
+    if mode is None:
+        mode = Mode()
+        _internals.insert_mode(mode)
+        mode.undo.callback(_internals.remove_mode, mode)
+        mode.undo.enter_context(workers_sleeping())
+    if not _amp.state.emulating:
+        _amp.set_emulating(True)
+        mode.undo.callback(_amp.set_emulating, False)
+    mode.scope.add(block, for_task=for_task)
+    try:
+        yield
+    finally:
+        mode.scope.remove(block)
+        if not mode.scope.count and thread_mode() is mode:
+            mode.undo.close()
+
+
+@contextlib.contextmanager
+def emulating(emulator: Emulator, *, for_task: bool = False) -> Iterator[None]:
+    with lifetime() as ended, opened(Block(emulator, ended), for_task=for_task):
+        yield

@@ -2,9 +2,11 @@
 
 import contextlib
 import os
-import threading
+import sys
 from collections import Counter
+from collections.abc import Callable
 from types import TracebackType
+from typing import Any, TypeVar, cast
 
 import torch
 
@@ -15,20 +17,18 @@ from .._matmul import check_threads
 from .._plans import Plan
 from .._units import InputFormats, Unit
 from ._choice import Chooser
+from ._concurrency import decorate
 from ._exceptions import Tracker
-from ._mode import Mode
-from ._openmp import workers_sleeping
-from ._process import bypasses_closed
+from ._mode import thread_mode
+from ._process import lifetime, opened
 from ._products import Emulator, Observer
-from ._report import Call
+from ._report import Call, NativeProductError
+from ._scope import Block, generator_around
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-class _Blocks(threading.local):
-    def __init__(self) -> None:
-        self.open: list[contextlib.ExitStack] = []
-
-
-class Run(contextlib.ContextDecorator):
+class Run:
     """An emulation, and the record of what it has done. `print(run)` gives a table.
 
     It may be entered many times, from any thread, and keeps counting. It is a decorator too.
@@ -39,18 +39,17 @@ class Run(contextlib.ContextDecorator):
     def __init__(self, emulator: Emulator, tracker: Tracker | None = None) -> None:
         self._emulator = emulator
         self._observers: list[Observer] = emulator.observers
-        self._blocks = _Blocks()
+        self._open: dict[Block, contextlib.ExitStack] = {}
         self._tracker = tracker
         if tracker is not None:
             emulator.observers.append(tracker.observe)
 
     def __enter__(self) -> "Run":
-        with contextlib.ExitStack() as block:
-            block.enter_context(bypasses_closed())
-            block.enter_context(workers_sleeping())
-            mode = block.enter_context(Mode(self._emulator))
-            block.callback(setattr, mode, "active", False)
-            self._blocks.open.append(block.pop_all())
+        with contextlib.ExitStack() as undo:
+            generator = generator_around(sys._getframe(1))
+            block = Block(self._emulator, undo.enter_context(lifetime()), generator)
+            undo.enter_context(opened(block))
+            self._open[block] = undo.pop_all()
         return self
 
     def __exit__(
@@ -59,7 +58,18 @@ class Run(contextlib.ContextDecorator):
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        self._blocks.open.pop().close()
+        mode, blocks = thread_mode(), list(self._open)[::-1]
+        here = [block for block in blocks if mode and block.scope is mode.scope]
+        around = [block for block in mode.scope.visible() if block in here] if mode else []
+        self._open.pop((around or here or blocks)[0]).close()
+        if not here and error is None:
+            raise NativeProductError(
+                "this block was entered in another thread, so its products in this one ran "
+                "natively. If it is in a generator, decorate that with the run instead"
+            )
+
+    def __call__(self, function: _Function) -> _Function:
+        return cast(_Function, decorate(self._emulator, function))
 
     @property
     def calls(self) -> Counter[Call]:

@@ -1,0 +1,131 @@
+"""Remembers what a program asks of autocast("cuda") and GradScaler("cuda").
+
+Without a card, both turn themselves off when they are made, and forget what they were given. So
+this listens from before tcemu.torch is imported. It wraps functions that the two classes call, and
+not their methods, which TorchScript and torch.compile read.
+"""
+
+import ast
+import functools
+import inspect
+import sys
+import textwrap
+import threading
+from collections.abc import Callable
+from types import FrameType
+from typing import Any, NamedTuple
+
+import torch
+
+# The attribute that keeps the arguments of an object which PyTorch has turned off.
+REQUEST = "tcemu_request"
+
+_DEFAULT_DTYPES = {"cpu": torch.bfloat16, "cuda": torch.float16}
+
+
+class Region(NamedTuple):
+    """An autocast that has been entered."""
+
+    owner: torch.autocast
+    enabled: bool
+    requested: bool  # Whether it would be enabled on a card.
+
+
+class _State(threading.local):
+    def __init__(self) -> None:
+        self.regions: list[Region] = []
+        self.casts: dict[torch.Tensor, torch.Tensor] = {}  # Stands in for PyTorch's cache.
+        self.emulating = False  # Whether a block is open in this thread.
+
+
+state = _State()
+
+
+def follow_regions() -> None:
+    """Sets PyTorch's switches. While emulating, "cpu" and "cuda" are two names for one device."""
+    for device, dtype in _DEFAULT_DTYPES.items():
+        enabled = False
+        for region in state.regions:
+            if region.owner.device == device or (state.emulating and region.requested):
+                dtype = region.owner.fast_dtype
+            if region.owner.device == device or state.emulating:
+                enabled = region.requested if state.emulating else region.enabled
+        torch.set_autocast_enabled(device, enabled)
+        torch.set_autocast_dtype(device, dtype)
+
+
+def set_emulating(emulating: bool) -> None:
+    state.emulating = emulating
+    if state.regions:
+        follow_regions()
+
+
+@functools.lru_cache(1024)
+def _decorated_to_enable(function: Callable[..., Any]) -> bool:
+    """Of a decorator that was made before tcemu was imported, only the source can tell."""
+    try:
+        definition: Any = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0]
+    except (OSError, TypeError, SyntaxError):
+        return False
+    for call in getattr(definition, "decorator_list", ()):
+        if isinstance(call, ast.Call) and ast.unparse(call.func).endswith("autocast"):
+            given = call.args[0 if "cuda.amp" in ast.unparse(call.func) else 2 :]
+            given += [word.value for word in call.keywords if word.arg in ("enabled", None)]
+            return all(ast.unparse(each) in ("True", "'cuda'") for each in given[:1])
+    return False
+
+
+def _entering(owner: torch.autocast, frame: FrameType) -> None:
+    enabled = torch.is_autocast_enabled(owner.device)
+    requested = enabled or hasattr(owner, REQUEST)
+    user = frame.f_back
+    if not requested and state.emulating and user and user.f_code.co_name == "decorate_autocast":
+        requested = owner.device == "cuda" and _decorated_to_enable(user.f_locals["func"])
+    state.regions.append(Region(owner, enabled, requested))
+    if state.emulating:
+        follow_regions()
+
+
+def _leaving(owner: torch.autocast, _frame: FrameType) -> None:
+    places = [i for i, region in enumerate(state.regions) if region.owner is owner]
+    if places:
+        del state.regions[places[-1]]
+    if state.emulating:
+        follow_regions()
+
+
+def _asking_for_a_card(owner: Any, frame: FrameType) -> bool | None:
+    if state.emulating or not torch.cuda.is_available():
+        given = {name: frame.f_locals[name] for name in inspect.getargs(frame.f_code).args[1:]}
+        setattr(owner, REQUEST, given if isinstance(owner, torch.GradScaler) else {})
+    return False if state.emulating else None
+
+
+def _listen(module: Any, name: str, listener: Callable[[Any, FrameType], Any]) -> None:
+    """When either class calls this function, the listener goes first, and may answer for it."""
+    original = getattr(module, name)
+
+    @functools.wraps(original)
+    def function(*args: Any, **kwargs: Any) -> Any:
+        frame = sys._getframe(1)
+        owner, answer = frame.f_locals.get("self"), None
+        if isinstance(owner, torch.GradScaler) or (
+            isinstance(owner, torch.autocast) and owner.device in _DEFAULT_DTYPES
+        ):
+            answer = listener(owner, frame)
+        return original(*args, **kwargs) if answer is None else answer
+
+    setattr(module, name, function)
+
+
+@functools.wraps(torch.clear_autocast_cache)
+def _clear_caches(original: Callable[[], None] = torch.clear_autocast_cache) -> None:
+    state.casts.clear()
+    original()
+
+
+torch.clear_autocast_cache = _clear_caches
+_listen(torch, "autocast_increment_nesting", _entering)
+_listen(torch, "autocast_decrement_nesting", _leaving)
+_listen(torch.cuda.amp.common, "amp_definitely_not_available", _asking_for_a_card)
+_listen(torch.cuda, "is_bf16_supported", lambda *_: state.emulating or None)

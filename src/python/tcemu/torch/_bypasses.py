@@ -1,0 +1,68 @@
+"""Closes the ways by which PyTorch would multiply out of a dispatch mode's sight."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+
+from . import _internals
+from ._internals import Key, Overload
+from ._mode import current_block, forbids_compiling, run_composite
+from ._process import Shared, adds_kernels, reads_field, replaces
+from ._products import Operation
+from ._registry import COMPOSITES, aten, intercepts
+from ._switches import RECURRENT
+
+LAYERS = [getattr(getattr(aten, name), form) for name in RECURRENT for form in ("input", "data")]
+
+
+@replaces(torch.backends.mha, "get_fastpath_enabled")
+def _fast_path_enabled(original: Callable[[], bool]) -> bool:
+    """That path runs a whole encoder layer as one operator."""
+    return original() and current_block() is None
+
+
+@contextlib.contextmanager
+def _onednn_off() -> Iterator[None]:
+    enabled = _internals.mkldnn_enabled()
+    _internals.set_mkldnn_enabled(False)
+    try:
+        yield
+    finally:
+        _internals.set_mkldnn_enabled(enabled)
+
+
+_without_onednn = Shared(_onednn_off)
+
+
+def _recurrent(func: Overload, op: Operation, /, *args: Any) -> Any:
+    """oneDNN would run an LSTM whole. Its switch is the process's, so it is off only meanwhile."""
+    with _without_onednn.held(), op.emulator.origins.within(op.name):
+        return _internals.run_kernel(func, Key.CompositeImplicitAutograd, *args)
+
+
+for _layer in LAYERS:
+    intercepts(_layer)(functools.partial(_recurrent, _layer))
+
+
+def _whole(func: Overload, _keys: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """A kernel above autograd, where attention and recurrent layers are still one operator."""
+    if block := current_block():
+        return run_composite(block.emulator, func, args, kwargs)
+    return _internals.run_kernel(func, Key.CompositeImplicitAutograd, *args, **kwargs)
+
+
+@functools.cache
+def _kernels() -> list[tuple[Overload, Any]]:
+    return [(func, functools.partial(_whole, func)) for func in COMPOSITES]
+
+
+def _stance(settings: Any) -> str:
+    """Like torch.compiler.set_stance("force_eager"), but only for the code in a block."""
+    return "force_eager" if forbids_compiling() else vars(settings)["stance"]
+
+
+adds_kernels("AutogradCPU", _kernels)
+reads_field(_internals.compiler_stance_class, "stance", _stance)
