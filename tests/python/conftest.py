@@ -30,7 +30,7 @@ def pytest_collection_modifyitems(config, items):
 
 def fail_if_skipped(report):
     skipped = report.skipped and not hasattr(report, "wasxfail")
-    # Other people's recordings are optional, in CI too.
+    # Whether other people's recordings may be skipped is for ../conftest.py to say.
     if skipped and os.environ.get("CI") == "true" and "TCEMU_SHARED" not in report.longrepr[-1]:
         report.outcome = "failed"
         report.longrepr = f"this may not be skipped in CI: {report.longrepr[-1]}"
@@ -68,12 +68,3 @@ def switch():
 def recordings():
     """The project's own recordings."""
     return ROOT / "validate" / "recordings"
-
-
-@pytest.fixture(scope="session")
-def shared():
-    """The folder whose recordings/published holds other people's recordings."""
-    folder = Path(os.environ.get("TCEMU_SHARED", ROOT.parent / "shared"))
-    if not (folder / "recordings").is_dir():
-        pytest.skip(f"no recordings in {folder}: set TCEMU_SHARED")
-    return folder
