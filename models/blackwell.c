@@ -1,52 +1,12 @@
-#include "blackwell.h"
+#include "sm100.h"
 
-/* tcgen05 takes its shape and formats from a descriptor, and m and n change no result. */
-#define TCGEN05(a, b, d, kind, m, n, k, datapath)                                                  \
-    ENTRY("tcgen05" SHAPE(m, n, k) kind "." #d "." #a "." #b, m, n, k,                             \
-          UNIT(FORMATS(d, a, b), datapath(d)), XIE)
-#define TCGEN05_MX(a, b, d)                                                                        \
-    ENTRY("tcgen05.m128n8k32.mxf8f6f4.1x." #d "." #a "." #b ".ue8m0", 128, 8, 32,                  \
-          UNIT(FORMATS(d, a, b), MXF8F6F4(d)), XIE)
-#define TCGEN05_FP4(kind, scales, scale)                                                           \
-    ENTRY("tcgen05.m128n8k64." #kind "." #scales ".f32.e2m1.e2m1." #scale, 128, 8, 64,             \
-          UNIT(FORMATS(f32, e2m1, e2m1), FP4_GROUPS(scales, scale)), TCEMU_LITERATURE,             \
-          "Xie et al., arXiv 2511.10909; sf-tensor/tcgen05 describes some corners differently")
-
-#define RECORDED KHATTAK("a B200", 32)
-#define AS_ITS_NEIGHBOURS TCEMU_INFERRED, "as the recorded pairs of FP8 formats"
-
-static const tcemu_instruction instructions[] = {
-    TCGEN05(f16, f16, f32, "", 128, 8, 16, HOPPER),
-    TCGEN05(f16, f16, f16, "", 128, 8, 16, HOPPER),
-    TCGEN05(bf16, bf16, f32, "", 128, 8, 16, HOPPER),
-    TCGEN05(tf32, tf32, f32, "", 128, 8, 8, HOPPER_K8),
-    EACH_F8F6F4_PAIR(TCGEN05, f32, ".f8f6f4", 128, 8, 32, BLACKWELL_FP8),
-    EACH_F8F6F4_PAIR(TCGEN05, f16, ".f8f6f4", 128, 8, 32, BLACKWELL_FP8),
-    TCGEN05_FP4(mxf4nvf4, 4x, ue4m3),
-    TCGEN05_FP4(mxf4, 2x, ue8m0),
-    TCGEN05_FP4(mxf4nvf4, 2x, ue8m0),
-    TCGEN05_FP4(mxf4nvf4, 4x, ue8m0),
-    EACH_F8F6F4_PAIR(TCGEN05_MX, f32),
-
-    BLACKWELL_INSTRUCTIONS(KHATTAK("a B200", 16)),
-    /* CUDA compiles it to two k4 instructions. */
-    WMMA(tf32, f32, 16, 16, 8, HOPPER_K4, KHATTAK("a B200", 4)),
-    MMA(e4m3, e4m3, f32, 16, 8, 32, FP8_AS_F16, RECORDED),
-    MMA(e5m2, e5m2, f32, 16, 8, 32, FP8_AS_F16, RECORDED),
-    MMA(e4m3, e5m2, f32, 16, 8, 32, FP8_AS_F16, AS_ITS_NEIGHBOURS),
-    MMA(e5m2, e4m3, f32, 16, 8, 32, FP8_AS_F16, AS_ITS_NEIGHBOURS),
-    MMA(e4m3, e4m3, f16, 16, 8, 32, FP8_AS_F16, RECORDED),
-    MMA(e5m2, e5m2, f16, 16, 8, 32, FP8_AS_F16, RECORDED),
-    MMA(e4m3, e5m2, f16, 16, 8, 32, FP8_AS_F16, AS_ITS_NEIGHBOURS),
-    MMA(e5m2, e4m3, f16, 16, 8, 32, FP8_AS_F16, AS_ITS_NEIGHBOURS),
-    EACH_FP8_PAIR(MMA, f32, 16, 8, 16, FP8_AS_F16_K16, SAME_CODE_AS_HOPPER),
-    EACH_FP8_PAIR(MMA, f16, 16, 8, 16, FP8_AS_F16_K16, SAME_CODE_AS_HOPPER),
-};
+static const tcemu_instruction instructions[] = {SM100_INSTRUCTIONS};
 
 const tcemu_model_table tcemu_blackwell = {
     .model = {.name = "blackwell",
               .vendor = "NVIDIA",
               .cards = NAMES("B200", "B100", "GB200"),
-              .targets = NAMES("sm_100", "sm_100a")},
+              .targets = NAMES("sm_100", "sm_100a", "sm_100f")},
+    .more_cards = NAMES("DRIVE P2021"),
     INSTRUCTIONS(instructions),
 };

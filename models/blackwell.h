@@ -6,7 +6,7 @@
 
 /* The arguments are the evidence for wmma's square shapes. */
 /* clang-format off */
-#define BLACKWELL_INSTRUCTIONS(...)                                                                \
+#define SHARED_BLACKWELL_INSTRUCTIONS(...)                                                         \
     MMA(f16, f16, f32, 16, 8, 16, HOPPER, XIE),                                                    \
     MMA(f16, f16, f16, 16, 8, 16, HOPPER, XIE),                                                    \
     MMA(bf16, bf16, f32, 16, 8, 16, HOPPER, XIE),                                                  \

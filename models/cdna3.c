@@ -46,7 +46,8 @@ static const tcemu_instruction instructions[] = {
 const tcemu_model_table tcemu_cdna3 = {
     .model = {.name = "cdna3",
               .vendor = "AMD",
-              .cards = NAMES("MI300", "MI300A", "MI300X", "MI325X"),
+              .cards = NAMES("MI300", "MI300A", "MI300X", "MI308X", "MI325X"),
               .targets = NAMES("gfx942")},
+    .more_cards = NAMES("MI308", "MI325"),
     INSTRUCTIONS(instructions),
 };

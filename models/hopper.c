@@ -75,7 +75,8 @@ static const tcemu_instruction instructions[] = {
 const tcemu_model_table tcemu_hopper = {
     .model = {.name = "hopper",
               .vendor = "NVIDIA",
-              .cards = NAMES("H100", "H200", "H800", "GH200"),
+              .cards = NAMES("H100", "H200", "H800", "H20", "GH200"),
               .targets = NAMES("sm_90", "sm_90a")},
+    .more_cards = NAMES("H20X"),
     INSTRUCTIONS(instructions),
 };

@@ -40,11 +40,13 @@
     ONE_BIT(family, ".s32", and, __VA_ARGS__), ONE_BIT(family, ".s32", xor, __VA_ARGS__)
 
 /* clang-format off */
-#define INTEGERS_SINCE_TURING(...)                                                                 \
-    INTEGER_MMA(INT8, 8, 8, 16, __VA_ARGS__),                                                      \
+#define INTEGERS_SINCE_XAVIER(...)                                                                 \
     INTEGER_WMMA(INT8, 16, 16, 16, __VA_ARGS__),                                                   \
     INTEGER_WMMA(INT8, 32, 8, 16, __VA_ARGS__),                                                    \
-    INTEGER_WMMA(INT8, 8, 32, 16, __VA_ARGS__),                                                    \
+    INTEGER_WMMA(INT8, 8, 32, 16, __VA_ARGS__)
+#define INTEGERS_SINCE_TURING(...)                                                                 \
+    INTEGER_MMA(INT8, 8, 8, 16, __VA_ARGS__),                                                      \
+    INTEGERS_SINCE_XAVIER(__VA_ARGS__),                                                            \
     INTEGER_MMA(INT4, 8, 8, 32, __VA_ARGS__),                                                      \
     INTEGER_WMMA(INT4, 8, 8, 32, __VA_ARGS__),                                                     \
     ONE_BIT("mma", ".s32", xor, 8, 8, 128, __VA_ARGS__),                                           \

@@ -132,6 +132,9 @@
     TCEMU_RECORDED,                                                                                \
         count " results from " card " (PabloSoage/tensor-mirror, rebuilt to its published "        \
               "digests); the exponent floor is from Xie et al."
+#define MIRROR_DIGESTS(count, card)                                                                \
+    TCEMU_RECORDED, count " results from " card                                                    \
+                          " (PabloSoage/tensor-mirror, compared by its published digests)"
 #define SAME_DATAPATH                                                                              \
     TCEMU_INFERRED, "CUDA compiles it to this architecture's other matrix instructions"
 #define AS_ON_HOPPER TCEMU_INFERRED, "as recorded on an H100, and as far as it goes, the PTX ISA"

@@ -1,22 +1,6 @@
-#include "amd.h"
+#include "rdna3.h"
 
-#define PAIRS                                                                                      \
-    RDNA(.block_size = 2, .blocks_per_step = 8, .stage_size = 1,                                   \
-         .term_rounding = TCEMU_TOWARD_ZERO, .join_rounding = TCEMU_JOIN_ONES_COMPLEMENT)
-/* Subnormals are kept in f16 alone. */
-#define F16_INTO_F32 PAIRS, .flush_c = true, .flush_outputs = true
-#define FLUSHING PAIRS, .flush_inputs = true, .flush_outputs = true
-
-#define W7900(count) ROCJITSU(count, "a W7900")
-
-static const tcemu_instruction instructions[] = {
-    WMMA(f32, "f16", f16, f16, F16_INTO_F32, W7900(160)),
-    WMMA(f32, "bf16", bf16, bf16, FLUSHING, W7900(144)),
-    WMMA(f16, "f16", f16, f16, PAIRS, W7900(157)),
-    WMMA(bf16, "bf16", bf16, bf16, FLUSHING, W7900(128)),
-    EACH_INT8_PAIR(WMMA_INTEGER, "iu8", 16, 16, 16, .block_size = 2),
-    EACH_INT4_PAIR(WMMA_INTEGER, "iu4", 16, 16, 16, .block_size = 4),
-};
+static const tcemu_instruction instructions[] = {RDNA3_INSTRUCTIONS};
 
 const tcemu_model_table tcemu_rdna3 = {
     .model = {.name = "rdna3",
@@ -24,5 +8,7 @@ const tcemu_model_table tcemu_rdna3 = {
               .cards = NAMES("W7800", "W7900", "RX 7600", "RX 7700", "RX 7800", "RX 7900",
                              "RX 7900 XT", "RX 7900 XTX"),
               .targets = NAMES("gfx1100", "gfx1101", "gfx1102")},
+    .more_cards =
+        NAMES("W7400", "W7500", "W7600", "W7700", "V710", "RX 7300", "RX 7400", "RX 7650"),
     INSTRUCTIONS(instructions),
 };

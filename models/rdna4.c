@@ -26,5 +26,6 @@ const tcemu_model_table tcemu_rdna4 = {
               .vendor = "AMD",
               .cards = NAMES("R9700", "RX 9060", "RX 9070", "RX 9070 XT"),
               .targets = NAMES("gfx1200", "gfx1201")},
+    .more_cards = NAMES("R9600"),
     INSTRUCTIONS(instructions),
 };

@@ -10,6 +10,9 @@
 
 typedef struct tcemu_model_table {
     tcemu_model model; /* First, so that a model's address is its table's. */
+    /* Cards that are accepted but not listed, or NULL. Like the listed ones, each is the shortest
+     * part of a driver's name for the card that tells its architecture. */
+    const char *const *more_cards;
     const tcemu_instruction *instructions;
     size_t count;
 } tcemu_model_table;
@@ -21,10 +24,18 @@ extern const tcemu_model_table *const tcemu_model_tables[];
 #define UNIT(...) (&(const tcemu_unit){__VA_ARGS__})
 #define INSTRUCTIONS(array) .instructions = (array), .count = TCEMU_COUNT(array)
 
+/* A table that borrows another's entries cannot borrow their evidence. Its file defines
+ * ASSUMED_SOURCE before it includes them. */
+#ifdef ASSUMED_SOURCE
+#define EVIDENCE(...) TCEMU_ASSUMED, ASSUMED_SOURCE
+#else
+#define EVIDENCE(...) __VA_ARGS__
+#endif
+
 /* An instruction of shape M x N x K. Its last arguments are its evidence and its source. */
 #define ENTRY(text, M, N, K, datapath, ...)                                                        \
     {                                                                                              \
-        .name = text, .unit = datapath, .m = M, .n = N, .k = K, __VA_ARGS__                        \
+        .name = text, .unit = datapath, .m = M, .n = N, .k = K, EVIDENCE(__VA_ARGS__)              \
     }
 
 /* Formats as instruction names spell them. */

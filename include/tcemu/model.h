@@ -25,8 +25,10 @@ typedef struct tcemu_instruction {
 typedef struct tcemu_model {
     const char *name;
     const char *vendor;
-    const char *const *cards;   /* Ends with NULL. */
+    const char *const *cards;   /* The best known of them. Ends with NULL. */
     const char *const *targets; /* Such as "sm_90". Ends with NULL. */
+    /* For an assumed model, the name of the one whose units it has. Otherwise NULL. */
+    const char *like;
 } tcemu_model;
 
 TCEMU_API const char *tcemu_evidence_name(tcemu_evidence evidence);
@@ -34,10 +36,15 @@ TCEMU_API const char *tcemu_evidence_name(tcemu_evidence evidence);
 /* NULL past the last. The models named "fma" and "exact" are references, not GPUs: their vendor is
  * "reference". */
 TCEMU_API const tcemu_model *tcemu_model_at(size_t index);
+
+/* The same for the models that nothing confirms, such as Jetson Orin's. tcemu_model_at leaves them
+ * out, as they only repeat its units. */
+TCEMU_API const tcemu_model *tcemu_assumed_model_at(size_t index);
+
 TCEMU_API const tcemu_instruction *tcemu_model_instruction(const tcemu_model *model, size_t index);
 
 /* Takes an architecture, a card or a target, in any case and with any punctuation, or a device name
- * that holds a card's, such as "NVIDIA H100 80GB HBM3". */
+ * as nvidia-smi or rocminfo prints it, such as "NVIDIA H100 80GB HBM3". */
 TCEMU_API tcemu_status tcemu_model_find(const char *gpu, const tcemu_model **model,
                                         tcemu_error *error);
 

@@ -1,8 +1,9 @@
-#include "cli/table.h"
+#include "cli/report.h"
 
 #include "format/formats.h"
 #include "io/settings.h"
 
+#include <string.h>
 #include <tcemu/gemm.h>
 #include <tcemu/quantize.h>
 
@@ -20,24 +21,17 @@ static const cli_option table[] = {
     CLI_FLAG(list_options, kernels, "kernels", "List the kernels that this CPU can run."),
     {0}};
 
-static void append_value(tcemu_error *text, const json_t *value)
+/* A string, a number, or a list of strings with commas. */
+static tcemu_phrase phrase_of(const json_t *value)
 {
-    if (json_is_string(value))
-        tcemu_error_append(text, "%s", json_string_value(value));
-    else if (json_is_number(value))
-        tcemu_error_append(text, "%.6g", json_number_value(value));
-}
-
-/* A cell shows a string, a number, or a list of them with commas. */
-static void add_value(cli_table *shown, const json_t *value)
-{
-    tcemu_error text = {""};
-    append_value(&text, value);
-    for (size_t i = 0; i < json_array_size(value); i++) {
-        tcemu_error_append(&text, "%s", i ? ", " : "");
-        append_value(&text, json_array_get(value, i));
-    }
-    cli_cell(shown, "%s", text.message);
+    if (json_is_number(value))
+        return tcemu_phrase_of("%.6g", json_number_value(value));
+    tcemu_phrase phrase =
+        tcemu_phrase_of("%s", json_is_string(value) ? json_string_value(value) : "");
+    for (size_t i = 0; i < json_array_size(value); i++)
+        tcemu_phrase_add(&phrase, "%s%s", i ? ", " : "",
+                         json_string_value(json_array_get(value, i)));
+    return phrase;
 }
 
 /* Reports a list of objects, or prints the keys that `heading` names as a table. */
@@ -46,18 +40,18 @@ static tcemu_status show(cli_call *call, const char *key, json_t *rows, const ch
     cli_report(call, key, rows);
     if (call->json)
         return TCEMU_OK;
-    cli_table shown;
-    TCEMU_TRY(cli_table_start(call, &shown, heading));
+    tcemu_table shown = tcemu_table_of(heading);
     for (size_t i = 0; i < json_array_size(rows); i++) {
-        for (size_t column = 0; column < shown.columns; column++) {
-            const char *name = json_string_value(json_array_get(shown.cells, column));
-            add_value(&shown, json_object_get(json_array_get(rows, i), name));
+        for (const char *name = heading; *(name += strspn(name, "|>"));
+             name += strcspn(name, "|")) {
+            tcemu_phrase column = tcemu_phrase_of("%.*s", (int)strcspn(name, "|"), name);
+            tcemu_cell(&shown, "%s",
+                       phrase_of(json_object_get(json_array_get(rows, i), column.text)).text);
         }
     }
     if (json_object_size(call->report) > 1)
         putchar('\n');
-    cli_table_print(&shown);
-    return TCEMU_OK;
+    return cli_print_table(call, &shown);
 }
 
 static json_t *strings(const char *const *names)
@@ -70,23 +64,22 @@ static json_t *strings(const char *const *names)
 
 static json_t *model_json(const tcemu_model *model)
 {
-    json_int_t counts[TCEMU_RECORDED + 1] = {0};
-    const tcemu_instruction *instruction = NULL;
-    size_t count = 0;
-    for (; (instruction = tcemu_model_instruction(model, count)); count++)
-        counts[instruction->evidence]++;
-    return json_pack("{ss ss so so sI sI}", "model", model->name, "vendor", model->vendor, "cards",
-                     strings(model->cards), "targets", strings(model->targets), "instructions",
-                     (json_int_t)count, "recorded", counts[TCEMU_RECORDED]);
+    int count = 0;
+    int recorded = 0;
+    for (const tcemu_instruction *each; (each = tcemu_model_instruction(model, (size_t)count));
+         count++)
+        recorded += each->evidence == TCEMU_RECORDED;
+    return json_pack("{ss ss so so si si ss*}", "model", model->name, "vendor", model->vendor,
+                     "cards", strings(model->cards), "targets", strings(model->targets),
+                     "instructions", count, "recorded", recorded, "like", model->like);
 }
 
-static tcemu_status list_models(cli_call *call)
+static json_t *models_json(const tcemu_model *(*model_at)(size_t))
 {
     json_t *rows = json_array();
-    const tcemu_model *model = NULL;
-    for (size_t i = 0; (model = tcemu_model_at(i)); i++)
-        json_array_append_new(rows, model_json(model));
-    return show(call, "models", rows, "model|vendor|>instructions|>recorded|targets|cards");
+    for (size_t i = 0; model_at(i); i++)
+        json_array_append_new(rows, model_json(model_at(i)));
+    return rows;
 }
 
 static json_t *instruction_json(const tcemu_instruction *instruction)
@@ -183,25 +176,21 @@ static json_t *named_plan(const char *name)
 }
 
 /* The parameters in which a named plan differs from the bare instruction. */
-static tcemu_error plan_in_words(const char *name)
+static tcemu_phrase plan_in_words(const char *name)
 {
-    tcemu_error words = {""};
+    tcemu_phrase words = {""};
     json_t *bare = named_plan("bare");
     json_t *plan = named_plan(name);
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach(plan, key, value)
     {
-        if (json_equal(value, json_object_get(bare, key)))
-            continue;
-        tcemu_error_append(&words, "%s%s=", *words.message ? "," : "", key);
-        append_value(&words, value);
+        if (!json_equal(value, json_object_get(bare, key)))
+            tcemu_phrase_add(&words, "%s%s=%s", *words.text ? "," : "", key, phrase_of(value).text);
     }
-    if (!*words.message)
-        tcemu_error_set(&words, "one chain over k that starts from C");
     json_decref(plan);
     json_decref(bare);
-    return words;
+    return *words.text ? words : tcemu_phrase_of("one chain over k that starts from C");
 }
 
 static tcemu_status list_plans(cli_call *call)
@@ -211,7 +200,7 @@ static tcemu_status list_plans(cli_call *call)
     for (size_t i = 0; (name = tcemu_plan_name(i)); i++)
         json_array_append_new(rows, json_pack("{ss ss ss}", "plan", name, "evidence",
                                               tcemu_plan_source(i), "parameters",
-                                              plan_in_words(name).message));
+                                              plan_in_words(name).text));
     json_array_append_new(rows, json_pack("{ss ss ss}", "plan", "cublas", "evidence",
                                           "given with each result", "parameters",
                                           "chosen by the card and the shape"));
@@ -242,14 +231,20 @@ static tcemu_status run_list(cli_call *call, const void *given)
                                   : TCEMU_OK);
     TCEMU_TRY(options->plans ? list_plans(call) : TCEMU_OK);
     TCEMU_TRY(options->kernels ? list_kernels(call) : TCEMU_OK);
-    return json_object_size(call->report) ? TCEMU_OK : list_models(call);
+    if (json_object_size(call->report))
+        return TCEMU_OK;
+    TCEMU_TRY(show(call, "models", models_json(tcemu_model_at),
+                   "model|vendor|>instructions|>recorded|targets|cards"));
+    return show(call, "assumed_models", models_json(tcemu_assumed_model_at),
+                "model|like|targets|cards");
 }
 
 const cli_command cli_list_command = {
     .name = "list",
     .usage = "[OPTION]... [GPU]",
     .summary = "List the GPUs, or the instructions of one",
-    .description = "Lists the modelled architectures with their cards. Given a GPU, lists its "
+    .description = "Lists the modelled architectures with their best-known cards, and then those "
+                   "that are only assumed to be like another. Given a GPU, lists its "
                    "matrix instructions and the evidence for each: recorded means that a card's "
                    "own results were replayed with no mismatch.",
     .examples = "tcemu list h100\n"

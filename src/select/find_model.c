@@ -4,6 +4,7 @@
 #include "tables.h"
 
 #include <ctype.h>
+#include <string.h>
 
 const char *tcemu_evidence_name(tcemu_evidence evidence)
 {
@@ -11,13 +12,23 @@ const char *tcemu_evidence_name(tcemu_evidence evidence)
     return (size_t)evidence < TCEMU_COUNT(names) ? names[evidence] : NULL;
 }
 
-const tcemu_model *tcemu_model_at(size_t index)
+static const tcemu_model *model_at(size_t index, bool assumed)
 {
-    for (size_t i = 0; tcemu_model_tables[i]; i++) {
-        if (i == index)
-            return &tcemu_model_tables[i]->model;
+    for (const tcemu_model_table *const *table = tcemu_model_tables; *table; table++) {
+        if (((*table)->model.like != NULL) == assumed && index-- == 0)
+            return &(*table)->model;
     }
     return NULL;
+}
+
+const tcemu_model *tcemu_model_at(size_t index)
+{
+    return model_at(index, false);
+}
+
+const tcemu_model *tcemu_assumed_model_at(size_t index)
+{
+    return model_at(index, true);
 }
 
 const tcemu_instruction *tcemu_model_instruction(const tcemu_model *model, size_t index)
@@ -38,7 +49,7 @@ static const char *skip_punctuation(const char *text)
     return text;
 }
 
-/* Where `name` ends, if `text` begins with it and a word ends there too. */
+/* Where `name` ends, if `text` begins with it in any case and with any punctuation. */
 static const char *after_name(const char *text, const char *name)
 {
     for (; *(name = skip_punctuation(name)); name++, text++) {
@@ -46,7 +57,7 @@ static const char *after_name(const char *text, const char *name)
         if (tolower((unsigned char)*text) != tolower((unsigned char)*name))
             return NULL;
     }
-    return in_word(text) ? NULL : text;
+    return text;
 }
 
 bool tcemu_is_name(const char *text, const char *name)
@@ -55,41 +66,129 @@ bool tcemu_is_name(const char *text, const char *name)
     return end && !*skip_punctuation(end);
 }
 
-/* ROCm writes a target's features after it, as in gfx942:sramecc+:xnack-. */
-static bool is_target(const char *text, const char *name)
+/* rocminfo also prints a target in full, as in amdgcn-amd-amdhsa--gfx942:sramecc+:xnack-. */
+static bool is_target(const char *text, const char *target)
 {
-    const char *end = after_name(text, name);
+    const char *bare = after_name(text, "amdgcn-amd-amdhsa");
+    const char *end = after_name(bare ? bare : text, target);
     return end && (*end == ':' || !*skip_punctuation(end));
 }
 
-static bool holds_name(const char *text, const char *name)
+static bool ends_in_long_number(const char *name)
 {
-    for (const char *start = text; *start; start++) {
-        if ((start == text || !in_word(start - 1)) && after_name(start, name))
+    size_t digits = 0;
+    for (; *name; name++)
+        digits = isdigit((unsigned char)*name) ? digits + 1 : 0;
+    return digits >= 3;
+}
+
+/* Whether the words at `text` are this card. Letters after a long number make a variant of it, as
+ * in H100XM and RTX 3050Ti. After a short one, such as A2's, they are too likely something else. */
+static bool begins_with_card(const char *text, const char *card)
+{
+    const char *end = after_name(text, card);
+    while (end && isalpha((unsigned char)*end) && ends_in_long_number(card))
+        end++;
+    return end && !in_word(end);
+}
+
+static const char *next_word(const char *text)
+{
+    while (in_word(text))
+        text++;
+    return skip_punctuation(text);
+}
+
+static bool holds_words(const char *text, const char *words)
+{
+    for (text = skip_punctuation(text); *text; text = next_word(text)) {
+        const char *end = after_name(text, words);
+        if (end && !in_word(end))
             return true;
     }
     return false;
 }
 
-static bool any_name(const char *text, const char *const *names,
-                     bool (*matches)(const char *, const char *))
+/* Other makers use NVIDIA's names too: AMD has an A10, Apple an A16, and Intel an Arc Pro A40. */
+static bool names_other_maker(const char *text, const char *vendor)
 {
-    while (*names && !matches(text, *names))
-        names++;
-    return *names;
+    static const char *const makers[] = {"AMD", "Apple", "Arc", "Intel", "NVIDIA"};
+    for (size_t i = 0; i < TCEMU_COUNT(makers); i++) {
+        if (holds_words(text, makers[i]))
+            return !holds_words(text, vendor);
+    }
+    return false;
 }
 
-static tcemu_status unknown_gpu(const char *gpu, const char *cause, tcemu_error *error)
+/* The listed cards and then the others. NULL past the last. */
+static const char *card_at(const tcemu_model_table *table, size_t index)
 {
-    tcemu_error_set(error, "%s GPU '%.100s'; choose an architecture, a card or a target:", cause,
-                    gpu);
-    const tcemu_model *model = NULL;
-    for (size_t i = 0; (model = tcemu_model_at(i)); i++) {
+    for (const char *const *card = table->model.cards; *card; card++, index--) {
+        if (!index)
+            return *card;
+    }
+    return table->more_cards ? table->more_cards[index] : NULL;
+}
+
+/* The longest name wins, since an RTX 3050 A is Ada where an RTX 3050 is Ampere. */
+static const tcemu_model *model_of_card_at(const char *text)
+{
+    const tcemu_model *found = NULL;
+    size_t longest = 0;
+    for (const tcemu_model_table *const *table = tcemu_model_tables; *table; table++) {
+        const char *card = NULL;
+        for (size_t i = 0; (card = card_at(*table, i)); i++) {
+            if (strlen(card) > longest && begins_with_card(text, card)) {
+                found = &(*table)->model;
+                longest = strlen(card);
+            }
+        }
+    }
+    return found;
+}
+
+static const tcemu_model *model_of_architecture_or_target(const char *text)
+{
+    for (const tcemu_model_table *const *table = tcemu_model_tables; *table; table++) {
+        const tcemu_model *model = &(*table)->model;
+        if (tcemu_is_name(text, model->name))
+            return model;
+        for (const char *const *target = model->targets; *target; target++) {
+            if (is_target(text, *target))
+                return model;
+        }
+    }
+    return NULL;
+}
+
+/* "RTX 4000" is a part of several cards' names. Text without a number is a part of too many. */
+static void suggest_cards(const char *gpu, tcemu_error *error)
+{
+    size_t count = 0;
+    for (const tcemu_model_table *const *table = tcemu_model_tables; *table; table++) {
+        const char *card = NULL;
+        for (size_t i = 0; strpbrk(gpu, "0123456789") && (card = card_at(*table, i)); i++) {
+            if (holds_words(card, gpu))
+                tcemu_error_append(error, "%s %s", count++ ? " or" : " Do you mean", card);
+        }
+    }
+    tcemu_error_append(error, "%s", count ? "?" : "");
+}
+
+static tcemu_status refuse(const char *gpu, const char *cause, tcemu_error *error)
+{
+    tcemu_error_set(error, "%s GPU '%.100s'.", cause, gpu);
+    suggest_cards(gpu, error);
+    tcemu_error_append(error,
+                       "\nA card without a matrix unit, such as a P100, GTX 1660, T1000 or "
+                       "RX 6800, has no model.\nChoose an architecture, a card or a target:");
+    for (const tcemu_model_table *const *table = tcemu_model_tables; *table; table++) {
+        const tcemu_model *model = &(*table)->model;
         tcemu_error_append(error, "\n  %s", model->name);
         for (const char *const *card = model->cards; *card; card++)
             tcemu_error_append(error, ", %s", *card);
-        for (const char *const *target = model->targets; *target; target++)
-            tcemu_error_append(error, ", %s", *target);
+        if (*model->targets)
+            tcemu_error_append(error, ", %s", *model->targets);
     }
     return TCEMU_INVALID;
 }
@@ -97,19 +196,16 @@ static tcemu_status unknown_gpu(const char *gpu, const char *cause, tcemu_error 
 tcemu_status tcemu_model_find(const char *gpu, const tcemu_model **model, tcemu_error *error)
 {
     if (!gpu)
-        return unknown_gpu("", "no", error);
-    const tcemu_model *found = NULL;
-    const tcemu_model *candidate = NULL;
-    for (size_t i = 0; (candidate = tcemu_model_at(i)); i++) {
-        if (tcemu_is_name(gpu, candidate->name) || any_name(gpu, candidate->targets, is_target) ||
-            any_name(gpu, candidate->cards, holds_name)) {
-            if (found)
-                return unknown_gpu(gpu, "ambiguous", error);
-            found = candidate;
-        }
+        return refuse("", "no", error);
+    const tcemu_model *found = model_of_architecture_or_target(gpu);
+    for (const char *word = skip_punctuation(gpu); *word; word = next_word(word)) {
+        const tcemu_model *named = model_of_card_at(word);
+        if (named && found && named != found)
+            return refuse(gpu, "ambiguous", error);
+        found = named ? named : found;
     }
-    if (!found)
-        return unknown_gpu(gpu, "unknown", error);
+    if (!found || names_other_maker(gpu, found->vendor))
+        return refuse(gpu, "unknown", error);
     *model = found;
     return TCEMU_OK;
 }

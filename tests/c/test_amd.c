@@ -68,20 +68,6 @@ TEST_ROWS(each_unit_gives_what_its_source_says, TCEMU_COUNT(examples))
     run(&examples[row]);
 }
 
-TEST(cards_are_found_as_rocm_names_them)
-{
-    static const char *const names[][2] = {
-        {"AMD Instinct MI100", "cdna1"},     {"AMD Instinct MI250X/MI250", "cdna2"},
-        {"gfx90a:sramecc+:xnack-", "cdna2"}, {"AMD Instinct MI300X VF", "cdna3"},
-        {"AMD Radeon RX 7900 XTX", "rdna3"}, {"rx9070xt", "rdna4"}};
-    const tcemu_model *model = NULL;
-    for (size_t i = 0; i < TCEMU_COUNT(names); i++) {
-        REQUIRE_OK(tcemu_model_find(names[i][0], &model, &test_error));
-        ck_assert_str_eq(model->name, names[i][1]);
-    }
-    REQUIRE_FAILS(tcemu_model_find("gfx950:xnack-", &model, &test_error), TCEMU_INVALID, "unknown");
-}
-
 TEST(a_nan_tells_its_cause_on_rdna)
 {
     static const struct {

@@ -1,4 +1,6 @@
 /* The tables, and finding models and instructions in them. */
+#include "analysis/fit/space.h"
+#include "select/cublas/table.h"
 #include "support/units.h"
 
 static const tcemu_model *model_of(const char *gpu)
@@ -8,54 +10,155 @@ static const tcemu_model *model_of(const char *gpu)
     return model;
 }
 
-TEST(every_name_of_a_model_finds_it)
+static size_t check_names(const tcemu_model *(*model_at)(size_t))
 {
     size_t count = 0;
-    for (const tcemu_model *model; (model = tcemu_model_at(count)); count++) {
+    for (const tcemu_model *model; (model = model_at(count)); count++) {
         ck_assert(model_of(model->name) == model);
         for (const char *const *card = model->cards; *card; card++)
             REQUIRE(model_of(*card) == model, "%s", *card);
         for (const char *const *target = model->targets; *target; target++)
             REQUIRE(model_of(*target) == model, "%s", *target);
     }
-    ck_assert_uint_gt(count, 8);
+    return count;
 }
 
+TEST(every_name_of_a_model_finds_it)
+{
+    ck_assert_uint_gt(check_names(tcemu_model_at), 8);
+    ck_assert_uint_gt(check_names(tcemu_assumed_model_at), 5);
+}
+
+/* Drivers' names are as in NVIDIA's open-gpu-kernel-modules and libdrm's amdgpu.ids, where a card's
+ * PCI device ID tells its chip. */
 static const struct {
-    const char *typed, *model;
+    const char *model, *names[24];
 } gpus[] = {
-    {"v100", "volta"},
-    {"Tesla V100-SXM2-16GB", "volta"},
-    {"T4", "turing"},
-    {"Tesla T4", "turing"},
-    {"NVIDIA GeForce RTX 2080 Ti", "turing"},
-    {"NVIDIA A100-SXM4-80GB", "ampere"},
-    {"rtx3090", "ampere"},
-    {"SM_86", "ampere"},
-    {"sm89", "ada"},
-    {"NVIDIA L4", "ada"},
-    {"NVIDIA L40S", "ada"},
-    {"NVIDIA GeForce RTX 4090", "ada"},
-    {"HOPPER", "hopper"},
-    {"sm_90a", "hopper"},
-    {"NVIDIA H100 80GB HBM3", "hopper"},
-    {"NVIDIA H200", "hopper"},
-    {"B200", "blackwell"},
+    {"volta",
+     {"v100", "Tesla V100-SXM2-16GB", "Tesla V100S-PCIE-32GB", "GRID V100DX-8Q", "NVIDIA TITAN V",
+      "Quadro GV100", "Tesla PG503-216"}},
+    {"turing",
+     {"T4", "Tesla T4", "NVIDIA T4G", "GRID T4-16Q", "NVIDIA GeForce RTX 2080 Ti",
+      "NVIDIA TITAN RTX", "Quadro RTX 3000", "Quadro RTX 4000 with Max-Q Design", "Quadro RTX 5000",
+      "Quadro RTX 6000", "Quadro RTX 8000", "GRID RTX6000P-4Q", "NVIDIA CMP 50HX"}},
+    {"ampere",
+     {"NVIDIA A100-SXM4-80GB", "NVIDIA A100 80GB PCIe MIG 1g.10gb", "GRID A100DX-7-80C",
+      "NVIDIA PG509-210", "NVIDIA AX800", "NVIDIA A10-24Q", "NVIDIA A16", "rtx3090", "SM_86",
+      "NVIDIA GeForce RTX 2050", "NVIDIA GeForce RTX 3050Ti Laptop GPU",
+      "NVIDIA GeForce RTX 3050 6GB Laptop GPU", "NVIDIA GeForce MX570 A", "NVIDIA RTX A400",
+      "NVIDIA RTX A1000", "NVIDIA RTX A4000", "NVIDIA RTX A4000H", "NVIDIA RTXA6000-48Q", "a5000"}},
+    {"ada",
+     {"sm89", "NVIDIA L2", "NVIDIA L4", "NVIDIA L20", "NVIDIA L40S",
+      "NVIDIA GeForce RTX 4050 Laptop GPU", "NVIDIA GeForce RTX 4090", "rtx4070tisuper",
+      "NVIDIA GeForce RTX 3050 A Laptop GPU", "NVIDIA RTX 500 Ada Generation Laptop GPU",
+      "NVIDIA RTX 2000E Ada Generation", "NVIDIA RTX 3000 Ada Generation Laptop GPU",
+      "NVIDIA RTX 4000 SFF Ada Generation", "NVIDIA RTX 5000 Ada Generation",
+      "NVIDIA RTX6000-Ada-48Q"}},
+    {"hopper",
+     {"HOPPER", "sm_90a", "NVIDIA H100 80GB HBM3", "NVIDIA H100 NVL", "NVIDIA H100XM-80C",
+      "NVIDIA H200", "NVIDIA H20", "NVIDIA H20-3e", "NVIDIA H800 PCIe", "NVIDIA GH200 480GB"}},
+    {"blackwell", {"B200", "NVIDIA GB200", "sm_100f"}},
+    {"rtx-blackwell",
+     {"NVIDIA GeForce RTX 5050", "NVIDIA GeForce RTX 5090 D v2", "NVIDIA RTX 6000D",
+      "NVIDIA RTX PRO 4000 Blackwell", "NVIDIA RTX PRO 6000 Blackwell Server Edition"}},
+    {"xavier", {"sm_72", "Xavier", "Jetson AGX Xavier"}},
+    {"orin", {"sm_87", "Orin (nvgpu)", "Jetson Orin Nano"}},
+    {"blackwell-ultra", {"sm_103", "sm_103a", "NVIDIA B300 SXM6 AC", "NVIDIA GB300"}},
+    {"thor", {"sm_110", "sm_110f", "sm_101a", "NVIDIA Thor"}},
+    {"spark", {"sm_121", "sm_121a", "NVIDIA GB10", "DGX Spark"}},
+    {"cdna1", {"AMD Instinct MI100"}},
+    {"cdna2", {"AMD Instinct MI250X/MI250", "gfx90a:sramecc+:xnack-"}},
+    {"cdna3",
+     {"AMD Instinct MI300X VF", "AMD Instinct MI308X",
+      "amdgcn-amd-amdhsa--gfx942:sramecc+:xnack-"}},
+    {"rdna3",
+     {"AMD Radeon RX 7900 XTX", "AMD Radeon RX 7900M", "AMD Radeon RX 7650 GRE",
+      "AMD Radeon Pro W7900D", "AMD Radeon Pro V710 MxGPU"}},
+    {"rdna3-apu",
+     {"gfx1103", "gfx1151", "RDNA3.5", "AMD Radeon 780M Graphics", "AMD Radeon 8060S Graphics"}},
+    {"rdna4", {"rx9070xt", "AMD Radeon RX 9060 XT", "AMD Radeon AI PRO R9700"}},
 };
 
 TEST_ROWS(gpus_are_found_as_people_and_drivers_name_them, TCEMU_COUNT(gpus))
 {
-    ck_assert_str_eq(model_of(gpus[row].typed)->name, gpus[row].model);
+    for (const char *const *name = gpus[row].names; *name; name++)
+        REQUIRE(strcmp(model_of(*name)->name, gpus[row].model) == 0, "%s is not %s", *name,
+                model_of(*name)->name);
 }
 
-TEST(an_unknown_gpu_is_not_guessed)
+/* clang-format off */
+static const char *const unknown[] = {
+    "", "h10", "A1000", "V100 H100", "RTX A4000 Ada", "Graphics Device", "AMD Radeon Graphics",
+    /* No matrix unit, though some share sm_75 with the T4. */
+    "P100", "sm_60", "GTX 1660", "NVIDIA GeForce GTX 1650 Ti", "T400", "NVIDIA T400E", "NVIDIA T600",
+    "Quadro T1000", "NVIDIA GeForce MX550", "NVIDIA CMP 30HX", "NVIDIA GeForce GTX 780M",
+    "AMD Radeon RX 6900 XT", "AMD Radeon 680M", "AMD Radeon Pro V620", "AMD Radeon HD 7900 Series",
+    "gfx1030", "gfx90c",
+    /* Not modelled. */
+    "AMD Instinct MI355X", "gfx950:xnack-", "gfx1250",
+    /* Named like NVIDIA's. */
+    "AMD A10-7850K Radeon R7", "Intel(R) Arc(TM) Pro A40 Graphics", "Apple A16", NULL};
+/* clang-format on */
+
+TEST_ROWS(an_unknown_gpu_is_not_guessed, TCEMU_COUNT(unknown))
 {
-    static const char *const unknown[] = {"",         "P100",      "sm_60", "A1000", "T400",
-                                          "GTX 1660", "V100 H100", "h10",   NULL};
     const tcemu_model *model = NULL;
-    for (size_t i = 0; i < TCEMU_COUNT(unknown); i++)
-        REQUIRE_FAILS(tcemu_model_find(unknown[i], &model, &test_error), TCEMU_INVALID, "hopper");
+    REQUIRE_FAILS(tcemu_model_find(unknown[row], &model, &test_error), TCEMU_INVALID, "hopper");
+    REQUIRE(strstr(test_error.message, "\n  exact"), "the list of choices is cut short");
     ck_assert(!model);
+}
+
+TEST(a_name_that_several_cards_share_lists_them)
+{
+    const tcemu_model *model = NULL;
+    REQUIRE_FAILS(tcemu_model_find("rtx4000", &model, &test_error), TCEMU_INVALID,
+                  "Quadro RTX 4000 or RTX 4000 Ada?");
+    REQUIRE_FAILS(tcemu_model_find("RTX 6000", &model, &test_error), TCEMU_INVALID, "RTX 6000 Ada");
+}
+
+/* So the suites, which run every unit of tcemu_model_at, cover these too. */
+TEST(an_assumed_model_borrows_units_but_no_evidence)
+{
+    const tcemu_model *model = NULL;
+    for (size_t i = 0; (model = tcemu_assumed_model_at(i)); i++) {
+        const tcemu_instruction *entry = NULL;
+        size_t count = 0;
+        for (; (entry = tcemu_model_instruction(model, count)); count++) {
+            const tcemu_instruction *original =
+                tcemu_model_instruction(model_of(model->like), count);
+            /* Xavier has Turing's integer wmma as well. */
+            if (!original)
+                REQUIRE_OK(tcemu_instruction_find(model_of("turing"), entry->name, TCEMU_NO_FORMAT,
+                                                  TCEMU_NO_FORMAT, TCEMU_NO_FORMAT, &original,
+                                                  &test_error));
+            REQUIRE(strcmp(entry->name, original->name) == 0 &&
+                        tcemu_same_unit(entry->unit, original->unit),
+                    "%s %s", model->name, entry->name);
+            REQUIRE(entry->evidence == TCEMU_ASSUMED && !strstr(entry->source, "results"),
+                    "%s %s: %s", model->name, entry->name, entry->source);
+        }
+        ck_assert(!tcemu_model_instruction(model_of(model->like), count));
+    }
+}
+
+/* cuBLAS chooses its kernels by the card, and only the H100 SXM of 80 GB and the H200 were
+ * recorded. */
+TEST(other_hoppers_have_no_recorded_plans)
+{
+    static const char *const cards[] = {"NVIDIA H100 PCIe",
+                                        "NVIDIA H100 NVL",
+                                        "NVIDIA H100XM-80C",
+                                        "NVIDIA H100 80GB HBM3 MIG 1g.10gb",
+                                        "NVIDIA H20",
+                                        "H20",
+                                        "NVIDIA H800",
+                                        "NVIDIA H200 NVL",
+                                        "NVIDIA GH200 480GB",
+                                        "hopper",
+                                        "sm_90"};
+    ck_assert(tcemu_builtin_table("NVIDIA H100 80GB HBM3"));
+    for (size_t i = 0; i < TCEMU_COUNT(cards); i++)
+        REQUIRE(!tcemu_builtin_table(cards[i]), "%s", cards[i]);
 }
 
 TEST(every_entry_is_valid_has_a_source_and_is_found_by_its_name)

@@ -1,12 +1,12 @@
 /* NVIDIA's tables against the recorder's list of instructions, each of which validate/compile-all
  * has ptxas accept; and the vector paths of the forms that no GEMM uses by default. */
-#include "emulate.h"
+#include "record/emulate.h"
 #include "support/problem.h"
 
 #include <fnmatch.h>
 #include <stdio.h>
 
-static const int capabilities[] = {70, 75, 80, 86, 89, 90, 100, 120};
+static const int capabilities[] = {70, 72, 75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121};
 
 static const tcemu_model *model_of(int sm)
 {

@@ -125,3 +125,45 @@ TEST(one_input_gives_each_architecture_its_own_answer)
     for (size_t i = 0; i < TCEMU_COUNT(answers); i++)
         expect(unit_of(answers[i].gpu, "mma", TCEMU_F32), &run, answers[i].result);
 }
+
+/* PabloSoage/tensor-mirror, results/gpu/{v100-f4fe62c,a100-ft3-h025-283d456,rtx2060s-h025-283d456}.
+ * In f16, 2^-25 is a tie that goes to 0, unless a smaller product survives the exponent floor. */
+static const struct {
+    const char *gpu;
+    double smallest_kept;
+} floors[] = {{"V100", 0x1p-42}, {"RTX 2060 SUPER", 0x1p-44}, {"A100", 0x1p-44}};
+
+TEST_ROWS(an_f16_tie_shows_the_exponent_floor, TCEMU_COUNT(floors))
+{
+    const tcemu_unit *unit = unit_of(floors[row].gpu, "mma", TCEMU_F16);
+    experiment run = {.shows = floors[row].gpu,
+                      .accumulator = TCEMU_F16,
+                      .a = {0x1p-12, 0x1p-24},
+                      .b = {0x1p-13, floors[row].smallest_kept * 0x1p24}};
+    expect(unit, &run, 0x1p-24);
+    run.b[1] /= 2;
+    expect(unit, &run, 0);
+}
+
+/* The same source, on a V100, with C in f16 and D in f32. */
+static const struct {
+    const char *shows;
+    uint16_t a[TERMS], b[TERMS], c;
+    uint32_t d;
+} v100_corners[] = {
+    {"a zero C cuts no bit off the smallest product", {0x07FF}, {0x0401}, 0, 0x32000FFC},
+    {"a subnormal C passes through", {0}, {0}, 0x0001, 0x33800000},
+    {"-0 + 0 is +0", {0}, {0}, 0x8000, 0},
+    {"a NaN loses its payload", {0x7E01}, {0x3C00}, 0, 0x7FFFFFFF},
+    {"infinities of both signs", {0x7C00, 0xFC00}, {0x3C00, 0x3C00}, 0, 0x7FFFFFFF},
+    {"infinity times 0", {0x7C00}, {0}, 0, 0x7FFFFFFF},
+};
+
+TEST_ROWS(a_v100_gives_its_published_corner_cases, TCEMU_COUNT(v100_corners))
+{
+    const tcemu_unit *unit = unit_of("V100", "mma.m8n8k4.f32.f16.f16.f16", TCEMU_NO_FORMAT);
+    uint32_t d = 1;
+    REQUIRE_OK(tcemu_dot(unit, TERMS, v100_corners[row].a, v100_corners[row].b,
+                         &v100_corners[row].c, &d, &test_error));
+    REQUIRE(d == v100_corners[row].d, "%s: got %" PRIx32, v100_corners[row].shows, d);
+}

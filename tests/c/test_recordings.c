@@ -1,9 +1,9 @@
 /* The compact H100 recordings pin every Hopper entry, but for what docs/validation.md lists. */
-#include "as_recording.h"
-#include "emulate.h"
-#include "neighbours.h"
+#include "record/as_recording.h"
+#include "record/emulate.h"
+#include "record/neighbours.h"
+#include "record/tiles.h"
 #include "support/units.h"
-#include "tiles.h"
 
 #include <fnmatch.h>
 #include <limits.h>

@@ -14,8 +14,8 @@ from safetensors import safe_open
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TCEMU_BUILD", ROOT / "build"))
 RECORDINGS = ROOT / "validate/recordings"
-PUBLISHED = Path(os.environ.get("TCEMU_SHARED", ROOT.parent / "shared")) / "recordings/published"
 ROW = re.compile(r"^\| ([\w-]+) \| (`.*`) \| (\d+) \| (\w+) \| ([\d,]+) \|(.*)\|$", re.MULTILINE)
+DIGEST_RUN = re.compile(r"^\| ([\w ]+) \| `results/gpu/.*\| ([\d,]+) \|$", re.MULTILINE)
 
 
 def listed(*gpu):
@@ -26,7 +26,7 @@ def listed(*gpu):
 def entries():
     return {
         (model["model"], entry["instruction"]): entry | {"vendor": model["vendor"]}
-        for model in listed()["models"]
+        for model in listed()["models"] + listed()["assumed_models"]
         if model["vendor"] != "reference"
         for entry in listed(model["model"])["instructions"]
     }
@@ -38,6 +38,10 @@ def claim(entry):
         return 0, ""
     count, card = re.match(r"([\d,]+) results from an? (.*?) \(", entry["source"]).groups()
     return int(count.replace(",", "")), card
+
+
+def by_digest(entry):
+    return "compared by its published digests" in entry["source"]
 
 
 def expand(pattern):
@@ -72,11 +76,9 @@ def test_hoppers_counts_are_those_of_the_shipped_log(entries):
     assert min(claims.values())[0] >= 1e9
 
 
-def test_the_other_nvidia_counts_are_those_of_the_published_sets(entries):
-    if not PUBLISHED.is_dir():
-        pytest.skip(f"no recordings in {PUBLISHED}: set TCEMU_SHARED")
+def test_the_other_nvidia_counts_are_those_of_the_published_sets(entries, published):
     runs = {}
-    for path in PUBLISHED.glob("*/*.safetensors"):
+    for path in published.glob("*/*.safetensors"):
         with safe_open(path, "numpy") as file:
             metadata = file.metadata()
             tiles, m, n = file.get_slice("d").get_shape()
@@ -86,8 +88,19 @@ def test_the_other_nvidia_counts_are_those_of_the_published_sets(entries):
         key: claim(entry)
         for key, entry in entries.items()
         if entry["vendor"] == "NVIDIA" and entry["evidence"] == "recorded" and key[0] != "hopper"
+        if not by_digest(entry)
     }
-    assert claims.items() <= runs.items()
+    assert claims == runs
+
+
+def test_the_counts_compared_by_digest_add_up_to_the_pages_runs(entries):
+    """Of these, only digests are published, so there is no file to count."""
+    runs, claims = Counter(), Counter()
+    for card, count in DIGEST_RUN.findall((ROOT / "docs/validation.md").read_text()):
+        runs[card] += int(count.replace(",", ""))
+    for count, card in map(claim, filter(by_digest, entries.values())):
+        claims[card] += count
+    assert claims == runs
 
 
 def test_the_shipped_recordings_are_small_and_say_where_they_are_from():

@@ -112,7 +112,7 @@ class Instruction(Structure):
 
 class Model(Structure):
     _fields_ = (("name", c_char_p), ("vendor", c_char_p), ("cards", POINTER(c_char_p)),
-        ("targets", POINTER(c_char_p)))
+        ("targets", POINTER(c_char_p)), ("like", c_char_p))
 
 class Matrix(Structure):
     _fields_ = (("data", c_void_p), ("format", c_int), ("row_stride", c_ssize_t),
@@ -351,6 +351,7 @@ unit_format = declare("tcemu_unit_format", c_int, c_void_p, c_int)
 dot = checked("tcemu_dot", c_void_p, c_size_t, c_void_p, c_void_p, c_void_p, c_void_p)
 evidence_name = declare("tcemu_evidence_name", c_char_p, c_int)
 model_at = declare("tcemu_model_at", POINTER(Model), c_size_t)
+assumed_model_at = declare("tcemu_assumed_model_at", POINTER(Model), c_size_t)
 model_instruction = declare("tcemu_model_instruction", POINTER(Instruction), POINTER(Model),
     c_size_t)
 model_find = checked("tcemu_model_find", c_char_p, POINTER(POINTER(Model)))
