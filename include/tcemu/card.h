@@ -58,6 +58,8 @@ typedef struct tcemu_request {
     /* The framework lets an MI200 multiply f16 as bf16, as PyTorch does in a backward pass. */
     bool bf16_alternate;
 
+    /* The caller will point out each value that a format loses, so none is refused. */
+    bool shows_overflow;
     size_t k_limit; /* If not 0, only the first so many products of each sum are taken. */
 } tcemu_request;
 
@@ -69,9 +71,10 @@ typedef struct tcemu_choice {
     bool changed; /* The unit is not the instruction's. */
     tcemu_evidence evidence;
     const char *source;
-    /* For A and B: nobody asked for the format in which it is multiplied, and it is not the data's.
-     */
-    tcemu_format defaulted[2];
+    /* For A and B: the format that the data is rounded to, and whether the resolver chose that
+     * unasked, for data of another format or of none. */
+    tcemu_format multiplied[2];
+    bool defaulted[2];
 
     const tcemu_plan *plan; /* NULL if none was asked for, and so the bare instruction. */
     bool plan_from_library;

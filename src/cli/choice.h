@@ -3,27 +3,12 @@
 #define TCEMU_CLI_CHOICE_H
 
 #include "cli/blocks.h"
+#include "cli/request.h"
 
 #include <tcemu/gemm.h>
 
 struct cli_problem;
 
-typedef struct cli_unit_options {
-    const char *gpu, *instruction, *in, *file;
-    tcemu_format accumulator;
-    cli_list set;
-} cli_unit_options;
-
-/* --gpu, and then the rest: --instruction, --in, --acc, --set and --unit. A subcommand that takes
- * several GPUs includes the second table alone, and fills in `gpu` itself. */
-extern const cli_option cli_unit_table[];
-extern const cli_option cli_unit_table_without_gpu[];
-
-typedef struct cli_plan_options {
-    cli_list plan, tables;
-} cli_plan_options;
-
-extern const cli_option cli_plan_table[];
 
 /* The call owns all of it. */
 typedef struct cli_choice {

@@ -15,17 +15,6 @@ enum {
     MAX_TABLE_MIB = 64
 };
 
-const cli_option cli_plan_table[] = {
-    CLI_LIST(cli_plan_options, plan, "plan", "PLAN",
-             "What the kernel does around the instruction: a name from tcemu list --plans, a .json "
-             "file, or KEY=VALUE, several with commas between them. " LIBRARY " is the plan that "
-             "PyTorch gets on this card for this shape, and may be followed by fast-accumulation, "
-             "full-precision-reduction, no-split-k and no-tf32. By default, one chain that starts "
-             "from C."),
-    CLI_LIST(cli_plan_options, tables, "plan-table", "FILE",
-             "Add a table of recorded plans to those that --plan " LIBRARY " draws on."),
-    {0}};
-
 static void release_plan(void *plan)
 {
     tcemu_plan_free(plan);

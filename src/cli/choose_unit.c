@@ -5,27 +5,6 @@
 #include "io/settings.h"
 #include "select/spelling.h"
 
-const cli_option cli_unit_table_without_gpu[] = {
-    CLI_TEXT(cli_unit_options, instruction, "instruction", "NAME",
-             "An instruction as tcemu list GPU names it, a part of a name such as mma, or PTX's "
-             "spelling. By default, the one that the vendor's GEMMs use for the formats."),
-    CLI_TEXT(cli_unit_options, in, "in", "FORMAT[,FORMAT]",
-             "The format in which A and B are multiplied, or one for each. By default, that of the "
-             "data, and f16 for text. A block format, such as mxfp8 or nvfp4, quantises an operand "
-             "that comes without scales."),
-    CLI_FORMAT(cli_unit_options, accumulator, "acc", "The accumulator's format."),
-    CLI_LIST(cli_unit_options, set, "set", "KEY=VALUE",
-             "Change a parameter of the unit. May be repeated. See tcemu list --parameters."),
-    CLI_TEXT(cli_unit_options, file, "unit", "FILE",
-             "Take parameters of the unit from a JSON file, before any --set."),
-    {0}};
-
-const cli_option cli_unit_table[] = {
-    CLI_TEXT(cli_unit_options, gpu, "gpu", "NAME",
-             "A card, an architecture or a target, such as V100, hopper, sm_89 or mi300x."),
-    {.kind = CLI_KIND_GROUP, .group = cli_unit_table_without_gpu},
-    {0}};
-
 tcemu_status cli_parse_in(cli_call *call, const char *text, tcemu_format formats[2],
                           const tcemu_block_format *blocks[2])
 {

@@ -9,6 +9,8 @@ typedef struct exceptions_options {
     cli_run_options run;
 } exceptions_options;
 
+static const exceptions_options defaults = {.watched.product.shows_overflow = true};
+
 static const cli_option table[] = {CLI_GROUP(exceptions_options, watched, cli_watched_table),
                                    CLI_TEXT(exceptions_options, output.path, "output", "FILE",
                                             "Write the result too.", .letter = 'o'),
@@ -22,16 +24,15 @@ static tcemu_status run_exceptions(cli_call *call, const void *given)
     tcemu_gemm_args args;
     io_tensor *d = NULL;
     TCEMU_TRY(cli_load_watched(call, &options->watched, &watched));
-    TCEMU_TRY(cli_prepare(call, &watched.problem, &watched.choice, &options->run, &args, &d));
+    cli_progress progress = cli_progress_start(call, "exceptions");
+    const tcemu_context context = cli_context(&options->run, &progress);
+    TCEMU_TRY(cli_new_result(call, &watched.product, &context, &args, &d));
     if (options->output.path)
         TCEMU_TRY(cli_check_output(call, &options->output, d));
 
-    cli_progress progress = cli_progress_start(call, "exceptions");
-    args.progress = progress.label ? cli_progress_show : NULL;
-    args.progress_context = &progress;
     tcemu_exceptions *found = NULL;
     const tcemu_report *report = NULL;
-    TCEMU_TRY(tcemu_exceptions_create(watched.choice.unit, &args, watched.faults,
+    TCEMU_TRY(tcemu_exceptions_create(watched.product.choice->unit, &args, watched.faults,
                                       watched.fault_count, &found, call->error));
     tcemu_status status = tcemu_report_exceptions(found, args.batch, &report, call->error);
     tcemu_exceptions_free(found);
@@ -58,4 +59,5 @@ const cli_command cli_exceptions_command = {
     .max_operands = 3,
     .options = table,
     .options_size = sizeof(exceptions_options),
+    .defaults = &defaults,
     .run = run_exceptions};

@@ -8,9 +8,7 @@
 #include <string.h>
 
 const cli_option cli_watched_table[] = {
-    CLI_GROUP(cli_watched_options, unit, cli_unit_table),
-    CLI_GROUP(cli_watched_options, problem, cli_problem_table),
-    CLI_GROUP(cli_watched_options, plan, cli_plan_table),
+    CLI_GROUP(cli_watched_options, product, cli_product_table),
     CLI_LIST(cli_watched_options, faults, "fault", "TARGET,bit=N,...",
              "Flip a bit of a, b, product or accumulator, or with stuck=0 or stuck=1, hold it. k, "
              "row, column and batch say where: each is a number or all, and 0 by default."),
@@ -85,15 +83,11 @@ tcemu_status cli_load_watched(cli_call *call, const cli_watched_options *options
     for (size_t i = 0; i < watched->fault_count; i++)
         TCEMU_TRY(io_at(parse_fault(call, options->faults.items[i], &watched->faults[i]),
                         call->error, "--fault"));
-    cli_problem *problem = &watched->problem;
-    TCEMU_TRY(cli_load_problem(call, &options->problem, &options->unit, call->operands, problem));
-    TCEMU_TRY(cli_choose_unit(call, &options->unit, problem, &watched->choice));
-    TCEMU_TRY(cli_choose_plan(call, &options->plan, problem, &watched->choice));
+    TCEMU_TRY(cli_open_product(call, &options->product, &watched->product));
 
     json_t *faults = json_array();
     for (size_t i = 0; i < watched->fault_count; i++)
         json_array_append_new(faults, fault_json(&watched->faults[i]));
-    json_object_update_new(call->report, cli_choice_json(&watched->choice));
     cli_report(call, "faults", faults);
     return TCEMU_OK;
 }
@@ -102,5 +96,5 @@ void cli_print_watched(const cli_call *call, const cli_watched *watched)
 {
     cli_progress_clear();
     if (!call->json)
-        cli_print(stdout, "%s\n\n", cli_choice_text(&watched->choice).message);
+        puts(watched->product.description);
 }

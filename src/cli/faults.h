@@ -2,14 +2,12 @@
 #ifndef TCEMU_CLI_FAULTS_H
 #define TCEMU_CLI_FAULTS_H
 
-#include "cli/problem.h"
+#include "cli/product.h"
 
 #include <tcemu/fault.h>
 
 typedef struct cli_watched_options {
-    cli_unit_options unit;
-    cli_problem_options problem;
-    cli_plan_options plan;
+    cli_product_options product;
     cli_list faults;
 } cli_watched_options;
 
@@ -17,8 +15,7 @@ extern const cli_option cli_watched_table[];
 
 /* The call owns all of it. */
 typedef struct cli_watched {
-    cli_problem problem;
-    cli_choice choice;
+    cli_product product;
     tcemu_fault *faults;
     size_t fault_count;
 } cli_watched;

@@ -1,46 +1,61 @@
 #include "cli/output.h"
-#include "cli/problem.h"
-
-#include <string.h>
+#include "cli/product.h"
+#include "ops/gemm/plan.h"
 
 typedef struct gemm_options {
-    cli_unit_options unit;
-    cli_problem_options problem;
-    cli_plan_options plan;
+    cli_product_options product;
     cli_output_options output;
     cli_run_options run;
 } gemm_options;
 
-static const cli_option table[] = {CLI_GROUP(gemm_options, unit, cli_unit_table),
-                                   CLI_GROUP(gemm_options, problem, cli_problem_table),
-                                   CLI_GROUP(gemm_options, plan, cli_plan_table),
+static const cli_option table[] = {CLI_GROUP(gemm_options, product, cli_product_table),
                                    CLI_GROUP(gemm_options, output, cli_output_table),
                                    CLI_GROUP(gemm_options, run, cli_run_table),
                                    {0}};
 
+/* Notes the values of A, B and C that the unit cannot take as they are, and reports their counts.
+ */
+static void report_rounding(cli_call *call, const cli_product *product)
+{
+    static const char *const keys[] = {"a", "b", "c"};
+    const tcemu_choice *choice = product->choice;
+    const io_tensor *tensors[] = {product->operands.a, product->operands.b, product->operands.c};
+    bool unit_takes_c = tensors[2]->data && !(choice->plan && choice->plan->starts_from_zero);
+    json_t *counts = json_object();
+    for (int i = 0; i < 2 + unit_takes_c; i++) {
+        tcemu_format format =
+            i < 2 ? choice->multiplied[i] : tcemu_unit_format(choice->unit, TCEMU_OPERAND_C);
+        bool quantized = i < 2 && choice->blocks[i].format;
+        cli_losses losses = quantized ? (cli_losses){0} : cli_count_losses(tensors[i], format);
+        cli_note_losses(call, tensors[i]->name, losses, io_tensor_count(tensors[i]), format);
+        json_object_set_new(counts, keys[i], json_integer((json_int_t)losses.rounded));
+    }
+    cli_report(call, "rounded", counts);
+}
+
 static tcemu_status run_gemm(cli_call *call, const void *given)
 {
     const gemm_options *options = given;
-    cli_problem problem;
-    cli_choice choice;
+    cli_product product;
+    tcemu_gemm_args args;
+    io_tensor *d = NULL;
+    cli_progress progress = cli_progress_start(call, "gemm");
+    const tcemu_context context = cli_context(&options->run, &progress);
     /* The output's name can be checked before the operands are read, and its shape only after. */
     TCEMU_TRY(cli_check_output(call, &options->output, &(io_tensor){0}));
-    TCEMU_TRY(cli_load_problem(call, &options->problem, &options->unit, call->operands, &problem));
-    TCEMU_TRY(cli_choose_unit(call, &options->unit, &problem, &choice));
-    TCEMU_TRY(cli_choose_plan(call, &options->plan, &problem, &choice));
-    io_tensor shape = {.rank = problem.rank};
-    memcpy(shape.shape, problem.shape, sizeof shape.shape);
-    TCEMU_TRY(cli_check_output(call, &options->output, &shape));
+    TCEMU_TRY(cli_open_product(call, &options->product, &product));
+    TCEMU_TRY(cli_new_result(call, &product, &context, &args, &d));
+    TCEMU_TRY(cli_check_output(call, &options->output, d));
 
-    io_tensor *d = NULL;
     tcemu_gemm_report report = {.size = sizeof report};
-    TCEMU_TRY(cli_multiply(call, &problem, &choice, &options->run, &d, &report));
-    json_object_update_new(call->report, cli_choice_json(&choice));
-    cli_report(call, "rounded", cli_note_rounding(call, &problem, &choice));
+    args.report = &report;
+    TCEMU_TRY(tcemu_gemm(product.choice->unit, &args, call->error));
+    cli_progress_clear();
+    report_rounding(call, &product);
     cli_report(call, "kernel", io_json_text(report.kernel));
     cli_report(call, "threads", json_integer(report.threads));
     if (!call->json && !call->quiet)
-        cli_print(stderr, "%s\n", cli_choice_text(&choice).message);
+        fputs(product.description, stderr);
     return cli_write_output(call, &options->output, d, (io_save_options){.name = "d"});
 }
 

@@ -17,10 +17,10 @@ static tcemu_status choose_unit(void *context, struct unit_choice *choice, tcemu
     cli_unit_options options = *changes->options;
     options.gpu = choice->model ? choice->model->name : NULL;
     options.instruction = choice->instruction ? choice->instruction->name : NULL;
-    cli_choice chosen;
+    tcemu_choice *chosen = NULL;
     (void)error; /* It is the call's own. */
-    TCEMU_TRY(cli_choose_unit(changes->call, &options, NULL, &chosen));
-    *choice = (struct unit_choice){chosen.model, chosen.instruction, chosen.unit};
+    TCEMU_TRY(cli_find_unit(changes->call, &options, &chosen));
+    *choice = (struct unit_choice){chosen->model, chosen->instruction, chosen->unit};
     return TCEMU_OK;
 }
 

@@ -2,7 +2,7 @@
 #ifndef TCEMU_CLI_HARNESS_H
 #define TCEMU_CLI_HARNESS_H
 
-#include "cli/choice.h"
+#include "cli/request.h"
 #include "record/card.h"
 #include "record/unit_choice.h"
 

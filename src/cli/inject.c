@@ -31,17 +31,17 @@ static tcemu_status run_inject(cli_call *call, const void *given)
     tcemu_gemm_args args;
     io_tensor *faulty = NULL;
     TCEMU_TRY(cli_load_watched(call, &options->watched, &watched));
-    TCEMU_TRY(cli_prepare(call, &watched.problem, &watched.choice, &options->run, &args, &faulty));
+    cli_progress progress = cli_progress_start(call, "inject");
+    const tcemu_context context = cli_context(&options->run, &progress);
+    TCEMU_TRY(cli_new_result(call, &watched.product, &context, &args, &faulty));
     if (options->output.path)
         TCEMU_TRY(cli_check_output(call, &options->output, faulty));
 
-    cli_progress progress = cli_progress_start(call, "inject");
-    args.progress = progress.label ? cli_progress_show : NULL;
-    args.progress_context = &progress;
-    TCEMU_TRY(tcemu_gemm_inject(watched.choice.unit, &args, watched.faults, watched.fault_count,
-                                call->error));
+    TCEMU_TRY(tcemu_gemm_inject(watched.product.choice->unit, &args, watched.faults,
+                                watched.fault_count, call->error));
     io_tensor *golden = NULL;
-    TCEMU_TRY(cli_multiply(call, &watched.problem, &watched.choice, &options->run, &golden, NULL));
+    TCEMU_TRY(cli_new_result(call, &watched.product, &context, &args, &golden));
+    TCEMU_TRY(tcemu_gemm(watched.product.choice->unit, &args, call->error));
 
     const tcemu_report *report = NULL;
     TCEMU_TRY(tcemu_report_changes(golden->data, faulty->data, golden->format, args.batch, args.m,

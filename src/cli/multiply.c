@@ -6,13 +6,6 @@
 
 #include <string.h>
 
-const cli_option cli_run_table[] = {
-    CLI_INTEGER(cli_run_options, threads, "threads", 0, TCEMU_MAX_THREADS, "N",
-                "Use at most N threads. By default, one for each CPU."),
-    CLI_TEXT(cli_run_options, kernel, "kernel", "NAME",
-             "The CPU code to run, from tcemu list --kernels. By default, the fastest."),
-    {0}};
-
 static bool starts_from_c(const cli_choice *choice)
 {
     char start[TCEMU_VALUE_SIZE] = "c";

@@ -59,12 +59,12 @@ tcemu_status probe_add_row(cli_call *call, probe_rows *rows, tcemu_probed probed
 
 static tcemu_status probe_unit(cli_call *call, const cli_unit_options *unit, probe_rows *rows)
 {
-    cli_choice choice;
-    TCEMU_TRY(cli_choose_unit(call, unit, NULL, &choice));
+    tcemu_choice *choice = NULL;
+    TCEMU_TRY(cli_find_unit(call, unit, &choice));
     tcemu_probed probed = {.gpu = unit->gpu ? unit->gpu : unit->file,
-                           .instruction = choice.instruction ? choice.instruction->name : NULL,
-                           .changed = choice.instruction && choice.changed};
-    TCEMU_TRY(tcemu_probe_unit(choice.unit, &probed.found, call->error));
+                           .instruction = choice->instruction ? choice->instruction->name : NULL,
+                           .changed = choice->instruction && choice->changed};
+    TCEMU_TRY(tcemu_probe_unit(choice->unit, &probed.found, call->error));
     return probe_add_row(call, rows, probed);
 }
 
@@ -118,7 +118,6 @@ static tcemu_status check_usage(cli_call *call, const probe_options *options, si
 {
     const cli_unit_options *unit = &options->unit;
     bool changes = unit->set.count || unit->file;
-    tcemu_format format = TCEMU_NO_FORMAT;
     if (options->live && (gpus || changes))
         return IO_FAIL(call->error,
                        "--live probes the card as it is: it takes no --gpu, --set or --unit");
@@ -130,8 +129,7 @@ static tcemu_status check_usage(cli_call *call, const probe_options *options, si
     if (options->output &&
         (options->all || options->fttn || gpus > 1 || (!gpus && !options->live && !unit->file)))
         return IO_FAIL(call->error, "-o writes one unit: give one --gpu, or --unit, or --live");
-    TCEMU_TRY(
-        cli_stated_format(call, &(cli_unit_options){.in = unit->in}, TCEMU_OPERAND_A, &format));
+    TCEMU_TRY(cli_make_request(call, &(cli_unit_options){.in = unit->in}, NULL, &(cli_request){0}));
     return options->output ? io_check_writable(options->output, call->error) : TCEMU_OK;
 }
 

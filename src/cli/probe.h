@@ -2,7 +2,7 @@
 #ifndef TCEMU_CLI_PROBE_H
 #define TCEMU_CLI_PROBE_H
 
-#include "cli/choice.h"
+#include "cli/request.h"
 
 #include <tcemu/report.h>
 

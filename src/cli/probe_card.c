@@ -29,14 +29,14 @@ static tcemu_status choose(cli_call *call, const probe_options *options, const t
                            const struct card_info *info, const struct card_instruction **chosen)
 {
     cli_unit_options unit = options->unit;
-    cli_choice choice = {0};
+    tcemu_choice *choice = NULL;
     unit.gpu = model ? model->name : NULL;
     if (model)
-        TCEMU_TRY(cli_choose_unit(call, &unit, NULL, &choice));
+        TCEMU_TRY(cli_find_unit(call, &unit, &choice));
     *chosen = NULL;
     for (size_t i = 0; i < info->instruction_count; i++) {
         const struct card_instruction *it = &info->instructions[i];
-        bool wanted = model ? strcmp(it->name, choice.instruction->name) == 0
+        bool wanted = model ? strcmp(it->name, choice->instruction->name) == 0
                             : probe_wants(options, it->name, it->a, it->b, it->d);
         if (wanted && (!*chosen || ((*chosen)->d != TCEMU_F32 && it->d == TCEMU_F32)))
             *chosen = it;
@@ -44,7 +44,7 @@ static tcemu_status choose(cli_call *call, const probe_options *options, const t
     if (*chosen)
         return TCEMU_OK;
     return IO_FAIL(call->error, "%s cannot run %s here: choose another with --instruction",
-                   info->device, model ? choice.instruction->name : "such an instruction");
+                   info->device, model ? choice->instruction->name : "such an instruction");
 }
 
 tcemu_status probe_card(cli_call *call, const probe_options *options, probe_rows *rows)

@@ -4,30 +4,6 @@
 #include "cli/scales.h"
 #include "format/formats.h"
 
-const cli_option cli_problem_table[] = {
-    CLI_FORMAT(cli_problem_options, out, "out",
-               "The result's format. By default the accumulator's, or with --plan cublas, that of "
-               "16-bit inputs."),
-    CLI_FLAG(cli_problem_options, transpose_a, "transpose-a", "A is stored as [k, m]."),
-    CLI_FLAG(cli_problem_options, transpose_b, "transpose-b",
-             "B is stored as [n, k], as a checkpoint's weights are."),
-    CLI_TEXT(cli_problem_options, stored, "stored", "A[,B[,C]]",
-             "What untyped or integer files hold, if not the bits of the --in format: a format, "
-             "e2m1x2 for two FP4 elements in a byte, or integer."),
-    CLI_TEXT(cli_problem_options, alpha, "alpha", "X[,X]",
-             "The factor of A B: a number or a file of one, or the f32 product of several."),
-    CLI_TEXT(cli_problem_options, beta, "beta", "X", "The factor of C."),
-    CLI_TEXT(cli_problem_options, bias, "bias", "FILE", "A value to add to each column."),
-    CLI_TEXT(
-        cli_problem_options, scale_a, "scale-a", "FILE|X",
-        "Factors of A: one number, one for each row, or one for each block, laid out as A is."),
-    CLI_TEXT(cli_problem_options, scale_b, "scale-b", "FILE|X",
-             "Factors of B: one number, one for each column, or one for each block."),
-    CLI_TEXT(cli_problem_options, scale_block, "scale-block", "M,N,K",
-             "The rows, columns and depth under one scale, where the shapes do not tell."),
-    CLI_GROUP(cli_problem_options, blocks, cli_block_table),
-    {0}};
-
 static tcemu_status stored_as(cli_call *call, const char *given, const char *stored[3])
 {
     cli_list parts = {0};

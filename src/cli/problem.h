@@ -4,23 +4,8 @@
 
 #include "cli/arrays.h"
 #include "cli/choice.h"
+#include "cli/product.h"
 
-typedef struct cli_problem_options {
-    bool transpose_a, transpose_b;
-    const char *stored, *alpha, *beta, *bias, *scale_a, *scale_b, *scale_block;
-    tcemu_format out;
-    cli_block_options blocks;
-} cli_problem_options;
-
-extern const cli_option cli_problem_table[];
-
-typedef struct cli_run_options {
-    int64_t threads;
-    const char *kernel;
-} cli_run_options;
-
-/* --threads and --kernel. */
-extern const cli_option cli_run_table[];
 
 /* The call owns all of it. */
 typedef struct cli_problem {

@@ -1,7 +1,6 @@
 #include "cli/faults.h"
 #include "cli/options.h"
 #include "cli/report.h"
-#include "cli/scales.h"
 
 /* A JSON term takes kilobytes while the report is built. */
 enum {
@@ -12,6 +11,8 @@ typedef struct trace_options {
     cli_watched_options watched;
     const char *at, *draw;
 } trace_options;
+
+static const trace_options defaults = {.watched.product.shows_overflow = true};
 
 static const cli_option table[] = {
     CLI_TEXT(trace_options, at, "at", "[BATCH,]ROW,COLUMN",
@@ -51,11 +52,9 @@ static tcemu_status run_trace(cli_call *call, const void *given)
         TCEMU_TRY(parse_place(call, options->at, place));
     cli_watched watched;
     TCEMU_TRY(cli_load_watched(call, &options->watched, &watched));
-    const cli_choice *choice = &watched.choice;
-    tcemu_gemm_args args = watched.problem.args;
-    TCEMU_TRY(cli_fit_scales(call, &watched.problem, choice->unit, &args));
-    args.plan = choice->plan;
-    args.d.format = choice->out;
+    tcemu_choice *choice = watched.product.choice;
+    tcemu_gemm_args args = {.size = sizeof args};
+    TCEMU_TRY(tcemu_choice_flatten(choice, NULL, NULL, &args, call->error));
     if (call->json && args.k > MAX_JSON_K)
         return IO_FAIL(call->error, "k is %zu, and --json holds a trace of %d", args.k, MAX_JSON_K);
 
@@ -96,4 +95,5 @@ const cli_command cli_trace_command = {
     .max_operands = 3,
     .options = table,
     .options_size = sizeof(trace_options),
+    .defaults = &defaults,
     .run = run_trace};

@@ -125,7 +125,9 @@ static tcemu_status run_validate(cli_call *call, const void *given)
                                          .replay = {options->kernel, (int)options->threads},
                                          .progress = show_progress,
                                          .progress_context = &progress};
-    TCEMU_TRY(cli_check_changes(call, &options->unit));
+    TCEMU_TRY(cli_make_request(
+        call, &(cli_unit_options){.file = options->unit.file, .set = options->unit.set}, NULL,
+        &(cli_request){0}));
     TCEMU_TRY(validate_recordings(&request, call->report, call->error));
     cli_progress_clear();
     return report(call);

@@ -1,6 +1,8 @@
 #include "io/settings.h"
 
 #include "io/stream.h"
+#include "ops/gemm/plan.h"
+#include "unit/unit.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -46,7 +48,8 @@ static bool is_parameter(const char *key, bool of_unit)
 }
 
 /* Changes whichever of `unit` and `plan` is not NULL. */
-static tcemu_status apply(json_t *settings, tcemu_unit *unit, tcemu_plan *plan, tcemu_error *error)
+static tcemu_status apply(json_t *settings, tcemu_unit *unit, tcemu_plan *plan, tcemu_text *words,
+                          tcemu_error *error)
 {
     const char *key = NULL;
     json_t *value = NULL;
@@ -67,18 +70,28 @@ static tcemu_status apply(json_t *settings, tcemu_unit *unit, tcemu_plan *plan, 
         }
         TCEMU_TRY(unit ? tcemu_unit_set(unit, name.text, text, error)
                        : tcemu_plan_set(plan, name.text, text, error));
+        if (words)
+            tcemu_text_add(words, "%s%s=%s", words->length ? "," : "", key, text);
     }
     return TCEMU_OK;
 }
 
 tcemu_status io_unit_apply(json_t *settings, tcemu_unit *unit, tcemu_error *error)
 {
-    return apply(settings, unit, NULL, error);
+    return apply(settings, unit, NULL, NULL, error);
 }
 
 tcemu_status io_plan_apply(json_t *settings, tcemu_plan *plan, tcemu_error *error)
 {
-    return apply(settings, NULL, plan, error);
+    return apply(settings, NULL, plan, NULL, error);
+}
+
+tcemu_status io_settings_words(json_t *settings, bool of_unit, tcemu_text *words,
+                               tcemu_error *error)
+{
+    tcemu_unit unit = {0};
+    tcemu_plan plan = {0};
+    return apply(settings, of_unit ? &unit : NULL, &plan, words, error);
 }
 
 static json_t *typed_value(const char *text)

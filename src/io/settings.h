@@ -5,6 +5,7 @@
 #ifndef TCEMU_IO_SETTINGS_H
 #define TCEMU_IO_SETTINGS_H
 
+#include "base/text.h"
 #include "io/json.h"
 
 #include <stdio.h>
@@ -16,6 +17,10 @@
 /* The caller releases `settings`. */
 tcemu_status io_settings_load(const char *path, json_t **settings, tcemu_error *error);
 tcemu_status io_settings_read(FILE *stream, json_t **settings, tcemu_error *error);
+
+/* Checks each parameter of a unit or a plan, and adds it to `words` as KEY=VALUE after a comma. */
+tcemu_status io_settings_words(json_t *settings, bool of_unit, tcemu_text *words,
+                               tcemu_error *error);
 
 tcemu_status io_unit_apply(json_t *settings, tcemu_unit *unit, tcemu_error *error);
 tcemu_status io_plan_apply(json_t *settings, tcemu_plan *plan, tcemu_error *error);

@@ -10,7 +10,7 @@ static void assume_plan(tcemu_resolution *self, const char *why)
 /* To a library, tf32 is f32 and a switch. */
 static void multiply_as(tcemu_resolution *self, int operand, tcemu_format format)
 {
-    self->multiplied[operand] = format == TCEMU_TF32 ? TCEMU_F32 : format;
+    self->choice.multiplied[operand] = format == TCEMU_TF32 ? TCEMU_F32 : format;
     if (operand == 0)
         self->switches.allow_tf32 = format == TCEMU_TF32;
 }
@@ -21,8 +21,8 @@ static tcemu_status ask(tcemu_resolution *self, bool recorded, tcemu_plan *plan,
     const tcemu_library *library = NULL;
     TCEMU_TRY(tcemu_card_library(self->card, recorded, &library, error));
     tcemu_gemm_args call = tcemu_flat_outline(&self->choice.args);
-    call.a.format = self->multiplied[0];
-    call.b.format = self->multiplied[1];
+    call.a.format = self->choice.multiplied[0];
+    call.b.format = self->choice.multiplied[1];
     call.d.format = self->choice.result.format;
     self->switches.allow_tf32 = self->switches.allow_tf32 && !self->forbids_tf32;
     tcemu_library_choice chosen = {.size = sizeof chosen};
@@ -65,7 +65,7 @@ static tcemu_format format_that_is_kept(const tcemu_resolution *self)
  * overflow for no reason of the user's. */
 static tcemu_format result_format(const tcemu_resolution *self, tcemu_format of_unit)
 {
-    tcemu_format a = self->multiplied[0];
+    tcemu_format a = self->choice.multiplied[0];
     bool is_users = self->asked[0] || self->request.unit ||
                     (a == self->stored[0] && !self->is_plain[0]) ||
                     (self->choice.instruction && tcemu_name_states(self, a));
@@ -108,7 +108,7 @@ static tcemu_status choose_for_direct_call(tcemu_resolution *self, tcemu_plan *p
 static tcemu_status choose_scalar_part(tcemu_resolution *self, tcemu_plan *plan, tcemu_error *error)
 {
     const tcemu_model *reference = NULL;
-    const tcemu_format *formats = self->multiplied;
+    const tcemu_format *formats = self->choice.multiplied;
     *plan = tcemu_chain_plan;
     assume_plan(self, "one chain of fused multiply-adds");
     TCEMU_TRY(tcemu_model_find("fma", &reference, error));
@@ -151,10 +151,10 @@ static tcemu_status choose_for_framework(tcemu_resolution *self, tcemu_plan *pla
     bool alternate = role != TCEMU_ROLE_SCALAR_PART && takes_bf16_alternate(self);
     bool narrowed = self->block_formats[0] != NULL;
     for (int i = 0; i < 2; i++) {
-        self->multiplied[i] = alternate ? TCEMU_BF16 : self->stored[i];
+        self->choice.multiplied[i] = alternate ? TCEMU_BF16 : self->stored[i];
         if (self->asked[i])
             multiply_as(self, i, self->asked[i]);
-        narrowed = narrowed || self->multiplied[i] != self->stored[i];
+        narrowed = narrowed || self->choice.multiplied[i] != self->stored[i];
     }
     if (!self->choice.result.format)
         self->choice.result.format = self->stored[0];

@@ -53,6 +53,7 @@ static tcemu_status quantize(tcemu_resolution *self, int operand, tcemu_error *e
         return TCEMU_FAIL(error, TCEMU_INVALID,
                           "%s holds %s already: give its scales as `scale_%c`", elements->name,
                           tcemu_format_names[format->element], "ab"[operand]);
+    *(operand ? &self->choice.args.scale_columns : &self->choice.args.scale_rows) = 1;
     if (operand)
         tcemu_tensor_transpose(elements);
     const tcemu_tensor values = *elements;
@@ -117,8 +118,11 @@ tcemu_status tcemu_quantize_operands(tcemu_resolution *self, tcemu_error *error)
             scales->format = format->scale;
         if (self->choice.blocks[i].format)
             factor *= (float)self->choice.blocks[i].tensor_scale;
-        if (!args->scale_depth)
-            args->scale_depth = (size_t)format->block;
+        if (args->scale_depth && args->scale_depth != (size_t)format->block)
+            return TCEMU_FAIL(error, TCEMU_INVALID,
+                              "%s has a scale for every %d along k, not every %zu", format->name,
+                              format->block, args->scale_depth);
+        args->scale_depth = (size_t)format->block;
     }
     args->alpha *= factor;
     return TCEMU_OK;
@@ -129,7 +133,7 @@ tcemu_status tcemu_round_operands(tcemu_resolution *self, tcemu_error *error)
 {
     for (int i = 0; i < 2 && !self->is_outline; i++) {
         tcemu_tensor *operand = tcemu_factor_of(self, i);
-        tcemu_format format = self->multiplied[i];
+        tcemu_format format = self->choice.multiplied[i];
         if (format == tcemu_input_of(&self->unit, i) || tcemu_format_holds(format, operand->format))
             continue;
         const tcemu_tensor values = *operand;

@@ -99,20 +99,22 @@ static tcemu_status refuse(const char *name, double value, tcemu_format format, 
                            tcemu_error *error)
 {
     const char *chosen = tcemu_format_names[format];
-    return TCEMU_FAIL(error, TCEMU_INVALID,
-                      "%s holds %.9g, which does not fit %s, the format that tcemu chose for it. "
-                      "Scale the data or choose a wider format, or ask for %s as `%s`",
-                      name, value, chosen, chosen, field);
+    return TCEMU_FAIL(
+        error, TCEMU_INVALID,
+        "%s holds %.9g, which does not fit %s, the format that tcemu chose for it. "
+        "Choose the format with `%s`: a wider one, or %s to have the value rounded anyway",
+        name, value, chosen, field, chosen);
 }
 
 static tcemu_status check_factor(tcemu_resolution *self, int operand, tcemu_error *error)
 {
     const tcemu_input_rules *rules = &self->plan.inputs;
     const tcemu_tensor *factor = tcemu_factor_of(self, operand);
-    tcemu_format format = self->choice.defaulted[operand];
+    tcemu_format format = self->choice.multiplied[operand];
     tcemu_rounding rounding = format == TCEMU_TF32 ? rules->tf32_rounding : rules->rounding;
     double lost = 0;
-    if (format && rules->overflow != TCEMU_OVERFLOW_SATURATE &&
+    if (self->choice.defaulted[operand] && !self->request.shows_overflow &&
+        rules->overflow != TCEMU_OVERFLOW_SATURATE &&
         find_lost(*factor, format, rounding, tcemu_is_integer(format), &lost))
         return refuse(factor->name, lost, format, "in_format", error);
 
@@ -129,8 +131,8 @@ static tcemu_status check_factor(tcemu_resolution *self, int operand, tcemu_erro
 static tcemu_status check_epilogue(tcemu_resolution *self, tcemu_error *error)
 {
     tcemu_matmul_args *args = &self->choice.args;
-    if (self->request.role != TCEMU_ROLE_DIRECT || self->request.acc_format ||
-        self->choice.changed || self->unit.accumulator != TCEMU_F32 ||
+    if (self->request.role != TCEMU_ROLE_DIRECT || self->request.shows_overflow ||
+        self->request.acc_format || self->choice.changed || self->unit.accumulator != TCEMU_F32 ||
         tcemu_name_states(self, TCEMU_F32))
         return TCEMU_OK;
     const double factors[] = {args->alpha, args->beta};

@@ -27,9 +27,8 @@ typedef struct tcemu_resolution {
     bool changes_plan; /* Something follows the library's plan, or stands in its place. */
     tcemu_library_options switches;
 
-    bool is_plain[2];           /* The data is plain numbers, which suggest no format. */
-    tcemu_format stored[2];     /* The data's, or what plain numbers count as. */
-    tcemu_format multiplied[2]; /* What the data is rounded to. */
+    bool is_plain[2];       /* The data is plain numbers, which suggest no format. */
+    tcemu_format stored[2]; /* The data's, or what plain numbers count as. */
     tcemu_unit unit;
     tcemu_plan plan;
     tcemu_phrase plan_source;

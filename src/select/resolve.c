@@ -36,8 +36,6 @@ static tcemu_status read_operands(tcemu_resolution *self, const tcemu_matmul_arg
         choice->result.format = self->request.out_format;
     find_stored_formats(self);
     TCEMU_TRY(tcemu_quantize_operands(self, error));
-    if (self->request.k_limit)
-        TCEMU_TRY(tcemu_matmul_fit_scales(&choice->args, NULL, error));
     return tcemu_limit_k(self, error);
 }
 
@@ -102,15 +100,15 @@ static tcemu_status settle_plan(tcemu_resolution *self, const tcemu_plan *librar
 static void settle_input_format(tcemu_resolution *self, int operand)
 {
     const tcemu_instruction *instruction = self->choice.instruction;
-    tcemu_format *format = &self->multiplied[operand];
+    tcemu_format *format = &self->choice.multiplied[operand];
     tcemu_format taken = tcemu_input_of(&self->unit, operand);
     bool is_users = !instruction || taken != tcemu_input_of(instruction->unit, operand);
     if (is_users || !*format || !tcemu_format_holds(taken, *format))
         *format = taken;
     bool is_own = !self->is_plain[operand] && *format == self->stored[operand];
-    if (self->request.role == TCEMU_ROLE_DIRECT && !is_users && !is_own && !self->asked[operand] &&
-        !tcemu_name_states(self, *format))
-        self->choice.defaulted[operand] = *format;
+    self->choice.defaulted[operand] = self->request.role == TCEMU_ROLE_DIRECT && !is_users &&
+                                      !is_own && !self->asked[operand] &&
+                                      !tcemu_name_states(self, *format);
 }
 
 static tcemu_status settle_operands(tcemu_resolution *self, tcemu_error *error)

@@ -99,7 +99,8 @@ def test_scales_by_tensor_row_and_block(tcemu, whole):
         ("v100", np.float32, "f16"),
         ("a100", np.float32, "tf32"),
         ("a100", np.float64, "f64"),
-        ("a100", np.int64, "f16"),
+        ("a100", np.int64, "f64"),
+        ("v100", np.int32, "f16"),
         ("a100", np.int8, "s8"),
     ],
 )
@@ -108,17 +109,21 @@ def test_the_format_follows_the_data(tcemu, whole, gpu, dtype, expected):
     report = tcemu.json(f"gemm --gpu {gpu} a.npy a.npy")
     assert report["unit"]["a_format"] == expected
     assert report["d"]["values"] == (a @ a).tolist()
-    assert ("notes" in report) == (expected not in ("f64", "s8"))
+    assert ("notes" in report) == (dtype not in (np.float64, np.int8))
 
 
 def test_text_is_f16_and_rounding_is_reported(tcemu):
     Path("a.csv").write_text("0.1,1e-9,1e6,1\n")
-    done = tcemu("gemm --gpu h100 a.csv a.csv --transpose-b")
-    assert "multiplied as f16" in done.stderr
+    Path("b.csv").write_text("0.1,1e-9,1e4,1\n")
+    assert "multiplied as f16" in tcemu("gemm --gpu h100 b.csv b.csv --transpose-b").stderr
+    tcemu.refuses(
+        "gemm --gpu h100 b.csv a.csv --transpose-b", saying=["a.csv holds 1000000", "f16", "--in"]
+    )
+    done = tcemu("gemm --gpu h100 --in f16 a.csv a.csv --transpose-b")
     assert "3 of 4 values rounded to f16, 1 from beyond its range, 1 too small" in done.stderr
     assert "hopper wgmma.m64n8k16.f32.f16.f16 (recorded" in done.stderr
     assert done.stdout == "inf\n"
-    assert tcemu("gemm -q --gpu h100 a.csv a.csv --transpose-b").stderr == ""
+    assert tcemu("gemm -q --gpu h100 b.csv b.csv --transpose-b").stderr == ""
 
 
 @pytest.fixture

@@ -70,7 +70,10 @@ static tcemu_status as_matrices(tcemu_tensor *tensor, const tcemu_matmul_args *a
 {
     tcemu_tensor repeated = *tensor;
     if (!tcemu_tensor_broadcast(&repeated, result->rank, result->shape))
-        return misfit(tensor, result, "the first does not broadcast to the second", error);
+        return TCEMU_FAIL(
+            error, TCEMU_INVALID,
+            "the shapes do not fit: %s has shape %s, which does not broadcast to the result's, %s",
+            tensor->name, tcemu_tensor_shape(tensor).text, tcemu_tensor_shape(result).text);
     bool has_rows = args->a.rank > 1;
     bool has_columns = args->b.rank > 1;
     while (tensor->rank < has_rows + has_columns)
@@ -83,8 +86,8 @@ static tcemu_status as_matrices(tcemu_tensor *tensor, const tcemu_matmul_args *a
 }
 
 /* A vector of scales runs along `vector_axis`. */
-static tcemu_status read_scale(tcemu_tensor *scale, int vector_axis, const tcemu_tensor *d,
-                               tcemu_error *error)
+static tcemu_status as_scale_matrices(tcemu_tensor *scale, int vector_axis, const tcemu_tensor *d,
+                                      tcemu_error *error)
 {
     if (!scale->format)
         return TCEMU_OK;
@@ -95,6 +98,45 @@ static tcemu_status read_scale(tcemu_tensor *scale, int vector_axis, const tcemu
     return tcemu_tensor_broadcast(&batch, d->rank - 2, d->shape)
                ? TCEMU_OK
                : misfit(scale, d, "the first's batch does not broadcast to the second's", error);
+}
+
+/* Finds how many of `length` elements share each scale along an axis, unless `block` says so. */
+static tcemu_status fit_axis(const tcemu_tensor *scale, int axis, const char *along, size_t length,
+                             size_t *block, tcemu_error *error)
+{
+    size_t count = scale->format ? tcemu_tensor_length(scale, axis) : 1;
+    if (count == 1 || !length)
+        return TCEMU_OK;
+    if (!*block && count && count <= length) {
+        size_t power = 1;
+        while (power < tcemu_divide_up(length, count))
+            power *= 2;
+        bool power_fits = tcemu_divide_up(length, power) == count;
+        *block = power_fits ? power : length % count ? 0 : length / count;
+    }
+    if (*block && (length - 1) / *block + 1 == count)
+        return TCEMU_OK;
+    tcemu_error_set(error, "%s along %s: %zu scales do not cover %zu elements", scale->name, along,
+                    count, length);
+    if (*block)
+        tcemu_error_append(error, " in blocks of %zu", *block);
+    tcemu_error_append(error, ". Scales are laid out as their operand is, and `scale_block` says "
+                              "how many elements share one");
+    return TCEMU_INVALID;
+}
+
+static tcemu_status read_scales(tcemu_matmul_args *args, tcemu_error *error)
+{
+    tcemu_tensor *scales[] = {&args->scale_a, &args->scale_b};
+    size_t *outer_blocks[] = {&args->scale_rows, &args->scale_columns};
+    size_t k = tcemu_tensor_length(&args->a, -1);
+    for (int i = 0; i < 2; i++) {
+        TCEMU_TRY(as_scale_matrices(scales[i], i, &args->d, error));
+        TCEMU_TRY(fit_axis(scales[i], i - 2, i ? "n" : "m", tcemu_tensor_length(&args->d, i - 2),
+                           outer_blocks[i], error));
+        TCEMU_TRY(fit_axis(scales[i], -1 - i, "k", k, &args->scale_depth, error));
+    }
+    return TCEMU_OK;
 }
 
 tcemu_status tcemu_matmul_read(const tcemu_matmul_args *given, tcemu_matmul_args *args,
@@ -125,41 +167,15 @@ tcemu_status tcemu_matmul_read(const tcemu_matmul_args *given, tcemu_matmul_args
         tcemu_tensor_add_axis(&args->a, 0);
     if (args->b.rank == 1)
         tcemu_tensor_add_axis(&args->b, 1);
-    TCEMU_TRY(read_scale(&args->scale_a, 0, &args->d, error));
-    return read_scale(&args->scale_b, 1, &args->d, error);
-}
-
-/* Finds how many of `length` elements share each scale along an axis, unless `block` says so. */
-static tcemu_status fit_axis(const tcemu_tensor *scale, int axis, const char *along, size_t length,
-                             size_t *block, tcemu_error *error)
-{
-    size_t count = scale->format ? tcemu_tensor_length(scale, axis) : 1;
-    if (count == 1 || !length)
-        return TCEMU_OK;
-    if (!*block && count && count <= length) {
-        size_t power = 1;
-        while (power < tcemu_divide_up(length, count))
-            power *= 2;
-        bool power_fits = tcemu_divide_up(length, power) == count;
-        *block = power_fits ? power : length % count ? 0 : length / count;
-    }
-    if (*block && (length - 1) / *block + 1 == count)
-        return TCEMU_OK;
-    tcemu_error_set(error, "%s along %s: %zu scales do not cover %zu elements", scale->name, along,
-                    count, length);
-    if (*block)
-        tcemu_error_append(error, " in blocks of %zu", *block);
-    tcemu_error_append(error, ". Scales are laid out as their operand is, and `scale_block` says "
-                              "how many elements share one");
-    return TCEMU_INVALID;
+    return read_scales(args, error);
 }
 
 tcemu_status tcemu_matmul_fit_scales(tcemu_matmul_args *args, const tcemu_unit *unit,
                                      tcemu_error *error)
 {
-    size_t k = tcemu_tensor_length(&args->a, -1);
     tcemu_format format = unit ? unit->scale_format : TCEMU_NO_FORMAT;
-    if (format && k && (!args->scale_a.format || !args->scale_b.format))
+    if (format && tcemu_tensor_length(&args->a, -1) &&
+        (!args->scale_a.format || !args->scale_b.format))
         return TCEMU_FAIL(error, TCEMU_INVALID,
                           "the instruction is block-scaled: give `scale_a` and `scale_b`");
     if (format && args->scale_depth && args->scale_depth != (size_t)unit->scale_block)
@@ -170,7 +186,6 @@ tcemu_status tcemu_matmul_fit_scales(tcemu_matmul_args *args, const tcemu_unit *
         args->scale_depth = (size_t)unit->scale_block;
 
     tcemu_tensor *scales[] = {&args->scale_a, &args->scale_b};
-    size_t *outer_blocks[] = {&args->scale_rows, &args->scale_columns};
     for (int i = 0; i < 2; i++) {
         /* Checkpoints keep NVFP4's scales as e4m3. */
         if (format && (scales[i]->format == TCEMU_U8 ||
@@ -181,9 +196,6 @@ tcemu_status tcemu_matmul_fit_scales(tcemu_matmul_args *args, const tcemu_unit *
                               "%s holds bytes. Scales are floats, or bytes for a block-scaled "
                               "`instruction` or a block format as `in_format`",
                               scales[i]->name);
-        TCEMU_TRY(fit_axis(scales[i], i - 2, i ? "n" : "m", tcemu_tensor_length(&args->d, i - 2),
-                           outer_blocks[i], error));
-        TCEMU_TRY(fit_axis(scales[i], -1 - i, "k", k, &args->scale_depth, error));
     }
     return TCEMU_OK;
 }

@@ -15,13 +15,14 @@ enum {
 tcemu_tensor *tcemu_matmul_tensor(tcemu_matmul_args *args, int index);
 tcemu_matrix *tcemu_gemm_input(tcemu_gemm_args *args, int index);
 
-/* Copies and checks a caller's arguments. Every tensor then has two axes or more, and an absent D
- * has its shape and row-major strides. `result`, if not NULL, receives D as the caller sees it. */
+/* Copies and checks a caller's arguments. Every tensor then has two axes or more, the elements
+ * under one scale are known, and an absent D has its shape and row-major strides. `result`, if not
+ * NULL, receives D as the caller sees it. */
 tcemu_status tcemu_matmul_read(const tcemu_matmul_args *given, tcemu_matmul_args *args,
                                tcemu_tensor *result, tcemu_error *error);
 
-/* After that, works out the elements under one scale, and gives the scales of a block-scaled unit
- * its format. `unit` may be NULL. */
+/* After that, checks the scales against the unit, which may be NULL, and gives them the format of a
+ * block-scaled one. */
 tcemu_status tcemu_matmul_fit_scales(tcemu_matmul_args *args, const tcemu_unit *unit,
                                      tcemu_error *error);
 

@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from . import _on_import  # noqa: F401 (it waits for PyTorch to be imported)
 from ._card import Choice
 from ._convert import convert, pack, unpack
 from ._drift import drift, drift_sweep

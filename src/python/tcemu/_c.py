@@ -179,14 +179,15 @@ class Request(Sized):
         ("in_format", c_char_p * 2), ("acc_format", c_int), ("out_format", c_int),
         ("plain_numbers", c_int * 2), ("scale_rule", c_int), ("tensor_scale", c_double),
         ("unit", c_void_p), ("unit_changes", c_char_p), ("plan", c_void_p), ("plan_text", c_char_p),
-        ("switches", POINTER(LibraryOptions)), ("bf16_alternate", c_bool), ("k_limit", c_size_t))
+        ("switches", POINTER(LibraryOptions)), ("bf16_alternate", c_bool),
+        ("shows_overflow", c_bool), ("k_limit", c_size_t))
 
 class Choice(Structure):
     _fields_ = (("model", POINTER(Model)), ("instruction", POINTER(Instruction)),
         ("unit", c_void_p), ("changed", c_bool), ("evidence", c_int), ("source", c_char_p),
-        ("defaulted", c_int * 2), ("plan", c_void_p), ("plan_from_library", c_bool),
-        ("plan_evidence", c_int), ("plan_source", c_char_p), ("result", Tensor),
-        ("args", MatmulArgs), ("blocks", Blocks * 2))
+        ("multiplied", c_int * 2), ("defaulted", c_bool * 2), ("plan", c_void_p),
+        ("plan_from_library", c_bool), ("plan_evidence", c_int), ("plan_source", c_char_p),
+        ("result", Tensor), ("args", MatmulArgs), ("blocks", Blocks * 2))
 
 class Difference(Sized):
     _fields_ = (("size", c_size_t), ("format", c_int), ("count", c_uint64), ("differing", c_uint64),
