@@ -1,6 +1,6 @@
 /* The engine and the kernels against the oracle, on hard inputs. */
-#include "draw.h"
 #include "format/formats.h"
+#include "record/draw.h"
 #include "support/problem.h"
 
 #include <tcemu/oracle.h>

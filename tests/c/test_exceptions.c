@@ -1,6 +1,6 @@
 /* Worked cases of each event, and the screens against looking at everything. */
 #include "analysis/exceptions/exceptions.h"
-#include "draw.h"
+#include "record/draw.h"
 #include "support/any_plan.h"
 
 #include <math.h>

@@ -1,110 +1,9 @@
-/* Allocation and thread creation fail, each call in turn. The linker sends them here. */
+/* The library survives each allocation and each thread that fails. */
+#include "support/failing.h"
 #include "support/problem.h"
 
-#include <errno.h>
-#include <pthread.h>
-#include <stdatomic.h>
 #include <tcemu/drift.h>
 #include <tcemu/library.h>
-
-static struct {
-    atomic_bool watching;
-    atomic_long calls, live;
-    long first_failure, last_failure;
-    bool no_threads;
-} faults;
-
-static bool fails(void)
-{
-    if (!faults.watching)
-        return false;
-    long call = faults.calls++;
-    return call >= faults.first_failure && call <= faults.last_failure;
-}
-
-static void *counted(void *memory)
-{
-    faults.live += faults.watching && memory;
-    return memory;
-}
-
-/* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names. */
-#define WRAP(type, name, ...)                                                                      \
-    type __real_##name(__VA_ARGS__);                                                               \
-    type __wrap_##name(__VA_ARGS__);                                                               \
-    type __wrap_##name(__VA_ARGS__)
-
-WRAP(void *, malloc, size_t size)
-{
-    return fails() ? NULL : counted(__real_malloc(size));
-}
-
-WRAP(void *, calloc, size_t count, size_t size)
-{
-    return fails() ? NULL : counted(__real_calloc(count, size));
-}
-
-WRAP(void *, aligned_alloc, size_t alignment, size_t size)
-{
-    return fails() ? NULL : counted(__real_aligned_alloc(alignment, size));
-}
-
-WRAP(void *, realloc, void *memory, size_t size)
-{
-    if (fails())
-        return NULL;
-    return memory ? __real_realloc(memory, size) : counted(__real_realloc(NULL, size));
-}
-
-WRAP(char *, strndup, const char *text, size_t length)
-{
-    return fails() ? NULL : counted(__real_strndup(text, length));
-}
-
-WRAP(void, free, void *memory)
-{
-    faults.live -= faults.watching && memory;
-    __real_free(memory);
-}
-
-WRAP(int, pthread_create, pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
-     void *context)
-{
-    bool refused = fails() || (faults.watching && faults.no_threads);
-    return refused ? EAGAIN : __real_pthread_create(thread, attributes, run, context);
-}
-/* NOLINTEND(bugprone-reserved-identifier) */
-
-typedef tcemu_status (*job)(void *context);
-
-static tcemu_status run_failing(job run, void *context, long first, long last)
-{
-    faults.calls = faults.live = 0;
-    faults.first_failure = first;
-    faults.last_failure = last;
-    test_error.message[0] = '\0';
-    faults.watching = true;
-    tcemu_status status = run(context);
-    faults.watching = false;
-    REQUIRE(faults.live == 0, "%ld blocks leaked when call %ld failed", faults.live, first);
-    REQUIRE(status == TCEMU_OK ||
-                (status == TCEMU_NO_MEMORY && strstr(test_error.message, "memory")),
-            "status %d (%s) when call %ld failed", status, test_error.message, first);
-    return status;
-}
-
-/* Fails each call alone, and then with all that follow it. */
-static void fail_each_call(job run, void *context)
-{
-    REQUIRE_OK(run_failing(run, context, -1, -1));
-    long calls = faults.calls;
-    int refusals = 0;
-    for (long call = 0; call < calls; call++) {
-        refusals += run_failing(run, context, call, call) != TCEMU_OK;
-        refusals += run_failing(run, context, call, calls) != TCEMU_OK;
-    }
-    REQUIRE(refusals > 0, "no failure was felt in %ld calls", calls);
-}
 
 static tcemu_status make_objects(void *context)
 {
@@ -130,7 +29,7 @@ static tcemu_status multiply(void *context)
     size_t bytes = p->args.m * p->args.n * (size_t)tcemu_format_describe(p->args.d.format)->bytes;
     memset(p->d, 0xA5, bytes);
     tcemu_status status = tcemu_gemm(p->unit, &p->args, &test_error);
-    faults.watching = false;
+    failing.watching = false;
     if (status == TCEMU_OK)
         problem_compare(p, "after a failed call");
     for (size_t i = 0; status != TCEMU_OK && i < bytes; i++)
@@ -175,9 +74,9 @@ TEST(without_threads_the_caller_does_the_work)
     p.args.report = &report;
     REQUIRE_OK(run_failing(multiply, &p, -1, -1));
     ck_assert(report.threads > 1);
-    faults.no_threads = true;
+    failing.no_threads = true;
     REQUIRE_OK(run_failing(multiply, &p, -1, -1));
-    faults.no_threads = false;
+    failing.no_threads = false;
     ck_assert_int_eq(report.threads, 1);
     problem_free(&p);
 }

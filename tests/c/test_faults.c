@@ -1,6 +1,6 @@
 /* Faults against the oracle on operands that hold the same wrong bit, and worked cases. */
-#include "draw.h"
 #include "format/formats.h"
+#include "record/draw.h"
 #include "support/any_plan.h"
 
 #include <math.h>

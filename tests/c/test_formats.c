@@ -1,6 +1,6 @@
 /* Every code of the narrow formats, and conversion, against MPFR. */
-#include "draw.h"
 #include "oracle/number.h"
+#include "record/draw.h"
 #include "support/harness.h"
 
 #include <math.h>

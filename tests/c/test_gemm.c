@@ -1,6 +1,6 @@
 /* Shapes, strides and batches, against the oracle. */
-#include "draw.h"
 #include "format/formats.h"
+#include "record/draw.h"
 #include "support/problem.h"
 
 #include <tcemu/oracle.h>

@@ -1,6 +1,6 @@
 /* Each vector kernel against the scalar engine. */
-#include "draw.h"
 #include "format/formats.h"
+#include "record/draw.h"
 #include "support/problem.h"
 
 #include <stdio.h>

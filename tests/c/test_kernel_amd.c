@@ -1,5 +1,5 @@
 /* The vector paths of AMD's kinds of unit, and of integer units, against the scalar engine. */
-#include "draw.h"
+#include "record/draw.h"
 #include "support/problem.h"
 #include "unit/unit.h"
 

@@ -193,7 +193,14 @@ static void analyse(const problem *p, findings *found)
     REQUIRE_OK(tcemu_trace_create(p->unit, &p->args, 0, 1, 2, NULL, 0, &trace, &test_error));
     found->trace_result = tcemu_trace_result(trace);
     const tcemu_matrix observed = {p->d, p->args.d.format, p->args.d.row_stride, 1, 0};
-    const tcemu_explain_options options = {.size = sizeof options, .output = TCEMU_F32, .limit = 2};
+    const tcemu_model *models[2] = {NULL, NULL};
+    REQUIRE_OK(tcemu_model_find("h100", &models[0], &test_error));
+    const tcemu_explain_options options = {.size = sizeof options,
+                                           .models = models,
+                                           .a = TCEMU_BF16,
+                                           .b = TCEMU_BF16,
+                                           .output = TCEMU_F32,
+                                           .limit = 2};
     REQUIRE_OK(tcemu_explain(&p->args, &observed, &options, &explanation, &test_error));
     found->fits = tcemu_explanation_summary(explanation)->fits;
     tcemu_explanation_free(explanation);

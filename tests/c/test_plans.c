@@ -1,7 +1,7 @@
 /* Plans, against a second reading of docs/plans.md: one result at a time, on lists of k, with the
  * oracle for every chain and every conversion. */
-#include "draw.h"
 #include "format/formats.h"
+#include "record/draw.h"
 #include "support/problem.h"
 
 #include <math.h>

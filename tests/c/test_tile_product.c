@@ -6,7 +6,7 @@
 #include "support/problem.h"
 
 enum {
-    QUERIES = 29,
+    QUERIES = 19,
     QUERIES_A_TASK = 8,
     HEAD = 72,
     KEYS = 150,

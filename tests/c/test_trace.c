@@ -1,6 +1,6 @@
 /* A trace must end in the oracle's bits, and its steps must add up, which MPFR checks. */
-#include "draw.h"
 #include "format/formats.h"
+#include "record/draw.h"
 #include "support/any_plan.h"
 
 #include <math.h>

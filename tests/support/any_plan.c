@@ -1,8 +1,8 @@
 #include "support/any_plan.h"
 
-#include "draw.h"
 #include "format/formats.h"
 #include "ops/gemm/arguments.h"
+#include "record/draw.h"
 
 static void draw_epilogue(tcemu_gemm_args *args, uint64_t *random)
 {

@@ -1,7 +1,7 @@
 #include "support/problem.h"
 
 #include "format/formats.h"
-#include "tiles.h"
+#include "record/tiles.h"
 
 static size_t divide_up(size_t x, size_t y)
 {

@@ -2,7 +2,7 @@
 #ifndef TCEMU_TESTS_PROBLEM_H
 #define TCEMU_TESTS_PROBLEM_H
 
-#include "cases.h"
+#include "record/corner_cases.h"
 #include "support/units.h"
 
 /* Dense, row-major operands in the unit's own formats. Each array is its own allocation, with no

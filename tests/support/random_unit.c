@@ -1,5 +1,5 @@
 /* Draws each parameter, and starts again until they fit together. */
-#include "draw.h"
+#include "record/draw.h"
 #include "support/units.h"
 
 #include <stdio.h>
