@@ -10,8 +10,8 @@
 
 typedef struct tcemu_model_table {
     tcemu_model model; /* First, so that a model's address is its table's. */
-    /* Cards that are accepted but not listed, or NULL. Like the listed ones, each is the shortest
-     * part of a driver's name for the card that tells its architecture. */
+    /* Names that are accepted but not listed, or NULL. Like a listed card, each is looked for among
+     * the words of a device's name, so it need only be enough to tell the architecture. */
     const char *const *more_cards;
     const tcemu_instruction *instructions;
     size_t count;

@@ -16,6 +16,25 @@ def test_a_model_answers_to_its_names_and_survives_pickling(model):
     assert pickle.loads(pickle.dumps(model)) == model
 
 
+@pytest.mark.parametrize(
+    ("target", "like"),
+    [
+        ("sm_72", "v100"),
+        ("sm_87", "a100"),
+        ("sm_103", "b200"),
+        ("sm_110", "b200"),
+        ("sm_121", "sm_120"),
+        ("gfx1151", "w7900"),
+    ],
+)
+def test_an_unrecorded_target_gives_its_kins_bits_as_assumed(target, like, rng):
+    model = tcemu.model(target)
+    assert {each.evidence for each in model.instructions} == {"assumed"}
+    assert pickle.loads(pickle.dumps(model)) == model
+    a, b = rng.standard_normal((2, 8, 64)).astype(np.float16)
+    assert tcemu.matmul(a, b.T, gpu=target).tobytes() == tcemu.matmul(a, b.T, gpu=like).tobytes()
+
+
 def test_formats_choose_the_instruction_of_the_vendors_gemms():
     instruction = tcemu.model("h100").instruction(in_format=("e4m3", "e5m2"))
     assert instruction.name.startswith("wgmma")
