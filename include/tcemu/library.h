@@ -29,6 +29,9 @@ typedef struct tcemu_library_choice {
     const tcemu_instruction *instruction;
     tcemu_evidence evidence; /* Recorded, inferred or assumed. */
     char source[256];        /* The card, the library's version and the call recorded, in words. */
+    /* What the card launched for that call, or NULL if that is unknown. It lasts as long as the
+     * library. */
+    const char *kernel;
 } tcemu_library_choice;
 
 /* Takes any name that tcemu_model_find does, and reads the tables built in for that card, which
@@ -37,7 +40,7 @@ TCEMU_API tcemu_status tcemu_library_create(const char *gpu, tcemu_library **lib
                                             tcemu_error *error);
 TCEMU_API void tcemu_library_free(tcemu_library *library);
 
-/* Adds a copy of a table that validate/cublas wrote for this card. Where two tables fit a call
+/* Adds a copy of a table that validate/pytorch wrote for this card. Where two tables fit a call
  * equally well, the later wins. After a failure the library is as it was. */
 TCEMU_API tcemu_status tcemu_library_add_table(tcemu_library *library, const char *text,
                                                size_t length, tcemu_error *error);

@@ -6,6 +6,7 @@
     X(list) \
     X(gemm) \
     X(convert) \
+    X(cublas) \
     X(validate) \
     X(record) \
     X(probe) \

@@ -179,6 +179,7 @@ static const struct {
     {"RTX 4090", NULL, 1024.5F, 1025},
     {"hopper", NULL, 1024.5F, 1024},
     {"hopper", NULL, 1024.75F, 1025},
+    {"mi300x", NULL, 1024.75F, 1024},
     {"a100", HEAD("A100") ONE_TF32_CALL("assumed matrix"), 1024.5F, 1025},
     {"a100", HEAD("A100") ONE_TF32_CALL("recorded matrix"), 1024.5F, 1024},
 };
@@ -188,6 +189,38 @@ TEST_ROWS(each_library_rounds_to_tf32_in_its_own_way, TCEMU_COUNT(tf32_roundings
     tcemu_library *library = library_with(tf32_roundings[row].gpu, tf32_roundings[row].table);
     ck_assert_float_eq(times_one_as_tf32(library, tf32_roundings[row].x),
                        tf32_roundings[row].product);
+    tcemu_library_free(library);
+}
+
+TEST(every_architecture_before_hopper_rounds_tf32_ties_away)
+{
+    const tcemu_model *model = NULL;
+    for (size_t i = 0; (model = tcemu_model_at(i)); i++) {
+        if (!model->targets[0] || strncmp(model->targets[0], "sm_8", 4) != 0)
+            continue;
+        tcemu_library *library = library_with(model->name, NULL);
+        REQUIRE(times_one_as_tf32(library, 1024.5F) == 1025, "%s does not", model->name);
+        tcemu_library_free(library);
+    }
+}
+
+static const char *const named_units[][2] = {{"matrix", "mma.m16n8k8.f32.f16.f16.f32"},
+                                             {"k8", "mma.m16n8k8.f32.f16.f16.f32"},
+                                             {"mma.m8n8k4", "mma.m8n8k4.f32.f16.f16.f32"},
+                                             {"wmma", "wmma.m16n16k16.f32.f16.f16.f32"}};
+
+TEST_ROWS(a_plan_names_its_unit_and_its_kernel, TCEMU_COUNT(named_units))
+{
+    char text[256];
+    snprintf(text, sizeof text,
+             HEAD("T4") "plan recorded %s splits=2 : a::b<1, 2> \r\npoints 8\n"
+                        "calls f16/plain/nt\n0 a *x8x64\n",
+             named_units[row][0]);
+    tcemu_library *library = library_with("t4", text);
+    tcemu_library_choice choice =
+        expect(library, linear(TCEMU_F16, 8, 8, 64), NULL, TCEMU_RECORDED, "chain,splits=2");
+    ck_assert_str_eq(choice.instruction->name, named_units[row][1]);
+    ck_assert_str_eq(choice.kernel, "a::b<1, 2>");
     tcemu_library_free(library);
 }
 
@@ -211,6 +244,8 @@ static const char *const bad_tables[][2] = {
     {HEAD("A100") "like H100\n", "no ampere card"},
     {HEAD("A100") "plans\n", "line 4"},
     {HEAD("A100") "plan sure matrix\n", "sure"},
+    {HEAD("A100") "plan recorded wgmma\n", "'wgmma' is not matrix, ffma, or an instruction"},
+    {HEAD("A100") "plan recorded\n", "the unit ''"},
     {HEAD("A100") "plan recorded matrix splits=0\n", "splits"},
     {HEAD("A100") "points 1 -2\n", "'-2' is not a number"},
     {HEAD("A100") "calls bf16/plain/xy\n", "layout"},

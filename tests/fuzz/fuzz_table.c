@@ -1,7 +1,7 @@
 /* Tables of a library's plans, and looking calls up in them. */
 #include "fuzz.h"
 
-#include <tcemu/library.h>
+#include "report/plan_tables.h"
 
 static void look_up(const tcemu_library *library, tcemu_format format, const size_t sizes[4],
                     bool biased)
@@ -40,6 +40,20 @@ static void look_up_some_calls(const tcemu_library *library)
             look_up(library, formats[format], sizes[call], call == 1);
 }
 
+static bool take_some_lines(const char *line, void *count)
+{
+    FUZZ_REQUIRE(strchr(line, '\n') == line + strlen(line) - 1);
+    return ++*(int *)count < 1000;
+}
+
+static void describe(const tcemu_library *library)
+{
+    const tcemu_report *report = NULL;
+    FUZZ_REQUIRE(tcemu_report_plan_tables(library, &report, NULL) == TCEMU_OK);
+    tcemu_report_free(report);
+    FUZZ_REQUIRE(tcemu_dump_plan_tables(library, take_some_lines, &(int){0}, NULL) == TCEMU_OK);
+}
+
 tcemu_status fuzz_parse(FILE *stream, tcemu_error *error)
 {
     char *text = NULL;
@@ -49,8 +63,10 @@ tcemu_status fuzz_parse(FILE *stream, tcemu_error *error)
     FUZZ_REQUIRE(tcemu_library_create("hopper", &library, error) == TCEMU_OK);
     tcemu_status status = tcemu_library_add_table(library, text, strlen(text), error);
     free(text);
-    if (status == TCEMU_OK)
+    if (status == TCEMU_OK) {
         look_up_some_calls(library);
+        describe(library);
+    }
     tcemu_library_free(library);
     return status;
 }

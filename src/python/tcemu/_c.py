@@ -141,7 +141,7 @@ class LibraryOptions(Sized):
 
 class LibraryChoice(Sized):
     _fields_ = (("size", c_size_t), ("instruction", POINTER(Instruction)), ("evidence", c_int),
-        ("source", c_char * 256))
+        ("source", c_char * 256), ("kernel", c_char_p))
 
 class Tensor(Structure):
     _fields_ = (("data", c_void_p), ("format", c_int), ("rank", c_int), ("shape", c_size_t * 32),

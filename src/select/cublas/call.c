@@ -129,3 +129,56 @@ const char *tcemu_describe_call(const tcemu_gemm_args *args, const tcemu_library
     return a.dense && b.dense && d.dense && !swapped ? unrecorded_setting(args, options)
                                                      : "strides";
 }
+
+static tcemu_matrix fresh(tcemu_format format, size_t rows, size_t columns, bool by_columns)
+{
+    return (tcemu_matrix){"", format, by_columns ? 1 : (ptrdiff_t)columns,
+                          by_columns ? (ptrdiff_t)rows : 1, (ptrdiff_t)(rows * columns)};
+}
+
+static void add_scales(tcemu_call_scales scales, tcemu_gemm_args *args)
+{
+    ptrdiff_t stride = scales != TCEMU_SCALES_TENSOR;
+    args->scale_a = args->scale_b = (tcemu_matrix){"", TCEMU_F32, stride, stride, 0};
+    args->scale_rows = 1;
+    args->scale_columns = scales == TCEMU_SCALES_128X128 ? SCALE_BLOCK : 1;
+    if (scales == TCEMU_SCALES_1X128 || scales == TCEMU_SCALES_128X128)
+        args->scale_depth = SCALE_BLOCK;
+}
+
+tcemu_status tcemu_make_call(const tcemu_call_kind *kind, const uint32_t sizes[TCEMU_SIZES],
+                             tcemu_gemm_args *args, tcemu_library_options *options,
+                             tcemu_error *error)
+{
+    tcemu_call_mode mode = kind->mode;
+    bool fp8 = tcemu_is_fp8(kind->format);
+    tcemu_gemm_args_init(args, sizeof *args);
+    size_t m = args->m = sizes[TCEMU_SIZE_M];
+    size_t n = args->n = sizes[TCEMU_SIZE_N];
+    size_t k = args->k = sizes[TCEMU_SIZE_K];
+    args->batch = sizes[TCEMU_SIZE_BATCH];
+    if (!m || !n || !k)
+        return TCEMU_FAIL(error, TCEMU_INVALID, "a call needs all of m, n and k");
+    if (fp8 != (mode >= TCEMU_CALL_FAST) || fp8 != (kind->scales != TCEMU_SCALES_NONE))
+        return TCEMU_FAIL(error, TCEMU_INVALID,
+                          "calls in FP8, and no others, have scales and are fast or promoted");
+    if (mode == TCEMU_CALL_MV && (n > 1 || args->batch > 1))
+        return TCEMU_FAIL(error, TCEMU_INVALID, "a call of mv has n = 1, and no batch");
+
+    tcemu_format stored = tcemu_stored_format(kind->format);
+    args->a = fresh(stored, m, k, kind->layout & TCEMU_A_TRANSPOSED);
+    args->b = fresh(stored, k, n, kind->layout & TCEMU_B_TRANSPOSED);
+    args->d = (tcemu_output){NULL, kind->output, (ptrdiff_t)n, 1, (ptrdiff_t)(m * n)};
+    if (mode == TCEMU_CALL_ADD)
+        args->c = fresh(kind->output, m, n, false);
+    if (mode == TCEMU_CALL_BIAS || mode == TCEMU_CALL_FAST_BIAS || mode == TCEMU_CALL_PROMOTED_BIAS)
+        args->bias = (tcemu_matrix){"", kind->output, 0, 1, 0};
+    if (fp8)
+        add_scales(kind->scales, args);
+    *options = (tcemu_library_options){.size = sizeof *options,
+                                       .allow_tf32 = kind->format == TCEMU_TF32,
+                                       .fast_accumulation =
+                                           mode == TCEMU_CALL_FAST || mode == TCEMU_CALL_FAST_BIAS,
+                                       .matrix_vector = mode == TCEMU_CALL_MV};
+    return TCEMU_OK;
+}

@@ -11,16 +11,15 @@
 const char *tcemu_describe_call(const tcemu_gemm_args *args, const tcemu_library_options *options,
                                 tcemu_format format, tcemu_call *call);
 
+/* The other way round: the arguments, without data, of a call on fresh tensors. */
+tcemu_status tcemu_make_call(const tcemu_call_kind *kind, const uint32_t sizes[TCEMU_SIZES],
+                             tcemu_gemm_args *args, tcemu_library_options *options,
+                             tcemu_error *error);
+
 /* Where cuBLAS has no bias for it, PyTorch passes the bias as C. */
 static inline bool tcemu_bias_goes_as_c(const tcemu_gemm_args *args)
 {
     return args->batch > 1 || args->n == 1 || args->k == 1;
-}
-
-static inline bool tcemu_is_fp8(tcemu_format format)
-{
-    return format == TCEMU_E4M3 || format == TCEMU_E5M2 || format == TCEMU_E4M3FNUZ ||
-           format == TCEMU_E5M2FNUZ;
 }
 
 #endif

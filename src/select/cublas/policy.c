@@ -1,24 +1,17 @@
-/* A card's tables, and the rules that hold around them. */
+/* A call's plan: that of the nearest recorded call, and the rules that hold on every card. */
 #include "base/error.h"
 #include "base/sized.h"
 #include "select/cublas/call.h"
-#include "select/find_model.h"
+#include "select/cublas/tables_of_card.h"
 #include "tables.h"
 
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 enum {
     FP8_PROMOTION = 128,
     /* PyTorch lays out 128x128 scales as cuBLAS reads them only for multiples of this k. */
     PADDED_SCALE_DEPTH = 512
-};
-
-struct tcemu_library {
-    const tcemu_model *model;
-    tcemu_table *newest;
-    tcemu_table *borrowed; /* Another card's. */
 };
 
 /* What a library runs where it uses no matrix unit. */
@@ -35,82 +28,8 @@ static const struct tf32_habit {
 } tf32_habits[] = {
     {"ampere", TCEMU_NEAREST_AWAY, "tf32 ties go away from zero (pytorch issues 53635, 153698)"},
     {"ada", TCEMU_NEAREST_AWAY, "tf32 ties go away from zero, as in CUTLASS below sm_90"},
-};
-
-static tcemu_status check_card(const tcemu_library *library, const tcemu_table *table,
-                               tcemu_error *error)
-{
-    const tcemu_model *model = NULL;
-    TCEMU_TRY(tcemu_model_find(table->device, &model, error));
-    const tcemu_table *known = library->newest;
-    if (model == library->model && (!known || tcemu_is_name(known->device, table->device)))
-        return TCEMU_OK;
-    return TCEMU_FAIL(error, TCEMU_INVALID,
-                      "the plan table is for '%.100s', not for %.100s: name the GPU as it does",
-                      table->device, known ? known->device : library->model->name);
-}
-
-static tcemu_status borrow(tcemu_library *library, const char *card, tcemu_error *error)
-{
-    const tcemu_model *model = NULL;
-    TCEMU_TRY(tcemu_model_find(card, &model, error));
-    if (model != library->model)
-        return TCEMU_FAIL(error, TCEMU_INVALID,
-                          "the plan table says it is like %.100s, which is no %s card", card,
-                          library->model->name);
-    const char *text = tcemu_builtin_table(card);
-    tcemu_table *table = NULL;
-    TCEMU_TRY(tcemu_table_read(text, strlen(text), &table, error));
-    tcemu_table_free(library->borrowed);
-    library->borrowed = table;
-    return TCEMU_OK;
-}
-
-tcemu_status tcemu_library_add_table(tcemu_library *library, const char *text, size_t length,
-                                     tcemu_error *error)
-{
-    if (!library)
-        return TCEMU_FAIL(error, TCEMU_INVALID, "the library is NULL");
-    tcemu_table *table = NULL;
-    TCEMU_TRY(tcemu_table_read(text, length, &table, error));
-    tcemu_status status = check_card(library, table, error);
-    if (status == TCEMU_OK && table->like)
-        status = borrow(library, table->like, error);
-    if (status != TCEMU_OK) {
-        tcemu_table_free(table);
-        return status;
-    }
-    table->older = library->newest;
-    library->newest = table;
-    return TCEMU_OK;
-}
-
-tcemu_status tcemu_library_create(const char *gpu, tcemu_library **library, tcemu_error *error)
-{
-    const tcemu_model *model = NULL;
-    TCEMU_TRY(tcemu_model_find(gpu, &model, error));
-    tcemu_library *made = calloc(1, sizeof *made);
-    if (!made)
-        return TCEMU_OUT_OF_MEMORY(error);
-    made->model = model;
-    const char *text = tcemu_builtin_table(gpu);
-    tcemu_status status =
-        text ? tcemu_library_add_table(made, text, strlen(text), error) : TCEMU_OK;
-    if (status == TCEMU_OK)
-        *library = made;
-    else
-        free(made);
-    return status;
-}
-
-void tcemu_library_free(tcemu_library *library)
-{
-    if (library) {
-        tcemu_table_free(library->newest);
-        tcemu_table_free(library->borrowed);
-    }
-    free(library);
-}
+    {"orin", TCEMU_NEAREST_AWAY, "tf32 ties go away from zero, as in CUTLASS below sm_90"},
+    {"cdna3", TCEMU_TOWARD_ZERO, "hipBLASLt truncates to tf32 (rocm-libraries pull request 9176)"}};
 
 /* One call, and the choice as it takes shape. */
 typedef struct request {
@@ -169,7 +88,7 @@ static void take_neighbour(request *self, const tcemu_neighbour *nearest)
 static void look_up(request *self)
 {
     const tcemu_gemm_args *args = &self->args;
-    const tcemu_table *tables = self->library->newest;
+    const tcemu_plan_table *tables = self->library->newest;
     const char *difference = tcemu_describe_call(
         args, &self->options, multiplied_format(self, args->a.format), &self->call);
     tcemu_neighbour nearest;
@@ -245,6 +164,7 @@ static void apply_reduction_switches(request *self)
     if (plan->splits == 1 || !(rounds || self->options.no_split_k))
         return;
     doubt(self, TCEMU_ASSUMED, "; ", "the switch rules its kernel out");
+    self->recipe.kernel = NULL;
     plan->partials_as_output = false;
     plan->reduction = TCEMU_REDUCE_IN_ORDER;
     plan->splits = self->options.no_split_k ? 1 : plan->splits;
@@ -286,9 +206,9 @@ static tcemu_status find_instruction(request *self, tcemu_error *error)
         return TCEMU_OK;
     tcemu_format a = multiplied_format(self, self->args.a.format);
     tcemu_format b = multiplied_format(self, self->args.b.format);
-    if (self->recipe.unit == TCEMU_RECIPE_FFMA)
+    if (self->recipe.ffma)
         return find_fma(self, a == TCEMU_F64 ? TCEMU_F64 : TCEMU_F32, found, error);
-    const char *name = self->recipe.unit == TCEMU_RECIPE_K8 ? "mma.m16n8k8" : NULL;
+    const char *name = self->recipe.instruction;
     const tcemu_model *model = self->library->model;
     if (accumulates_in_f16(self) &&
         tcemu_instruction_find(model, name, a, b, TCEMU_F16, found, NULL) == TCEMU_OK)
@@ -359,6 +279,7 @@ tcemu_status tcemu_library_plan(const tcemu_library *library, const tcemu_gemm_a
     TCEMU_TRY(find_instruction(&self, error));
     apply_unit_rules(&self);
     *plan = self.recipe.plan;
+    self.choice.kernel = self.recipe.kernel;
     tcemu_write_sized(choice, &self.choice, sizeof self.choice);
     return TCEMU_OK;
 }

@@ -105,7 +105,7 @@ static uint32_t kind_distance(const tcemu_call *call, const tcemu_call_kind *rec
 static void search_line(const tcemu_call *call, const tcemu_table_line *line,
                         const tcemu_neighbour *candidate, tcemu_neighbour *nearest)
 {
-    const tcemu_table *table = candidate->table;
+    const tcemu_plan_table *table = candidate->table;
     int layout = candidate->kind.layout;
     uint32_t fixed = candidate->distance;
     for (int axis = 0; axis < TCEMU_SIZES && fixed < nearest->distance; axis++)
@@ -122,13 +122,13 @@ static void search_line(const tcemu_call *call, const tcemu_table_line *line,
             continue;
         *nearest = *candidate;
         nearest->distance = distance;
-        nearest->recipe = tcemu_table_recipe(table, line, i);
+        nearest->recipe = tcemu_plan_table_recipe(table, line, i);
         for (int axis = 0; axis < TCEMU_SIZES; axis++)
             nearest->sizes[axis] = line->sizes[axis] ? line->sizes[axis] : point;
     }
 }
 
-static void search_section(const tcemu_call *call, const tcemu_table *table,
+static void search_section(const tcemu_call *call, const tcemu_plan_table *table,
                            const tcemu_table_section *section, tcemu_neighbour *nearest)
 {
     tcemu_neighbour candidate = {.table = table, .distance = TOO_FAR};
@@ -144,10 +144,11 @@ static void search_section(const tcemu_call *call, const tcemu_table *table,
         search_line(call, &table->lines.items[section->lines.first + i], &candidate, nearest);
 }
 
-bool tcemu_nearest_call(const tcemu_table *newest, const tcemu_call *call, tcemu_neighbour *nearest)
+bool tcemu_nearest_call(const tcemu_plan_table *newest, const tcemu_call *call,
+                        tcemu_neighbour *nearest)
 {
     *nearest = (tcemu_neighbour){.distance = TOO_FAR};
-    for (const tcemu_table *table = newest; table; table = table->older) {
+    for (const tcemu_plan_table *table = newest; table; table = table->older) {
         for (size_t i = 0; i < table->sections.count; i++)
             search_section(call, table, &table->sections.items[i], nearest);
     }

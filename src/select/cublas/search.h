@@ -14,7 +14,7 @@ typedef struct tcemu_call {
 } tcemu_call;
 
 typedef struct tcemu_neighbour {
-    const tcemu_table *table;
+    const tcemu_plan_table *table;
     const tcemu_recipe *recipe;
     tcemu_call_kind kind;
     size_t sizes[TCEMU_SIZES];
@@ -22,7 +22,7 @@ typedef struct tcemu_neighbour {
 } tcemu_neighbour;
 
 /* False if no table has a call near enough to tell anything. */
-bool tcemu_nearest_call(const tcemu_table *newest, const tcemu_call *call,
+bool tcemu_nearest_call(const tcemu_plan_table *newest, const tcemu_call *call,
                         tcemu_neighbour *nearest);
 
 #endif

@@ -9,7 +9,7 @@
 
 enum {
     FORMAT_VERSION = 1,
-    MOST_BYTES = 64 << 20,
+    MOST_BYTES = TCEMU_MOST_TABLE_MIB << 20,
     MOST_LINES = 4 << 20,
     LETTERS = 26
 };
@@ -37,34 +37,12 @@ static void *with_room(void *items, size_t count, size_t *capacity, size_t size)
         (list).items[(list).count++] = (item);                                                     \
     } while (0)
 
-/* Cuts the next word from `rest`. It is empty if there is none. */
-static char *next_word(char **rest, const char *separators)
-{
-    char *word = *rest + strspn(*rest, separators);
-    char *end = word + strcspn(word, separators);
-    *rest = *end ? end + 1 : end;
-    *end = '\0';
-    return word;
-}
-
 static char *trimmed(char *text)
 {
     size_t length = strlen(text);
     while (length && strchr(blanks, text[length - 1]))
         text[--length] = '\0';
     return text + strspn(text, blanks);
-}
-
-static tcemu_status read_number(const char *word, uint32_t least, uint32_t *number,
-                                tcemu_error *error)
-{
-    char *end = NULL;
-    long long value = strtoll(word, &end, 10);
-    if (end == word || *end || value < least || value > INT32_MAX)
-        return TCEMU_FAIL(error, TCEMU_INVALID, "'%.40s' is not a number from %u to 2^31 - 1", word,
-                          (unsigned)least);
-    *number = (uint32_t)value;
-    return TCEMU_OK;
 }
 
 /* Reads a count, which may be left out, and a recipe's number in base 26, whose last letter alone
@@ -83,17 +61,23 @@ static const char *read_run(const char *text, size_t *count, size_t *recipe)
     return text + 1;
 }
 
-const tcemu_recipe *tcemu_table_recipe(const tcemu_table *table, const tcemu_table_line *line,
-                                       size_t index)
+bool tcemu_next_run(const tcemu_table_line *line, tcemu_table_run *run)
 {
-    size_t count = 0;
-    size_t recipe = 0;
-    for (const char *text = line->runs; (text = read_run(text, &count, &recipe)) && index >= count;)
-        index -= count;
-    return &table->recipes.items[recipe];
+    run->points.first += run->points.count;
+    run->rest = read_run(run->rest ? run->rest : line->runs, &run->points.count, &run->recipe);
+    return run->rest;
 }
 
-static tcemu_status check_runs(const tcemu_table *table, const char *runs, size_t points,
+const tcemu_recipe *tcemu_plan_table_recipe(const tcemu_plan_table *table,
+                                            const tcemu_table_line *line, size_t index)
+{
+    tcemu_table_run run = {0};
+    while (tcemu_next_run(line, &run) && index >= run.points.first + run.points.count)
+        continue;
+    return &table->recipes.items[run.recipe];
+}
+
+static tcemu_status check_runs(const tcemu_plan_table *table, const char *runs, size_t points,
                                tcemu_error *error)
 {
     size_t covered = 0;
@@ -111,15 +95,18 @@ static tcemu_status check_runs(const tcemu_table *table, const char *runs, size_
     return TCEMU_OK;
 }
 
-static tcemu_status read_name(tcemu_table *table, char *rest, tcemu_error *error)
+static tcemu_status read_name(tcemu_plan_table *table, char *rest, tcemu_error *error)
 {
-    tcemu_model const *model = NULL;
-    if (!table->device)
+    const tcemu_model *model = NULL;
+    TCEMU_TRY(tcemu_model_find(rest, &model, error));
+    if (!table->device) {
         table->device = trimmed(rest);
-    return tcemu_model_find(rest, &model, error);
+        table->model = model;
+    }
+    return TCEMU_OK;
 }
 
-static tcemu_status read_like(tcemu_table *table, char *rest, tcemu_error *error)
+static tcemu_status read_like(tcemu_plan_table *table, char *rest, tcemu_error *error)
 {
     table->like = trimmed(rest);
     if (tcemu_builtin_table(table->like))
@@ -127,34 +114,61 @@ static tcemu_status read_like(tcemu_table *table, char *rest, tcemu_error *error
     return TCEMU_FAIL(error, TCEMU_INVALID, "no table is built in for '%.100s'", table->like);
 }
 
-static tcemu_status read_library(tcemu_table *table, char *rest, tcemu_error *error)
+static tcemu_status read_library(tcemu_plan_table *table, char *rest, tcemu_error *error)
 {
     (void)error;
     table->library = trimmed(rest);
     return TCEMU_OK;
 }
 
-static tcemu_status read_plan(tcemu_table *table, char *rest, tcemu_error *error)
+static tcemu_status read_unit(const tcemu_plan_table *table, const char *word, tcemu_recipe *recipe,
+                              tcemu_error *error)
+{
+    static const char *const words[] = {"matrix", "k8", "ffma", NULL};
+    static const char *const instructions[] = {NULL, "mma.m16n8k8", NULL};
+    int index = 0;
+    if (tcemu_choose("unit", words, word, &index, NULL) == TCEMU_OK) {
+        recipe->instruction = instructions[index];
+        recipe->ffma = strcmp(words[index], "ffma") == 0;
+        return TCEMU_OK;
+    }
+    const tcemu_instruction *found = NULL;
+    recipe->instruction = word;
+    if (table->model && tcemu_instruction_find(table->model, word, TCEMU_NO_FORMAT, TCEMU_NO_FORMAT,
+                                               TCEMU_NO_FORMAT, &found, NULL) == TCEMU_OK)
+        return TCEMU_OK;
+    return TCEMU_FAIL(
+        error, TCEMU_INVALID,
+        "the unit '%.60s' is not matrix, ffma, or an instruction of the card named above", word);
+}
+
+/* The evidence, the unit, changes to the plan named chain, and after a colon, the kernel. */
+static tcemu_status read_plan(tcemu_plan_table *table, char *rest, tcemu_error *error)
 {
     static const char *const evidence_names[] = {"assumed", "inferred", "recorded", NULL};
     static const tcemu_evidence evidences[] = {TCEMU_ASSUMED, TCEMU_INFERRED, TCEMU_RECORDED};
-    static const char *const units[] = {"matrix", "k8", "ffma", NULL};
+    tcemu_recipe recipe = {.plan = tcemu_chain_plan};
+    char *colon = strchr(rest, ':');
+    if (colon) {
+        *colon = '\0';
+        recipe.kernel = trimmed(colon + 1);
+    }
     int evidence = 0;
-    int unit = 0;
-    TCEMU_TRY(tcemu_choose("evidence", evidence_names, next_word(&rest, blanks), &evidence, error));
-    TCEMU_TRY(tcemu_choose("unit", units, next_word(&rest, blanks), &unit, error));
-    tcemu_recipe recipe = {tcemu_chain_plan, (tcemu_recipe_unit)unit, evidences[evidence]};
+    TCEMU_TRY(
+        tcemu_choose("evidence", evidence_names, tcemu_next_word(&rest, blanks), &evidence, error));
+    recipe.evidence = evidences[evidence];
+    TCEMU_TRY(read_unit(table, tcemu_next_word(&rest, blanks), &recipe, error));
     TCEMU_TRY(tcemu_plan_apply(&recipe.plan, rest, error));
     APPEND(table->recipes, recipe, error);
     return TCEMU_OK;
 }
 
-static tcemu_status read_points(tcemu_table *table, char *rest, tcemu_error *error)
+static tcemu_status read_points(tcemu_plan_table *table, char *rest, tcemu_error *error)
 {
     tcemu_range list = {.first = table->points.count};
-    for (const char *word; *(word = next_word(&rest, blanks)); list.count++) {
+    for (const char *word; *(word = tcemu_next_word(&rest, blanks)); list.count++) {
         uint32_t point = 0;
-        TCEMU_TRY(read_number(word, 1, &point, error));
+        TCEMU_TRY(tcemu_read_count(word, 1, &point, error));
         APPEND(table->points, point, error);
     }
     if (!list.count)
@@ -163,79 +177,46 @@ static tcemu_status read_points(tcemu_table *table, char *rest, tcemu_error *err
     return TCEMU_OK;
 }
 
-/* format/mode/layout, and for FP8, /scales/output. */
-static tcemu_status read_kind(char *text, tcemu_call_kind *kind, tcemu_error *error)
-{
-    static const char *const modes[] = {"plain",     "bias",     "add",           "mv", "fast",
-                                        "fast+bias", "promoted", "promoted+bias", NULL};
-    static const char *const layouts[] = {"nn", "nt", "tn", "tt", NULL};
-    static const char *const scales[] = {"none", "tensor", "row", "1x128", "128x128", NULL};
-    int mode = 0;
-    int scale = TCEMU_SCALES_NONE;
-    TCEMU_TRY(tcemu_format_parse(next_word(&text, "/"), &kind->format, error));
-    TCEMU_TRY(tcemu_choose("mode", modes, next_word(&text, "/"), &mode, error));
-    TCEMU_TRY(tcemu_choose("layout", layouts, next_word(&text, "/"), &kind->layout, error));
-    kind->output = kind->format == TCEMU_TF32 ? TCEMU_F32 : kind->format;
-    if (*text) {
-        TCEMU_TRY(tcemu_choose("scales", scales, next_word(&text, "/"), &scale, error));
-        TCEMU_TRY(tcemu_format_parse(text, &kind->output, error));
-    }
-    kind->mode = (tcemu_call_mode)mode;
-    kind->scales = (tcemu_call_scales)scale;
-    return TCEMU_OK;
-}
-
-static tcemu_status read_calls(tcemu_table *table, char *rest, tcemu_error *error)
+static tcemu_status read_calls(tcemu_plan_table *table, char *rest, tcemu_error *error)
 {
     tcemu_table_section section = {.kinds.first = table->kinds.count,
                                    .lines.first = table->lines.count};
-    for (char *word; *(word = next_word(&rest, blanks)); section.kinds.count++) {
+    for (char *word; *(word = tcemu_next_word(&rest, blanks)); section.kinds.count++) {
         tcemu_call_kind kind = {0};
-        TCEMU_TRY(read_kind(word, &kind, error));
+        TCEMU_TRY(tcemu_read_kind(word, &kind, error));
         APPEND(table->kinds, kind, error);
     }
     APPEND(table->sections, section, error);
     return TCEMU_OK;
 }
 
-/* m x n x k, and x batch unless that is 1, with * for a size that takes the points. */
-static tcemu_status read_sizes(char *text, uint32_t sizes[TCEMU_SIZES], tcemu_error *error)
-{
-    for (int i = 0; i < TCEMU_SIZE_BATCH; i++) {
-        const char *word = next_word(&text, "x");
-        sizes[i] = 0;
-        if (strcmp(word, "*") != 0)
-            TCEMU_TRY(read_number(word, 1, &sizes[i], error));
-    }
-    return read_number(*text ? text : "1", 1, &sizes[TCEMU_SIZE_BATCH], error);
-}
-
 /* The number of a list of points, the runs, and all the sizes that had those runs. */
-static tcemu_status read_line(tcemu_table *table, const char *first, char *rest, tcemu_error *error)
+static tcemu_status read_line(tcemu_plan_table *table, const char *first, char *rest,
+                              tcemu_error *error)
 {
     uint32_t list = 0;
-    TCEMU_TRY(read_number(first, 0, &list, error));
+    TCEMU_TRY(tcemu_read_count(first, 0, &list, error));
     if (list >= table->point_lists.count || !table->sections.count)
         return TCEMU_FAIL(error, TCEMU_INVALID, "its calls and points have not been given");
-    tcemu_table_line line = {.point_list = list, .runs = next_word(&rest, blanks)};
+    tcemu_table_line line = {.point_list = list, .runs = tcemu_next_word(&rest, blanks)};
     TCEMU_TRY(check_runs(table, line.runs, table->point_lists.items[list].count, error));
-    for (char *word; *(word = next_word(&rest, blanks));) {
+    for (char *word; *(word = tcemu_next_word(&rest, blanks));) {
         if (table->lines.count == MOST_LINES)
             return TCEMU_FAIL(error, TCEMU_INVALID, "the limit is %d sizes", MOST_LINES);
-        TCEMU_TRY(read_sizes(word, line.sizes, error));
+        TCEMU_TRY(tcemu_read_sizes(word, line.sizes, error));
         APPEND(table->lines, line, error);
         table->sections.items[table->sections.count - 1].lines.count++;
     }
     return TCEMU_OK;
 }
 
-static tcemu_status read_statement(tcemu_table *table, char *text, tcemu_error *error)
+static tcemu_status read_statement(tcemu_plan_table *table, char *text, tcemu_error *error)
 {
     static const char *const keywords[] = {"name",   "like",  "library", "plan",
                                            "points", "calls", NULL};
-    static tcemu_status (*const readers[])(tcemu_table *, char *, tcemu_error *) = {
+    static tcemu_status (*const readers[])(tcemu_plan_table *, char *, tcemu_error *) = {
         read_name, read_like, read_library, read_plan, read_points, read_calls};
-    const char *first = next_word(&text, blanks);
+    const char *first = tcemu_next_word(&text, blanks);
     if (!*first || *first == '#')
         return TCEMU_OK;
     if (*first >= '0' && *first <= '9')
@@ -251,16 +232,16 @@ static tcemu_status read_signature(char *text, tcemu_error *error)
     uint32_t version = 0;
     if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0)
         text += strlen(byte_order_mark);
-    if (strcmp(next_word(&text, blanks), signature) != 0)
+    if (strcmp(tcemu_next_word(&text, blanks), signature) != 0)
         return TCEMU_FAIL(error, TCEMU_INVALID, "it does not begin with %s", signature);
-    TCEMU_TRY(read_number(trimmed(text), 1, &version, error));
+    TCEMU_TRY(tcemu_read_count(trimmed(text), 1, &version, error));
     if (version > FORMAT_VERSION)
         return TCEMU_FAIL(error, TCEMU_UNSUPPORTED, "it has version %u, and this tcemu reads %d",
                           (unsigned)version, FORMAT_VERSION);
     return TCEMU_OK;
 }
 
-static tcemu_status read_text(tcemu_table *table, tcemu_error *error)
+static tcemu_status read_text(tcemu_plan_table *table, tcemu_error *error)
 {
     char *text = table->text;
     for (size_t number = 1; text; number++) {
@@ -281,17 +262,17 @@ static tcemu_status read_text(tcemu_table *table, tcemu_error *error)
     return TCEMU_OK;
 }
 
-tcemu_status tcemu_table_read(const char *text, size_t length, tcemu_table **table,
-                              tcemu_error *error)
+tcemu_status tcemu_plan_table_read(const char *text, size_t length, tcemu_plan_table **table,
+                                   tcemu_error *error)
 {
     if (length > MOST_BYTES)
         return TCEMU_FAIL(error, TCEMU_INVALID, "a plan table may have at most %d MiB",
-                          MOST_BYTES >> 20);
+                          TCEMU_MOST_TABLE_MIB);
     if (!text || memchr(text, '\0', length))
         return TCEMU_FAIL(
             error, TCEMU_INVALID,
             "a plan table is UTF-8 text, as build_table.py writes it, and this is not");
-    tcemu_table *made = calloc(1, sizeof *made);
+    tcemu_plan_table *made = calloc(1, sizeof *made);
     if (!made)
         return TCEMU_OUT_OF_MEMORY(error);
     made->text = strndup(text, length);
@@ -299,14 +280,14 @@ tcemu_status tcemu_table_read(const char *text, size_t length, tcemu_table **tab
     if (status == TCEMU_OK)
         *table = made;
     else
-        tcemu_table_free(made);
+        tcemu_plan_table_free(made);
     return status;
 }
 
-void tcemu_table_free(tcemu_table *table)
+void tcemu_plan_table_free(tcemu_plan_table *table)
 {
     while (table) {
-        tcemu_table *older = table->older;
+        tcemu_plan_table *older = table->older;
         free(table->text);
         free(table->recipes.items);
         free(table->points.items);

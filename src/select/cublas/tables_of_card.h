@@ -1,0 +1,15 @@
+/* What a tcemu_library holds. */
+#ifndef TCEMU_SELECT_CUBLAS_TABLES_OF_CARD_H
+#define TCEMU_SELECT_CUBLAS_TABLES_OF_CARD_H
+
+#include "select/cublas/table.h"
+
+#include <tcemu/library.h>
+
+struct tcemu_library {
+    const tcemu_model *model;
+    tcemu_plan_table *newest;
+    tcemu_plan_table *borrowed; /* Another card's. */
+};
+
+#endif
