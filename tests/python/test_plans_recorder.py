@@ -1,81 +1,247 @@
-"""The way from a card to a table that a user loads, with tcemu in the place of the card."""
+"""The way from a card to a table that a user loads, with tcemu in the place of the card.
+
+No V100, T4 or A100 ran any of this. The kernels' names are real, and what they do is made up.
+"""
 
 import dataclasses
+import json
+import lzma
 import sys
+from multiprocessing.pool import ThreadPool
+from types import SimpleNamespace
 
 import pytest
 import torch
 
 import build_table
-import kernel_recipes
+import card
 import record
+import sweep
 import tcemu
+import tcemu.torch
 import witness
-from calls import Call, raw_bytes
+from calls import Call, raw_bytes, run, seeded_operands
+from evidence import Evidence
+from kernel_recipes import Kernel, Launch, summarize
 from sweep import FREE, Line
 
-DEVICE = "NVIDIA A100-SXM4-40GB"
-N, K = 64, 1024
-REDUCER = "void cublasLt::splitKreduce_kernel<32, 16>(int)", (32, 16, 1)
+V100 = card.Card("Tesla V100-SXM2-16GB", (7, 0), (12, 4))
+T4 = card.Card("Tesla T4", (7, 5), (13, 0))
+A100 = card.Card("NVIDIA A100-SXM4-40GB", (8, 0), (13, 0))
+REDUCER = Kernel("void cublasLt::splitKreduce_kernel<32, 16>(int)")
 
-# For each m: the library's log, the kernel's name, and what the kernel really does.
-CARD = {
-    8: ("numSplitsK=4", "ampere_bf16_s16816gemm_bf16_64x64_splitK", "chain,splits=4"),
-    16: ("", "ampere_bf16_s16816gemm_bf16_sliced1x2", "chain,splits=2,split_layout=interleaved"),
-    32: ("", "ampere_bf16_s16816gemm_bf16_128x128", "chain"),
+
+@dataclasses.dataclass
+class MockKernel:
+    name: str
+    instruction: str
+    plan: str
+    log: str = "algoId=1"
+    reduces: bool = False
+    grid_depth: int = 1
+    evidence: str = "recorded"
+
+
+def cutlass(name):
+    return f"void cutlass::Kernel2<{name}>({name}::Params)"
+
+
+SGEMMS = {
+    ("f32", 8): MockKernel(
+        "volta_sgemm_32x32_sliced1x4_tn",
+        "ffma",
+        "splits=3,split_grain=32,lanes=4,lane_run=8",
+        "reductionScheme=REDUCTION_SCHEME_COMPUTE_TYPE numSplitsK=3",
+        reduces=True,
+    ),
+    ("f32", 16): MockKernel(
+        "volta_sgemm_128x32_tn",
+        "ffma",
+        "splits=2,split_grain=8,reduction=serial",
+        log="",
+        grid_depth=2,
+    ),
 }
+# For each format and m, the kernel and what it really does.
+KERNELS = {
+    V100: {
+        **SGEMMS,
+        ("bf16", 8): MockKernel("void magma_sgemmEx_kernel<float, __nv_bfloat16>(int)", "ffma", ""),
+        ("f16", 8): MockKernel(
+            "volta_fp16_s884gemm_fp16_64x64_sliced1x4_ldg8_f2f_tn",
+            "mma.m8n8k4",
+            "lanes=4,lane_run=16,lane_reduction=pairwise",
+        ),
+        ("f16", 16): MockKernel(
+            "volta_fp16_s884gemm_fp16_128x64_ldg8_f2f_tn",
+            "mma.m8n8k4",
+            "splits=2,split_grain=64,reduction=serial",
+            "reductionScheme=REDUCTION_SCHEME_INPLACE numSplitsK=2",
+        ),
+        ("f16", 32): MockKernel(
+            cutlass("cutlass_70_tensorop_f16_s884gemm_f16_128x64_tn_align2"),
+            "mma.m8n8k4",
+            "leftover=first",
+        ),
+    },
+    T4: {
+        **SGEMMS,
+        ("f16", 8): MockKernel(
+            "turing_fp16_s1688gemm_fp16_128x64_sliced1x2_ldg8_f2f_tn",
+            "mma.m16n8k8",
+            "lanes=2,lane_run=32,bias_join=rounded",
+        ),
+        ("f16", 16): MockKernel("volta_fp16_s884gemm_fp16_128x128_ldg8_f2f_tn", "mma.m8n8k4", ""),
+        ("f16", 32): MockKernel(
+            "turing_fp16_s1688gemm_fp16_256x128_ldg8_f2f_stages_32x1_tn",
+            "mma.m16n8k8",
+            "promotion=128",
+            evidence="assumed",
+        ),
+    },
+    A100: {
+        ("tf32", 8): MockKernel(
+            cutlass("cutlass_80_tensorop_s1688gemm_64x64_16x6_tn_align4"),
+            "mma.m16n8k8",
+            "leftover=first,tile=16,tf32_rounding=nearest-away",
+        ),
+        ("bf16", 8): MockKernel(
+            "ampere_bf16_s16816gemm_bf16_128x64_ldg8_f2f_stages_64x3_tn",
+            "mma.m16n8k16",
+            "leftover=first,tile=64",
+        ),
+    },
+}
+ROWS = (8, 16, 32)
+LINES = [
+    Line(Call(FREE, 16, k, format, mode), ROWS)
+    for format in ("f16", "bf16", "tf32", "f32")
+    for k, mode in ((1004, "plain"), (520, "bias"))
+] + [Line(Call(FREE, 16, 512, "e4m3", "promoted", scales="tensor"), ROWS)]
 
 
-def launch_at(m):
-    log, name, _ = CARD[m]
-    return kernel_recipes.summarize(log, ((name, (128, 1, 1)), *([REDUCER] if log else [])))
+class MockCard:
+    def __init__(self, identity):
+        self.identity, self.asked = identity, set()
 
+    def kernel(self, call):
+        has_tf32 = self.identity.capability >= (8, 0)
+        format = "f32" if call.format == "tf32" and not has_tf32 else call.format
+        return KERNELS[self.identity].get((format, call.m))
 
-def write_recording(path, device=DEVICE):
-    recording = record.Recording()
-    line = Line(Call(FREE, N, K, "bf16"), tuple(CARD))
-    recording.add_line(line, {m: launch_at(m) for m in CARD})
-    for seed, call in enumerate(recording.witness_calls()):
-        x = witness.operands(call, seed, "cpu")
-        y = tcemu.matmul(x.a, x.b, gpu="a100", plan=CARD[call.m][2], out_format="bf16")
-        corner, uniform = witness.corner(call, y)
-        found = {"seed": seed, "corner": raw_bytes(corner).hex(), "uniform": uniform}
-        number = recording.launch_number(launch_at(call.m))
-        recording.witnesses.append({**call.record(), **found, "launch": number})
-    recording.save(path, {"device": device, "cublas": "12.4.5", "torch": "2.6.0"})
-    return path
+    def library_version(self):
+        return "12.6.4"
+
+    def observe(self, call):
+        self.asked.add(call.format)
+        if not (kernel := self.kernel(call)):
+            raise RuntimeError("CUBLAS_STATUS_NOT_SUPPORTED")
+        main = Kernel(kernel.name, grid_depth=kernel.grid_depth)
+        return summarize(kernel.log, (main, REDUCER) if kernel.reduces else (main,))
+
+    def run(self, call, x):
+        kernel = self.kernel(call)
+        unit = {"gpu": self.identity.name, "instruction": kernel.instruction}
+        if kernel.instruction == "ffma":
+            unit = {"gpu": "fma", "in_format": "f32"}
+        plan = f"chain,{kernel.plan}".rstrip(",")
+        out = call.without_tf32().format
+        return tcemu.matmul(x.a, x.b, bias=x.addend, plan=plan, out_format=out, **unit)
 
 
 @pytest.fixture
-def build(tmp_path, monkeypatch):
-    def run(*arguments):
-        table = tmp_path / "table.txt"
-        monkeypatch.setattr(sys, "argv", ["build_table.py", *map(str, arguments), "-o", str(table)])
-        build_table.main()
-        return table
+def script(tmp_path, monkeypatch):
+    def run_script(module, *arguments):
+        monkeypatch.setattr(sys, "argv", [f"{module.__name__}.py", *arguments])
+        module.main()
 
-    return run
+    monkeypatch.chdir(tmp_path)
+    return run_script
 
 
-def test_only_a_kernel_whose_bits_were_replayed_is_recorded(build, tmp_path, capsys):
-    table = build(write_recording(tmp_path / "a100.json.xz"))
-    assert "2 of 3 witnesses match" in capsys.readouterr().out
+@pytest.fixture
+def plug_in(monkeypatch):
+    """Gives record.py a mock card with room for three workers, and a small sweep."""
 
-    def choice(m):
-        x, w = (torch.zeros(rows, K, dtype=torch.bfloat16) for rows in (m, N))
-        found = tcemu.library_plan(x, w.t(), gpu="a100", plan_tables=table, out_format="bf16")
-        return found.evidence, found.plan["splits"]
+    def plug(identity):
+        mock = MockCard(identity)
+        threads = SimpleNamespace(get_context=lambda _: SimpleNamespace(Pool=ThreadPool))
+        monkeypatch.setattr(record, "multiprocessing", threads)
+        monkeypatch.setattr(record, "check_card", lambda _: identity)
+        monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (15 << 30, 15 << 30))
+        monkeypatch.setattr(record, "observer", lambda: mock)
+        monkeypatch.setattr(record, "run", mock.run)
+        monkeypatch.setattr(record, "DEVICE", "cpu")
+        monkeypatch.setattr(sweep, "PARTS", {"few": lambda: LINES})
+        return mock
 
-    assert [choice(m) for m in (8, 7, 16, 32)] == [
-        ("recorded", 4),
-        ("inferred", 4),
-        ("assumed", 1),
-        ("recorded", 1),
+    return plug
+
+
+def check_every_call(mock, table):
+    """On fresh operands, a user who loads the table gets the mock card's bytes."""
+    calls = [line.at(m) for line in LINES for m in ROWS if mock.kernel(line.at(m))]
+    assert calls
+    for call in calls:
+        x = seeded_operands(call, 1, "cpu")
+        with tcemu.torch.emulate(mock.identity.name, plan_tables=table, strict=True) as report:
+            y = run(call, x)
+        (emulated,) = report.calls
+        assert emulated.evidence == mock.kernel(call).evidence, call
+        if emulated.evidence == "recorded":
+            assert raw_bytes(y) == raw_bytes(mock.run(call, x)), call
+
+
+@pytest.mark.parametrize("identity", KERNELS, ids=lambda identity: identity.name)
+def test_a_cards_kernels_are_found_by_trial(identity, plug_in, script, tmp_path, capsys):
+    mock = plug_in(identity)
+    script(record, "card.json.xz", "--workers", "8")
+    assert "3 workers" in capsys.readouterr().out
+    assert mock.asked == {"f16", "bf16", "f32"} | ({"tf32"} if identity is A100 else set())
+    script(build_table, "card.json.xz", "-o", "table.txt")
+    unexplained = [line for line in capsys.readouterr().out.splitlines() if "not modelled" in line]
+    assert [line.split()[-1] for line in unexplained] == [
+        kernel.name for kernel in KERNELS[identity].values() if kernel.evidence == "assumed"
     ]
+    check_every_call(mock, tmp_path / "table.txt")
+    assert (
+        "# python validate/pytorch/record.py card.json.xz --workers 8\n"
+        "# python validate/pytorch/build_table.py card.json.xz -o table.txt\n"
+    ) in (tmp_path / "table.txt").read_text()
+
+
+def test_tf32_calls_in_a_v100s_recording_count_as_f32(plug_in, script, tmp_path, monkeypatch):
+    """Release 0.1 put them to any card."""
+    mock = plug_in(V100)
+    tf32 = [line for line in LINES if line.call.format == "tf32"]
+    monkeypatch.setattr(record, "chosen_lines", lambda *_: tf32)
+    script(record, "card.json.xz")
+    script(build_table, "card.json.xz", "-o", "table.txt")
+    monkeypatch.setattr(sys.modules[__name__], "LINES", tf32)
+    check_every_call(mock, tmp_path / "table.txt")
+
+
+def test_an_order_that_the_witnesses_leave_open_is_only_inferred(plug_in, script, tmp_path):
+    """A k of whole tiles does not show where the leftover goes."""
+    plug_in(A100)
+    calls = [json.dumps(Call(8, 16, k, "bf16").record()) for k in (512, 1024, 1004)]
+    (tmp_path / "mine.jsonl").write_text("\n".join(calls))
+    script(record, "card.json.xz", "--sweep", "--calls", "mine.jsonl")
+    recording = json.loads(lzma.decompress((tmp_path / "card.json.xz").read_bytes()))
+    recording["witnesses"] = [each for each in recording["witnesses"] if each["k"] != 1004]
+    (tmp_path / "card.json.xz").write_bytes(lzma.compress(json.dumps(recording).encode()))
+    script(build_table, "card.json.xz", "-o", "table.txt")
+
+    def evidence(k):
+        x, w = (torch.zeros(rows, k, dtype=torch.bfloat16) for rows in (8, 16))
+        options = {"gpu": "a100", "plan_tables": "table.txt", "out_format": "bf16"}
+        return tcemu.library_plan(x, w.t(), **options).evidence
+
+    assert [evidence(k) for k in (512, 1024, 1004)] == ["recorded", "recorded", "inferred"]
 
 
 def test_a_witness_shows_the_order_of_summation_even_in_bf16():
-    x = witness.operands(Call(4, 16, K, "bf16"), 0, "cpu")
+    x = witness.operands(Call(4, 16, 1024, "bf16"), 0, "cpu")
     plans = [f"chain,splits={splits},split_grain=64" for splits in (1, 2, 3, 4, 8)]
     results = [tcemu.matmul(x.a, x.b, gpu="h100", plan=p, out_format="bf16") for p in plans]
     assert len(set(map(raw_bytes, results))) == len(plans)
@@ -89,22 +255,70 @@ def test_a_result_whose_tiles_differ_is_no_witness():
     assert not witness.corner(call, result)[1]
 
 
-def test_stream_k_is_never_recorded():
-    call = Call(8, N, K, "tf32")
-    launch = dataclasses.replace(launch_at(32), kernels=("sm90_xmma_gemm_segment_k_on",))
-    evidence = build_table.Evidence()
-    evidence.add(call, launch, matched=True)
-    assert evidence.of(call, launch) == "assumed"
+@pytest.mark.parametrize(("switch", "grade"), [("off", "recorded"), ("on", "assumed")])
+def test_stream_k_is_never_recorded(switch, grade):
+    call = Call(4, 16, 64, "tf32")
+    launch = Launch((f"sm90_xmma_gemm_segment_k_{switch}",), (0, 0), 1, "", 0)
+    x = witness.operands(call, 0, "cpu")
+    bits = raw_bytes(tcemu.matmul(x.a, x.b, gpu="hopper", plan="chain")).hex()
+    evidence = Evidence("H100")
+    evidence.add_witness({**call.record(), "seed": 0, "corner": bits, "uniform": True}, launch)
+    assert evidence.grade(call, launch) == grade
 
 
-def test_recordings_of_two_cards_are_not_merged(build, tmp_path):
-    one, other = write_recording(tmp_path / "a.xz"), write_recording(tmp_path / "b.xz", "A30")
+def test_recordings_of_two_cards_are_not_merged(plug_in, script):
+    for identity, name in ((V100, "a.xz"), (T4, "b.xz")):
+        plug_in(identity)
+        script(record, name)
     with pytest.raises(SystemExit, match="different cards"):
-        build(one, other)
+        script(build_table, "a.xz", "b.xz", "-o", "table.txt")
 
 
-def test_a_damaged_recording_is_named(build, tmp_path):
-    path = write_recording(tmp_path / "cut.json.xz")
-    path.write_bytes(path.read_bytes()[:100])
+def test_a_damaged_recording_is_named(script, tmp_path):
+    (tmp_path / "cut.json.xz").write_bytes(lzma.compress(b"{}")[:30])
     with pytest.raises(SystemExit, match=r"cut\.json\.xz"):
-        build(path)
+        script(build_table, "cut.json.xz", "-o", "table.txt")
+
+
+def test_a_run_that_records_nothing_keeps_the_earlier_file(plug_in, script, tmp_path):
+    plug_in(V100)
+    (tmp_path / "card.json.xz").write_text("earlier")
+    with pytest.raises(SystemExit, match="none of the calls"):
+        script(record, "card.json.xz", "--sweep")
+    assert (tmp_path / "card.json.xz").read_text() == "earlier"
+    with pytest.raises(SystemExit, match="cannot write"):
+        script(record, "missing/card.json.xz")
+
+
+CU126 = "12.6", ["sm_50", "sm_60", "sm_70", "sm_75", "sm_80", "sm_86", "sm_90"]
+CU128 = "12.8", ["sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120"]
+CU130 = "13.0", [*CU128[1], "compute_120"]
+
+
+@pytest.mark.parametrize(
+    ("identity", "changes", "wheel", "problems"),
+    [
+        (V100, {}, CU126, []),
+        (T4, {}, CU130, []),
+        (T4, {"capability": (8, 9)}, CU130, []),
+        (V100, {}, CU128, ["no kernels for compute capability 7.0: install its cu126 wheel"]),
+        (V100, {"driver": (13, 0)}, CU130, ["no kernels for compute capability 7.0.*cu126"]),
+        (T4, {"driver": (12, 4)}, CU130, ["is for CUDA 13.0, and the driver for 12.4.*cu126"]),
+        (T4, {"driver": (12, 2)}, CU126, ["supports CUDA 12.2, and only one of 12.3 or later"]),
+        (V100, {"driver": (12, 2)}, (None, []), ["12.3 or later", "without CUDA.*cu126"]),
+    ],
+)
+def test_what_the_machine_lacks_is_said_at_once(identity, changes, wheel, problems, monkeypatch):
+    """The wheels' targets are those of PyTorch 2.11's RELEASE.md."""
+    identity = dataclasses.replace(identity, **changes)
+    monkeypatch.setattr(card, "ask_driver", lambda: identity)
+    monkeypatch.setattr(torch.version, "cuda", wheel[0])
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: wheel[1])
+    if problems:
+        with pytest.raises(
+            card.CardError, match=":" + "".join(f"\n.*{p}.*" for p in problems) + "$"
+        ):
+            card.check_card(record.OLDEST_DRIVER)
+    else:
+        assert card.check_card(record.OLDEST_DRIVER) == identity

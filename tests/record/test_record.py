@@ -5,6 +5,7 @@ import ctypes
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -76,6 +77,17 @@ def test_bad_requests_name_their_cause(record, arguments, sm, words):
     done = record(*arguments, sm=sm)
     assert done.returncode == 2
     assert words in done.stderr
+
+
+def test_the_cublas_recorder_tells_a_v100s_owner_what_to_install(tmp_path):
+    """No PyTorch can run on the mock driver, whichever build this is."""
+    script = Path(__file__).parents[2] / "validate/cublas/record.py"
+    environment = {**os.environ, "LD_LIBRARY_PATH": str(BUILD / "tests" / "mock"), "MOCK_SM": "70"}
+    command = [sys.executable, script, "card.json.xz"]
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert (done.returncode, list(tmp_path.iterdir())) == (1, [])
+    assert "record.py: cannot record on this Mock GPU:" in done.stderr
+    assert done.stderr.endswith("install its cu126 wheel\n")
 
 
 def test_recordings_describe_themselves_and_replay(record, tmp_path):

@@ -11,16 +11,17 @@ import functools
 import json
 import lzma
 import sys
-from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import kernel_recipes
-import witness
-from calls import Call, raw_bytes
+import table_text
+import tcemu
+from calls import Call
+from evidence import Evidence
 from kernel_recipes import Launch
-from replay import run_recipe
-from table_text import table_text
+from replay import as_run_on
+from sweep import Line
 
 VERSION = 1
 
@@ -29,6 +30,7 @@ def read_recording(path: Path) -> dict[str, Any]:
     recording: dict[str, Any] = json.loads(lzma.decompress(path.read_bytes()))
     if recording["version"] > VERSION:
         raise ValueError(f"it has version {recording['version']}, and this script reads {VERSION}")
+    tcemu.model(recording["device"])
     recording["launches"] = [
         Launch(**{**launch, "kernels": tuple(launch["kernels"]), "block": tuple(launch["block"])})
         for launch in recording["launches"]
@@ -36,78 +38,53 @@ def read_recording(path: Path) -> dict[str, Any]:
     return recording
 
 
-def replays(device: str, record: dict[str, Any], launch: Launch) -> bool:
-    call = Call.from_record(record)
-    corner, operands = witness.corner_operands(call, record["seed"])
-    try:
-        result = run_recipe(device, kernel_recipes.recipe(call, launch), corner, operands)
-    except ValueError:  # a guessed recipe may be one that this GPU cannot run
-        return False
-    return bool(record["uniform"] and raw_bytes(result).hex() == record["corner"])
-
-
-class Evidence:
-    """What the witnesses showed. One that fails discredits its kernels under every split."""
-
-    def __init__(self) -> None:
-        self.confirmed: set[tuple[Call, Launch]] = set()
-        self.failures: dict[tuple[str, ...], list[bool]] = defaultdict(list)
-
-    def add(self, call: Call, launch: Launch, matched: bool) -> None:
-        self.failures[launch.kernels].append(not matched)
-        if matched:
-            self.confirmed.add((call.kind, launch))
-
-    def of(self, call: Call, launch: Launch) -> str:
-        failures = self.failures.get(launch.kernels)
-        if not failures or any(failures) or launch.is_stream_k:
-            return "assumed"
-        return "recorded" if (call.kind, launch) in self.confirmed else "inferred"
-
-    def report(self) -> None:
-        for names, failures in sorted(self.failures.items()):
-            if any(failures):
-                print(f"not modelled, {sum(failures)} of {len(failures)} differ: {names[0]}")
-        outcomes = [failed for failures in self.failures.values() for failed in failures]
-        print(f"{outcomes.count(False)} of {len(outcomes)} witnesses match")
-
-
-def weigh(recordings: list[dict[str, Any]]) -> Evidence:
-    evidence = Evidence()
+def weigh(device: str, recordings: list[dict[str, Any]]) -> Evidence:
+    evidence = Evidence(device)
     for recording in recordings:
         for record in recording["witnesses"]:
-            launch = recording["launches"][record["launch"]]
-            matched = replays(recording["device"], record, launch)
-            evidence.add(Call.from_record(record), launch, matched)
+            evidence.add_witness(record, recording["launches"][record["launch"]])
     return evidence
+
+
+def runs(recording: dict[str, Any], line: dict[str, Any]) -> Iterator[tuple[Launch, list[int]]]:
+    """Each launch of a line, with the points that got it."""
+    points, start = recording["points"][line["points"]], 0
+    for count, number in zip(line["runs"][::2], line["runs"][1::2], strict=True):
+        yield recording["launches"][number], points[start : start + count]
+        start += count
 
 
 def gather_lines(
     recordings: list[dict[str, Any]], evidence: Evidence
 ) -> dict[Call, dict[int, str]]:
-    @functools.cache
-    def plan(call: Call, launch: Launch) -> str:
-        return f"{evidence.of(call, launch)} {kernel_recipes.recipe(call, launch)}"
+    @functools.lru_cache(maxsize=1024)
+    def judge(call: Call, launch: Launch) -> tuple[str, tuple[str, ...]]:
+        return evidence.grade(call, launch), evidence.recipes(call, launch)
+
+    def plans(call: Call, launch: Launch, points: list[int]) -> Iterator[tuple[int, str]]:
+        grade, recipes = judge(call, launch)
+        sure, unsure = (table_text.plan_text(g, recipes[0], launch) for g in (grade, "inferred"))
+        is_open = grade == "recorded" and len(recipes) > 1
+        for point in points:
+            in_doubt = is_open and not evidence.agree(Line(call, ()).at(point), recipes)
+            yield point, unsure if in_doubt else sure
 
     lines: dict[Call, dict[int, str]] = {}
     for recording in recordings:
         for line in recording["lines"]:
-            call = Call.from_record(line)
+            call = as_run_on(evidence.device, Call.from_record(line))
+            if call.f16_accumulation:  # A table has no kind of call for it.
+                continue
             call = dataclasses.replace(call, scales=call.kind.scales, alpha=1.0, beta=1.0)
-            plans = []
-            for count, number in zip(line["runs"][::2], line["runs"][1::2], strict=True):
-                plans += count * [plan(call, recording["launches"][number])]
-            points = recording["points"][line["points"]]
-            lines.setdefault(call, {}).update(zip(points, plans, strict=True))
+            for launch, points in runs(recording, line):
+                lines.setdefault(call, {}).update(plans(call, launch, points))
     return lines
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("recordings", nargs="+", type=Path)
-    parser.add_argument("-o", "--output", required=True, type=Path)
-    parser.add_argument("--alias", action="append", default=[], help="another name of the card")
-    parser.add_argument("--like", default="", help="the card whose table is to fill the gaps")
+    table_text.add_options(parser)
     arguments = parser.parse_args()
     recordings = []
     for path in arguments.recordings:
@@ -119,11 +96,14 @@ def main() -> None:
     if len(cards) > 1:
         sys.exit(f"build_table.py: the recordings are of different cards or versions: {cards}")
     ((device, library),) = cards
-    evidence = weigh(recordings)
+    evidence = weigh(device, recordings)
     evidence.report()
     lines = gather_lines(recordings, evidence)
-    names = [device, *arguments.alias]
-    arguments.output.write_text(table_text(names, library, lines.items(), arguments.like))
+    recorded_by = [
+        ["record.py", *recording.get("arguments", [path.name])]
+        for path, recording in zip(arguments.recordings, recordings, strict=True)
+    ]
+    table_text.write(arguments, device, library, lines.items(), recorded_by)
     print(f"{sum(map(len, lines.values()))} calls written to {arguments.output}")
 
 

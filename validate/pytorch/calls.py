@@ -64,6 +64,11 @@ class Call:
         return self.mode.endswith("bias")
 
     @property
+    def bias_goes_as_c(self) -> bool:
+        """With one column, or one k, PyTorch passes a bias as C."""
+        return self.mode == "bias" and 1 in (self.n, self.k)
+
+    @property
     def out_dtype(self) -> torch.dtype:
         return DTYPES[self.out if self.is_scaled else self.format]
 
@@ -80,6 +85,10 @@ class Call:
         """What is left without the sizes. A scale of one is a tensor's scale like any other."""
         scales = "tensor" if self.is_scaled and self.scales == "one" else self.scales
         return Call(0, 0, 0, self.format, self.mode, self.layout, scales=scales, out=self.out)
+
+    def without_tf32(self) -> Call:
+        """The call that it is to a card before Ampere, which ignores allow_tf32."""
+        return dataclasses.replace(self, format="f32") if self.format == "tf32" else self
 
     def scale_shapes(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """The shapes of the scales of x (m, k) and of w (n, k)."""

@@ -14,6 +14,7 @@ from typing import Any
 import sweep
 import workloads
 from calls import Call, read_calls, run, seeded_operands, sha256
+from card import CardError, check_card
 
 
 def drawn_calls(seed: int, count: int, swept: bool) -> list[Call]:
@@ -29,6 +30,10 @@ def draw(arguments: argparse.Namespace) -> int:
 
 
 def record(arguments: argparse.Namespace) -> int:
+    try:
+        check_card()
+    except CardError as error:
+        sys.exit(f"digests.py: {error}")
     for call, line in read_calls(arguments.calls):
         try:
             digest = sha256(run(call, seeded_operands(call, line["seed"], "cuda")))

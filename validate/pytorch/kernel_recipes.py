@@ -8,13 +8,26 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import itertools
 import re
+from typing import NamedTuple
 
 from calls import Call
 
 Recipe = dict[str, str | int]
 
 DOT_THREADS = 128
+# cuBLAS's own older kernels, such as volta_fp16_s884gemm_fp16_64x64_sliced1x4_ldg8_f2f_tn. Their
+# source is closed and no card has run them for this project, so their order is found by trial.
+LEGACY = re.compile("(volta|turing|ampere)_")
+# The instruction that a name such as s884gemm stands for: an f32 sum, and m, n and k of 8, 8 and 4.
+UNITS = {"s884gemm": "mma.m8n8k4", "s1688gemm": "mma.m16n8k8"}
+
+
+class Kernel(NamedTuple):
+    name: str
+    block: tuple[int, ...] = (0, 0)  # of threads
+    grid_depth: int = 1  # blocks along z, for each product of the batch
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,8 +49,49 @@ class Launch:
         """Where k is cut then differs from one tile of the output to the next."""
         return "segment_k_on" in self.main
 
+    @property
+    def is_legacy(self) -> bool:
+        return bool(LEGACY.match(self.main))
+
+    @property
+    def slices(self) -> int:
+        """The groups of warps that share each tile of k, each with a sum of its own."""
+        return number(r"sliced1x(\d+)", self.main, 1)
+
     def has(self, kernel: str) -> bool:
         return any(kernel in name for name in self.kernels)
+
+
+@dataclasses.dataclass(frozen=True)
+class Guess:
+    """What a kernel's name leaves open. Only the first field applies to other than legacy ones."""
+
+    tf32_rounding: str = "nearest-even"
+    split_grain: int = 32
+    leftover_tile: int = 0  # the tile of a kernel that takes the leftover first
+    slice_run: int = 32
+    slice_order: str = "in-order"
+    c_join: str = "sum-fused"
+    bias_join: str = "sum-fused"
+
+
+def guesses(launch: Launch) -> list[Guess]:
+    """Every way in which the kernel may work, the likeliest first."""
+    choices: dict[str, tuple[str | int, ...]] = {}
+    if not launch.is_legacy:
+        choices["tf32_rounding"] = "nearest-even", "nearest-away", "toward-zero"
+    else:
+        choices["split_grain"] = 32, 64, 128, 256, 16, 8, 4
+        choices["c_join"] = choices["bias_join"] = "sum-fused", "rounded"
+        if launch.slices == 1:
+            choices["leftover_tile"] = 0, 32, 64, 16
+        else:
+            choices["slice_run"] = (
+                (8, 4, 16, 32, 2, 1) if "sgemm" in launch.main else (32, 16, 8, 64)
+            )
+            choices["slice_order"] = "in-order", "pairwise", "butterfly"
+    combinations = itertools.product(*choices.values())
+    return [Guess(**dict(zip(choices, each, strict=True))) for each in combinations]
 
 
 def number(pattern: str, text: str, default: int = 0) -> int:
@@ -48,6 +102,8 @@ def number(pattern: str, text: str, default: int = 0) -> int:
 def short_name(kernel: str) -> str:
     kernel = re.sub(r"^(std::enable_if<.*?>::type|void) |cutlass::Kernel2?<", "", kernel)
     kernel = re.sub(r"(>\(|\(|, cublas(Gemv|Dot)).*", "", kernel)
+    if LEGACY.match(kernel):  # Its tile of the output may decide its tile of k.
+        return kernel
     if kernel.startswith("nvjet"):
         return re.sub(r"_\d+x\d+_(\d+)x\d+_\d+x\d+_[hv]|_coop.|_[NT]{3}$", "", kernel)
     kernel = re.sub(r"_\d+x\d+_(\d+)x\d+", r"_k\1", kernel)
@@ -56,15 +112,18 @@ def short_name(kernel: str) -> str:
 
 
 @functools.cache
-def summarize(algorithm: str, kernels: tuple[tuple[str, tuple[int, ...]], ...]) -> Launch:
-    """From cuBLASLt's log of an algorithm, and each kernel's name and block."""
-    work = [(short_name(n), b) for n, b in kernels if not re.search("elementwise|scal_", n)]
-    main, block = work[0] if work else ("", ())
+def summarize(algorithm: str, kernels: tuple[Kernel, ...]) -> Launch:
+    """From cuBLASLt's log of an algorithm, which may be empty, and the kernels of the call."""
+    work = [each for each in kernels if not re.search("elementwise|scal_", each.name)]
+    names = [short_name(each.name) for each in work] or [""]
+    main, (_, block, grid_depth) = names[0], work[0] if work else Kernel("")
+    # Where the log says nothing, a legacy kernel's grid has a layer of blocks for each split.
+    unlogged_splits = grid_depth if LEGACY.match(main) and not algorithm else 1
     scheme = re.search(r"REDUCTION_SCHEME_(\w+)", algorithm)
     return Launch(
-        kernels=tuple(name for name, _ in work) or ("",),
+        kernels=tuple(names),
         block=(block[0], block[1]) if re.search("gemvx|gemvNSP", main) else (0, 0),
-        splits=number(r"numSplitsK=(\d+)", algorithm, 1),
+        splits=number(r"numSplitsK=(\d+)", algorithm, unlogged_splits),
         scheme=scheme[1] if scheme else "",
         option=0 if "nvjet" in main else number(r"customOption=(\d+)", algorithm),
     )
@@ -72,6 +131,42 @@ def summarize(algorithm: str, kernels: tuple[tuple[str, tuple[int, ...]], ...]) 
 
 def template_numbers(kernel: str) -> list[int]:
     return [int(word) for word in re.findall(r"\b\d+\b", kernel.partition("<")[2])]
+
+
+def named_unit(call: Call, launch: Launch) -> Recipe:
+    """With tf32, s1688gemm is the instruction that GEMMs use anyway."""
+    units = [unit for word, unit in UNITS.items() if word in launch.main and call.format != "tf32"]
+    return {"unit": units[0]} if units else {}
+
+
+def split_scheme(launch: Launch) -> Recipe:
+    if launch.scheme == "OUTPUT_TYPE":
+        return {"partials": "output"}
+    return {"reduction": "serial"} if launch.scheme == "INPLACE" else {}
+
+
+def legacy(call: Call, launch: Launch, guess: Guess) -> Recipe:
+    recipe = named_unit(call, launch) | split_scheme(launch)
+    if re.search("_[sd]gemm", launch.main):
+        recipe["unit"] = "ffma"
+    elif guess.leftover_tile:
+        recipe.update(leftover="first", tile=guess.leftover_tile)
+    if launch.slices > 1:
+        recipe.update(lanes=launch.slices, lane_run=guess.slice_run)
+    if launch.slices > 2 and guess.slice_order != "in-order":
+        recipe["lane_reduction"] = guess.slice_order
+    if launch.splits > 1:
+        recipe["split_grain"] = guess.split_grain
+        if not launch.scheme and not launch.has("splitKreduce"):
+            recipe["reduction"] = "serial"
+    # In f32 and f64 the sum has the output's format already.
+    if call.out_dtype.itemsize < 4:
+        takes_c = call.mode == "add" or call.bias_goes_as_c
+        if takes_c and guess.c_join == "rounded":
+            recipe["c_join"] = "rounded"
+        elif call.has_bias and not takes_c and guess.bias_join == "rounded":
+            recipe["bias_join"] = "rounded"
+    return recipe
 
 
 def nvjet(call: Call, launch: Launch) -> Recipe:
@@ -82,13 +177,11 @@ def nvjet(call: Call, launch: Launch) -> Recipe:
 
 
 def cutlass(call: Call, launch: Launch) -> Recipe:
-    recipe: Recipe = {}
+    recipe = named_unit(call, launch) | split_scheme(launch)
     if "simt" in launch.main:
         recipe["unit"] = "ffma"
     else:
         recipe.update(leftover="first", tile=number(r"_k(\d+)", launch.main, 32))
-    if "s1688gemm" in launch.main and call.format != "tf32":
-        recipe["unit"] = "k8"
     if re.search("simt|75_.*_f16_|d884|80_tensorop_s1688gemm.*align1", launch.main):
         recipe.update(c_join="addend-fused", bias_join="addend-fused")
     if launch.splits > 1:
@@ -97,10 +190,6 @@ def cutlass(call: Call, launch: Launch) -> Recipe:
         recipe["split_grain"] = per_line // 8
         if call.layout != "tn":
             recipe["aligned_grain"] = per_line
-    if launch.scheme == "OUTPUT_TYPE":
-        recipe["partials"] = "output"
-    elif launch.scheme == "INPLACE":
-        recipe["reduction"] = "serial"
     return recipe
 
 
@@ -187,19 +276,24 @@ FAMILIES = {
 }
 
 
-def recipe(call: Call, launch: Launch) -> str:
-    """The unit, and the parameters that differ from the plan named chain.
-
-    A kernel of no known family is guessed to be one chain for each split.
-    """
+def known_family(call: Call, launch: Launch) -> Recipe:
+    """A kernel of no known family is guessed to be one chain for each split."""
     family = next((f for name, f in FAMILIES.items() if re.search(name, launch.main)), None)
-    found = family(call, launch) if family else {}
+    recipe = family(call, launch) if family else {}
+    if launch.has("splitKreduce"):
+        recipe["c_join"] = "addend-fused"
+        recipe["bias_join"] = "addend-fused" if "nvjet" in launch.main else "rounded"
+    if launch.has("epilogue::impl"):
+        recipe["bias_join"] = "rounded"
+    return recipe
+
+
+def recipe(call: Call, launch: Launch, guess: Guess) -> str:
+    """The unit, and the parameters that differ from the plan named chain."""
+    found = legacy(call, launch, guess) if launch.is_legacy else known_family(call, launch)
+    unit = str(found.pop("unit", "matrix"))
     if launch.splits > 1:
         found["splits"] = launch.splits
-    if launch.has("splitKreduce"):
-        found["c_join"] = "addend-fused"
-        found["bias_join"] = "addend-fused" if "nvjet" in launch.main else "rounded"
-    if launch.has("epilogue::impl"):
-        found["bias_join"] = "rounded"
-    unit = str(found.pop("unit", "matrix"))
+    if call.format == "tf32" and unit != "ffma" and guess.tf32_rounding != "nearest-even":
+        found["tf32_rounding"] = guess.tf32_rounding
     return " ".join([unit, *(f"{name}={value}" for name, value in sorted(found.items()))])

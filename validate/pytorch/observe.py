@@ -17,15 +17,13 @@ from typing import Any
 import torch
 
 from calls import DTYPES, Call, Operands, run
-from kernel_recipes import Launch, summarize
+from kernel_recipes import Kernel, Launch, summarize
 
 RELAXED_CAPTURE = 2
 KERNEL_NODE = 0
 LOG_TRACE = 2
 MAX_NODES = 64
-
-
-Kernel = tuple[str, tuple[int, ...]]  # its name and its block of threads
+OLDEST_DRIVER = (12, 3)  # It brought cuFuncGetName and cuKernelGetName.
 
 
 class KernelNode(ctypes.Structure):
@@ -80,30 +78,30 @@ class Observer:
         if status := getattr(self.driver, function)(*arguments):
             raise OSError(f"{function} failed with CUDA error {status}")
 
-    def _kernel(self, node: ctypes.c_void_p) -> Kernel:
+    def _kernel(self, node: ctypes.c_void_p, batch: int) -> Kernel:
         found, name = KernelNode(), ctypes.c_char_p()
         self._driver("cuGraphKernelNodeGetParams_v2", node, ctypes.byref(found))
         if found.function:
             self._driver("cuFuncGetName", ctypes.byref(name), ctypes.c_void_p(found.function))
         else:
             self._driver("cuKernelGetName", ctypes.byref(name), ctypes.c_void_p(found.kernel))
-        return readable(name.value), tuple(found.block)
+        return Kernel(readable(name.value), tuple(found.block), max(found.grid[2] // batch, 1))
 
-    def _kernels(self, graph: ctypes.c_void_p) -> tuple[Kernel, ...]:
+    def _kernels(self, graph: ctypes.c_void_p, batch: int) -> tuple[Kernel, ...]:
         nodes, count = (ctypes.c_void_p * MAX_NODES)(), ctypes.c_size_t(MAX_NODES)
         self._driver("cuGraphGetNodes", graph, nodes, ctypes.byref(count))
         kernels, kind = [], ctypes.c_int()
         for node in map(ctypes.c_void_p, nodes[: count.value]):
             self._driver("cuGraphNodeGetType", node, ctypes.byref(kind))
             if kind.value == KERNEL_NODE:
-                kernels.append(self._kernel(node))
+                kernels.append(self._kernel(node, batch))
         return tuple(kernels)
 
     def logged_algorithm(self) -> str:
         found = re.search(rb"algo=\[([^\]]*)\]", b" ".join(self.log))
         return found[1].decode() if found else ""
 
-    def capture(self, work: Callable[[], object]) -> Launch:
+    def capture(self, work: Callable[[], object], batch: int) -> Launch:
         self.log.clear()
         graph = ctypes.c_void_p()
         self._driver("cuStreamBeginCapture_v2", self.stream, RELAXED_CAPTURE)
@@ -111,7 +109,7 @@ class Observer:
             work()
         finally:
             self._driver("cuStreamEndCapture", self.stream, ctypes.byref(graph))
-        kernels = self._kernels(graph)
+        kernels = self._kernels(graph, batch)
         self._driver("cuGraphDestroy", graph)
         return summarize(self.logged_algorithm(), kernels)
 
@@ -140,4 +138,4 @@ class Observer:
             x.scale_b = self._view(
                 torch.float32, shape_w, "t" if call.scales == "1x128" else "n"
             ).t()
-        return self.capture(lambda: run(call, x, out))
+        return self.capture(lambda: run(call, x, out), call.batch)

@@ -14,11 +14,10 @@ from pathlib import Path
 from typing import Any
 
 import kernel_recipes
-import witness
+import table_text
 from calls import Call, read_calls, seeded_operands, sha256
-from kernel_recipes import Launch
-from replay import run_recipe
-from table_text import table_text
+from kernel_recipes import Kernel, Launch
+from replay import as_run_on, distinct_recipes, run_recipe
 
 MOST_SPLITS = 132
 MOST_SPLITS_IN_PLACE = 16
@@ -26,10 +25,10 @@ LANES = (2, 4, 8, 16, 32, 64, 128)
 
 
 def launches(names: list[str]) -> Iterator[Launch]:
-    launch = kernel_recipes.summarize("", tuple((name, (0, 0)) for name in names))
+    launch = kernel_recipes.summarize("", tuple(Kernel(name) for name in names))
     if launch.has("splitKreduce"):
         counts, schemes = range(2, MOST_SPLITS + 1), ["COMPUTE_TYPE", "OUTPUT_TYPE"]
-    elif launch.has("cutlass") or launch.has("sm80_xmma"):
+    elif launch.has("cutlass") or launch.has("sm80_xmma") or launch.is_legacy:
         counts, schemes = range(1, MOST_SPLITS_IN_PLACE + 1), ["INPLACE"]
     else:
         counts, schemes = range(1, 2), [""]
@@ -39,20 +38,16 @@ def launches(names: list[str]) -> Iterator[Launch]:
         yield Launch(launch.kernels, (lanes, lanes), splits, scheme, option)
 
 
-def distinct_recipes(device: str, call: Call, names: list[str]) -> list[str]:
-    """The first of each group that adds a witness's operands alike."""
-    corner, operands = witness.corner_operands(call, 0)
-    found: dict[str, str] = {}
-    for recipe in dict.fromkeys(kernel_recipes.recipe(call, launch) for launch in launches(names)):
-        found.setdefault(sha256(run_recipe(device, recipe, corner, operands)), recipe)
-    return list(found.values())
-
-
-def matching_recipes(call: Call, record: dict[str, Any]) -> list[str]:
+def matching_plans(call: Call, record: dict[str, Any]) -> list[tuple[str, Launch]]:
+    """The recipes that give the digest, each with a launch that has it."""
     device, operands = record["device"], seeded_operands(call, record["seed"], "cpu")
+    candidates: dict[str, Launch] = {}
+    for launch in launches(record["kernels"]):
+        for guess in kernel_recipes.guesses(launch):
+            candidates.setdefault(kernel_recipes.recipe(call, launch, guess), launch)
     return [
-        recipe
-        for recipe in distinct_recipes(device, call, record["kernels"])
+        (recipe, candidates[recipe])
+        for recipe in distinct_recipes(device, call, candidates)
         if sha256(run_recipe(device, recipe, call, operands)) == record["sha256"]
     ]
 
@@ -60,25 +55,23 @@ def matching_recipes(call: Call, record: dict[str, Any]) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("calls", type=Path, help="JSON lines, as in recordings/gemms")
-    parser.add_argument("-o", "--output", required=True, type=Path)
-    parser.add_argument("--alias", action="append", default=[], help="another name of the card")
-    parser.add_argument("--like", default="", help="the card whose table is to fill the gaps")
+    table_text.add_options(parser)
     arguments = parser.parse_args()
     calls = read_calls(arguments.calls)
     cards = {(record["device"], f"PyTorch {record['torch']}") for _, record in calls}
     if len(cards) != 1:
         parser.error(f"the calls must be of one card and version, not of {len(cards)}")
-    lines = []
-    for call, record in calls:
-        recipes = matching_recipes(call, record)
-        if len(recipes) != 1:
-            print(f"{len(recipes)} orders give {call.record()}", flush=True)
-        if recipes:
-            plan = f"{'recorded' if len(recipes) == 1 else 'inferred'} {recipes[0]}"
-            lines.append((dataclasses.replace(call, m=0), {call.m: plan}))
     ((device, library),) = cards
-    names = [device, *arguments.alias]
-    arguments.output.write_text(table_text(names, library, lines, arguments.like))
+    lines = []
+    for asked, record in calls:
+        call = as_run_on(device, asked)
+        found = matching_plans(call, record)
+        if len(found) != 1:
+            print(f"{len(found)} orders give {call.record()}", flush=True)
+        if found:
+            plan = table_text.plan_text("recorded" if len(found) == 1 else "inferred", *found[0])
+            lines.append((dataclasses.replace(call, m=0), {call.m: plan}))
+    table_text.write(arguments, device, library, lines)
     print(f"{len(lines)} of {len(calls)} calls written to {arguments.output}")
 
 

@@ -2,25 +2,46 @@
 
 from __future__ import annotations
 
+import argparse
+import dataclasses
 import itertools
+import shlex
 import string
+import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import TypeVar
 
 from calls import Call
+from kernel_recipes import Launch
 
 VERSION = 1
 Item = TypeVar("Item")
 
-# Each call, whose free sizes are 0, and for each of its points the evidence, then the recipe.
+# Each call, whose free sizes are 0, and for each of its points the text of a plan.
 Lines = Iterable[tuple[Call, Mapping[int, str]]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Card:
+    """The head of a table."""
+
+    names: Sequence[str]
+    library: str
+    like: str = ""
+    comments: Sequence[str] = ()
+
+
+def plan_text(evidence: str, recipe: str, launch: Launch) -> str:
+    """What matters of a kernel's template arguments is in the recipe."""
+    kernels = " + ".join(name.partition("<")[0] for name in launch.kernels)
+    return f"{evidence} {recipe}: {kernels}"
 
 
 def kind_text(call: Call) -> str:
     kind = call.kind
-    # With one column, or one k, PyTorch passes a bias as C.
-    mode = "add" if kind.mode == "bias" and 1 in (call.n, call.k) else kind.mode
+    mode = "add" if call.bias_goes_as_c else kind.mode
     parts = [kind.format, mode, kind.layout]
     return "/".join(parts + ([kind.scales, kind.out] if kind.is_scaled else []))
 
@@ -46,7 +67,7 @@ def most_used_first(uses: Iterable[Item]) -> dict[Item, int]:
     return {item: number for number, (item, _) in enumerate(Counter(uses).most_common())}
 
 
-def table_text(names: Iterable[str], library: str, lines: Lines, like: str = "") -> str:
+def table_text(card: Card, lines: Lines) -> str:
     """Kinds of call, and then sizes, that had the same runs share a line."""
     kinds = defaultdict(list)
     for call, plans in lines:
@@ -58,9 +79,9 @@ def table_text(names: Iterable[str], library: str, lines: Lines, like: str = "")
 
     point_lists = most_used_first(points for _, points, _ in shared)
     plans_used = most_used_first(plan for _, _, runs in shared for _, plan in runs)
-    text = [f"tcemu-cublas-table {VERSION}", *(f"name {name}" for name in names)]
-    text += [f"like {like}"] if like else []
-    text += [f"library {library}", "# Written by validate/cublas. See docs/plans.md."]
+    text = [f"tcemu-cublas-table {VERSION}", *(f"name {name}" for name in card.names)]
+    text += [f"like {card.like}"] if card.like else []
+    text += [f"library {card.library}", *(f"# {comment}" for comment in card.comments)]
     text += [f"plan {plan}" for plan in plans_used]
     text += ["points " + " ".join(map(str, points)) for points in point_lists]
     in_order = sorted(shared, key=lambda key: (key[0], min(shared[key])))
@@ -72,3 +93,31 @@ def table_text(names: Iterable[str], library: str, lines: Lines, like: str = "")
             all_sizes = " ".join(map(sizes_text, sorted(shared[key])))
             text.append(f"{point_lists[points]} {coded} {all_sizes}")
     return "\n".join(text) + "\n"
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", required=True, type=Path)
+    parser.add_argument("--alias", action="append", default=[], help="another name of the card")
+    parser.add_argument("--like", default="", help="the card whose table is to fill the gaps")
+
+
+def write(
+    options: argparse.Namespace,
+    device: str,
+    library: str,
+    lines: Lines,
+    earlier_commands: Sequence[list[str]] = (),
+) -> None:
+    """The table says how it is remade: by the earlier commands, and then this script's own."""
+    commands = [*earlier_commands, [Path(sys.argv[0]).name, *sys.argv[1:]]]
+    comments = [
+        "The plans that cuBLAS chose on this card. docs/plans.md describes the text.",
+        "To read it in words: tcemu cublas --plan-table THIS_FILE [MxNxK KIND | --dump]",
+        "It is generated, so do not edit it. To remake it, from the project's root:",
+        *(
+            " ".join(f"python validate/pytorch/{shlex.join(each)}".splitlines())
+            for each in commands
+        ),
+    ]
+    card = Card([device, *options.alias], library, options.like, comments)
+    options.output.write_text(table_text(card, lines), "utf-8")

@@ -65,10 +65,14 @@ def corner_shape(call: Call) -> tuple[int, int]:
     return min(call.m, 4 if call.n >= PERIOD else PERIOD), min(call.n, PERIOD)
 
 
-def corner_operands(call: Call, seed: int) -> tuple[Call, Operands]:
+def corner_call(call: Call) -> Call:
     """The call that computes the corner alone."""
     m, n = corner_shape(call)
-    small = dataclasses.replace(call, m=m, n=n, batch=1)
+    return dataclasses.replace(call, m=m, n=n, batch=1)
+
+
+def corner_operands(call: Call, seed: int) -> tuple[Call, Operands]:
+    small = corner_call(call)
     return small, operands(small, seed, "cpu")
 
 

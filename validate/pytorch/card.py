@@ -1,0 +1,93 @@
+"""What a recorder needs of the card's machine, checked before it starts."""
+
+from __future__ import annotations
+
+import ctypes
+import dataclasses
+import re
+
+import torch
+
+Version = tuple[int, int]
+
+TURING, BLACKWELL = (7, 5), (10, 0)
+OLDEST_TORCH = "2.7"  # It brought allow_fp16_accumulation.
+# CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR
+CAPABILITY_ATTRIBUTES = (75, 76)
+
+
+class CardError(Exception):
+    """The machine cannot record. The message has a line for each thing to put right."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Card:
+    name: str
+    capability: Version
+    driver: Version  # the newest CUDA release that the driver supports
+
+
+def dotted(version: Version) -> str:
+    return ".".join(map(str, version))
+
+
+def ask_driver() -> Card:
+    """Asks the driver itself, since a PyTorch that does not suit the card sees none."""
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError as error:
+        raise CardError(f"no NVIDIA driver found ({error})") from None
+    device, release, major, minor = (ctypes.c_int() for _ in range(4))
+    if status := driver.cuInit(0) or driver.cuDeviceGet(ctypes.byref(device), 0):
+        raise CardError(f"no NVIDIA GPU found (CUDA error {status})")
+    name = ctypes.create_string_buffer(128)
+    driver.cuDeviceGetName(name, len(name), device)
+    driver.cuDriverGetVersion(ctypes.byref(release))
+    for part, attribute in zip((major, minor), CAPABILITY_ATTRIBUTES, strict=True):
+        driver.cuDeviceGetAttribute(ctypes.byref(part), attribute, device)
+    newest = release.value // 1000, release.value % 1000 // 10
+    return Card(name.value.decode(), (major.value, minor.value), newest)
+
+
+def runs_on(target: str, capability: Version) -> bool:
+    """Machine code (sm_80) serves its own generation from there on. PTX (compute_80) serves all."""
+    kind, major, minor = re.match(r"([a-z]+)_(\d+)(\d)", target).groups()
+    built = int(major), int(minor)
+    return built <= capability and (kind == "compute" or built[0] == capability[0])
+
+
+def unsuitable_build(card: Card) -> str | None:
+    """What keeps this build of PyTorch from running on the card."""
+    if torch.version.cuda is None:
+        return "was built without CUDA"
+    if int(torch.version.cuda.split(".")[0]) > card.driver[0]:
+        return f"is for CUDA {torch.version.cuda}, and the driver for {dotted(card.driver)}"
+    if not torch.cuda.is_available():
+        return "cannot start CUDA"
+    if not any(runs_on(target, card.capability) for target in torch.cuda.get_arch_list()):
+        return f"has no kernels for compute capability {dotted(card.capability)}"
+    return None
+
+
+def suitable_wheel(card: Card) -> str:
+    """Since PyTorch 2.11, only cu126 has Volta's kernels. It runs on any driver of CUDA 12."""
+    if card.capability < TURING or (card.driver < (13, 0) and card.capability < BLACKWELL):
+        return "its cu126 wheel"
+    return "a wheel that suits the card and the driver"
+
+
+def check_card(oldest_driver: Version = (0, 0)) -> Card:
+    """Raises CardError. It starts CUDA, so the process must not fork afterwards."""
+    card, problems = ask_driver(), []
+    if card.driver < oldest_driver:
+        problems.append(
+            f"the driver supports CUDA {dotted(card.driver)}, and only one of "
+            f"{dotted(oldest_driver)} or later tells the names of kernels: update it"
+        )
+    if torch.__version__ < OLDEST_TORCH:
+        problems.append(f"PyTorch {torch.__version__} is too old: install {OLDEST_TORCH} or later")
+    if reason := unsuitable_build(card):
+        problems.append(f"PyTorch {torch.__version__} {reason}: install {suitable_wheel(card)}")
+    if problems:
+        raise CardError("\n  ".join([f"cannot record on this {card.name}:", *problems]))
+    return card
