@@ -28,7 +28,6 @@ static const struct tf32_habit {
 } tf32_habits[] = {
     {"ampere", TCEMU_NEAREST_AWAY, "tf32 ties go away from zero (pytorch issues 53635, 153698)"},
     {"ada", TCEMU_NEAREST_AWAY, "tf32 ties go away from zero, as in CUTLASS below sm_90"},
-    {"orin", TCEMU_NEAREST_AWAY, "tf32 ties go away from zero, as in CUTLASS below sm_90"},
     {"cdna3", TCEMU_TOWARD_ZERO, "hipBLASLt truncates to tf32 (rocm-libraries pull request 9176)"}};
 
 /* One call, and the choice as it takes shape. */
@@ -118,8 +117,9 @@ static void apply_tf32_habit(request *self)
     if (self->call.kind.format != TCEMU_TF32 || self->recipe.evidence != TCEMU_ASSUMED ||
         *rounding != tcemu_chain_plan.inputs.tf32_rounding)
         return;
+    const tcemu_model *model = self->library->model;
     for (size_t i = 0; i < TCEMU_COUNT(tf32_habits); i++) {
-        if (strcmp(tf32_habits[i].model, self->library->model->name) == 0) {
+        if (strcmp(tf32_habits[i].model, model->like ? model->like : model->name) == 0) {
             *rounding = tf32_habits[i].rounding;
             note(self, "; ", tf32_habits[i].source);
         }
