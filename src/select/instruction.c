@@ -122,6 +122,12 @@ tcemu_status tcemu_find_for_data(tcemu_resolution *self, tcemu_error *error)
     if (status == TCEMU_OK || !self->has_operands || (self->asked[0] && self->asked[1]))
         return status;
 
+    /* Plain numbers are not bound to f64, for which a GPU has one accumulator at most. */
+    const tcemu_format halves[] = {TCEMU_F16, TCEMU_F16};
+    if (self->is_plain[0] && self->is_plain[1] && !self->asked[0] && !self->asked[1] &&
+        tcemu_find_for_formats(self, name, halves, found, NULL) == TCEMU_OK)
+        return TCEMU_OK;
+
     /* The name settles the formats, and the data is rounded to them. But data in a block format
      * goes to a unit of another format only if the name says so. */
     if (name && tcemu_find_for_formats(self, name, self->asked, found, NULL) == TCEMU_OK &&

@@ -220,3 +220,51 @@ def test_torch_is_imported_only_when_asked_for():
     program = "import sys, tcemu; tcemu.dot([1], [1]); sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", program], check=True)
     assert callable(tcemu.torch.emulate)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"a": np.array([[1e5, 1.0]])},
+        {"b": np.float32([[1, 1], [-7e4, 1]]).T},
+        {"a": [[70000, 1]]},
+        {"a": torch.tensor([[1e5, 1]], dtype=torch.bfloat16), "instruction": "mma"},
+        {"a": [[1e5, 1]], "b": np.eye(2, dtype=np.float16), "gpu": "h100"},
+        {"a": [[0.5, 1]], "b": np.eye(2, dtype=np.int8), "gpu": "h100"},
+        {"c": 1e300},
+        {"bias": [1e39, 0]},
+        {"alpha": 1e39},
+    ],
+)
+def test_a_format_that_nobody_asked_for_does_not_overflow(arguments):
+    with pytest.raises(ValueError, match=r"does not fit (f16|f32|s8).*(in_format|acc_format)"):
+        tcemu.matmul(**{"a": np.ones((1, 2)), "b": np.eye(2), **arguments})
+
+
+def test_a_format_that_was_asked_for_overflows():
+    assert tcemu.dot([1e5], [1], in_format="f16") == np.inf
+    assert tcemu.dot([1], [1], 1e300, acc_format="f32") == np.inf
+
+
+@pytest.mark.parametrize("gpu", ["v100", "t4", "rx7900"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_library_keeps_wide_data_where_the_matrix_unit_cannot(gpu, dtype):
+    x = dtype([[100000.1]])
+    assert_same_bits(tcemu.matmul(x, x, gpu=gpu, plan="cublas"), x * x)
+
+
+@pytest.mark.parametrize(
+    ("gpu", "instruction", "name"),
+    [("b200", "mma", "nvfp4"), ("b200", "mma", "mxfp8"), ("h100", None, "mxfp8")],
+)
+def test_a_block_format_that_the_instruction_lacks_is_refused(gpu, instruction, name):
+    a = np.ones((8, 64), np.float32)
+    with pytest.raises(tcemu.UnsupportedError, match="no block-scaled instruction"):
+        tcemu.matmul(a, a.T, gpu=gpu, instruction=instruction, in_format=name)
+
+
+def test_quantised_operands_do_not_slip_onto_an_f16_unit():
+    a = np.ones((8, 64), np.float32)
+    operands = tcemu.quantize(a, "nvfp4"), tcemu.quantize(a.T, "nvfp4", axis=-2)
+    with pytest.raises(tcemu.UnsupportedError, match="e2m1"):
+        tcemu.matmul(*operands, gpu="b200", instruction="mma")
