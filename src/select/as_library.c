@@ -122,7 +122,9 @@ static tcemu_status choose_scalar_part(tcemu_resolution *self, tcemu_plan *plan,
 static bool takes_bf16_alternate(const tcemu_resolution *self)
 {
     const tcemu_request *request = &self->request;
-    return request->bf16_alternate && strcmp(self->choice.model->name, "cdna2") == 0 &&
+    const tcemu_model *model = self->choice.model;
+    return request->bf16_alternate &&
+           strcmp(model->like ? model->like : model->name, "cdna2") == 0 &&
            self->stored[0] == TCEMU_F16 && self->stored[1] == TCEMU_F16 && !self->asked[0] &&
            !self->asked[1] && !request->unit && !request->instruction;
 }

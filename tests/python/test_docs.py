@@ -93,7 +93,7 @@ def run_c(block, place):
     if "<tcemu/oracle.h>" in block.body:
         libraries = ["-ltcemu_oracle", *libraries, "-lmpfr", "-lgmp"]
     for command in (
-        ["cc", "-std=c11", "-Wall", "-Werror", "-Iinclude", "example.c", *libraries],
+        ["cc", "-std=c11", "-Wall", "-Wextra", "-Werror", "-Iinclude", "example.c", *libraries],
         ["./a.out"],
     ):
         result = run(*command)

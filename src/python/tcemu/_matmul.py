@@ -223,10 +223,12 @@ def matmul(
         instruction: A name from `tcemu.model(gpu).instructions`, or a part of one, such as "mma".
             By default, the one that the vendor's GEMMs use for the formats.
         in_format: The format that `a` and `b` are rounded to, or a pair. By default their own,
-            except that f32 becomes tf32, or f16 on a GPU without it. A block format, such as
-            "nvfp4", quantises them along k. They may also come from `tcemu.quantize`.
+            except that f32 becomes tf32, or f16 on a GPU without it, and a value that would
+            then overflow is refused. A block format, such as "nvfp4", quantises them along k. They
+            may also come from `tcemu.quantize`.
         acc_format: The accumulator's format.
-        out_format: The format that the result is rounded to.
+        out_format: The format that the result is rounded to. By default the accumulator's, or with
+            the "cublas" plan, that of 16-bit inputs.
         unit: A unit to use in place of the GPU's instruction.
         plan: What is done around the instruction: a Plan, its text, or "cublas" for the one that
             the card's library gives this call.
