@@ -4,7 +4,6 @@
 #include "io/interpret.h"
 #include "io/operand.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <strings.h>
 
@@ -149,22 +148,14 @@ cli_losses cli_count_losses(const io_tensor *tensor, tcemu_format format)
 void cli_note_losses(cli_call *call, const char *name, cli_losses losses, size_t count,
                      tcemu_format format)
 {
-    tcemu_error details = {""};
+    tcemu_phrase details = {""};
     if (losses.overflowed)
-        tcemu_error_append(&details, ", %zu from beyond its range", losses.overflowed);
+        tcemu_phrase_add(&details, ", %zu from beyond its range", losses.overflowed);
     if (losses.underflowed)
-        tcemu_error_append(&details, ", %zu too small for it", losses.underflowed);
+        tcemu_phrase_add(&details, ", %zu too small for it", losses.underflowed);
     if (losses.rounded)
         cli_note(call, "%s: %zu of %zu values rounded to %s%s", name, losses.rounded, count,
-                 tcemu_format_names[format], details.message);
-}
-
-cli_bits_text cli_bits(tcemu_format format, uint64_t code)
-{
-    cli_bits_text bits;
-    snprintf(bits.text, sizeof bits.text, "0x%0*" PRIx64, 2 * tcemu_formats[format].bytes % 17,
-             code);
-    return bits;
+                 tcemu_format_names[format], details.text);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): one level for each axis. */
@@ -172,7 +163,7 @@ static json_t *nested(const io_tensor *tensor, int axis, size_t *index, bool bit
 {
     if (axis == tensor->rank) {
         size_t i = (*index)++;
-        return bits ? json_string(cli_bits(tensor->format, io_tensor_word(tensor, i)).text)
+        return bits ? json_string(tcemu_code_text(tensor->format, io_tensor_word(tensor, i)).text)
                     : io_json_number(io_tensor_value(tensor, i));
     }
     json_t *list = json_array();

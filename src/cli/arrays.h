@@ -37,10 +37,4 @@ void cli_note_losses(cli_call *call, const char *name, cli_losses losses, size_t
 /* {"format", "shape"}, and with `values`, {"values", "bits"} as nested lists. */
 json_t *cli_tensor_json(const io_tensor *tensor, bool values);
 
-/* A code in hex, with as many digits as the format's storage has: cli_bits(...).text. */
-typedef struct cli_bits_text {
-    char text[24];
-} cli_bits_text;
-cli_bits_text cli_bits(tcemu_format format, uint64_t code);
-
 #endif

@@ -41,14 +41,12 @@ static tcemu_status load(cli_call *call, const convert_options *options, io_tens
     TCEMU_TRY(cli_load_tensor(call, call->operands.items[0], tensor));
     tcemu_format own = (*tensor)->format;
     tcemu_format stated = TCEMU_NO_FORMAT;
-    if (own && options->in) {
-        tcemu_format_parse(options->in, &stated, NULL);
-        if (stated != own)
-            return IO_FAIL(call->error,
-                           "%s: holds %s, and --in is for untyped files. --to names the format to "
-                           "convert to",
-                           (*tensor)->name, (*tensor)->is_text ? "text" : tcemu_format_names[own]);
-    }
+    if (own && options->in &&
+        (tcemu_format_parse(options->in, &stated, NULL) != TCEMU_OK || stated != own))
+        return IO_FAIL(call->error,
+                       "%s: holds %s, and --in is for untyped files. --to names the format to "
+                       "convert to",
+                       (*tensor)->name, (*tensor)->is_text ? "text" : tcemu_format_names[own]);
     TCEMU_TRY(cli_interpret(
         call, *tensor, (cli_reading){.stated = options->in, .option = "--in", .stating = "--in"}));
     return options->transpose ? io_tensor_transpose(*tensor, call->error) : TCEMU_OK;

@@ -38,7 +38,7 @@ static void print_bits(const io_tensor *tensor)
 {
     size_t count = io_tensor_count(tensor);
     for (size_t i = 0; i < count; i++)
-        printf("%s%s", cli_bits(tensor->format, io_tensor_word(tensor, i)).text,
+        printf("%s%s", tcemu_code_text(tensor->format, io_tensor_word(tensor, i)).text,
                io_text_after(tensor, i, " "));
 }
 

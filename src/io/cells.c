@@ -27,7 +27,7 @@ static const char *parse_number(char *text, io_cell *cell)
     char *end = NULL;
     errno = 0;
     cell->value = strtod(text, &end);
-    if (strstr(text, "..."))
+    if (*end && strstr(text, "..."))
         return "stands for numbers that were left out: save the whole array, as numpy.save does";
     if (*end && isdigit((unsigned char)*digits) && !end[strspn(end, IO_DIGITS ".,;' \t-")])
         return "is not one number: use one kind of separator, no thousands separators, and "
@@ -69,8 +69,12 @@ io_cell io_read_cell(const char **next, const char *stops)
 {
     io_cell cell = {.start = *next,
                     .fault = "is an empty cell: write 0 or nan, or remove an empty row"};
-    for (bool quoted = false; **next && **next != '\n' && (quoted || !strchr(stops, **next));)
-        quoted ^= *(*next)++ == '"';
+    char ends[16] = "\"\n";
+    strncat(ends, stops, sizeof ends - 3);
+    for (*next += strcspn(*next, ends); **next == '"'; *next += strcspn(*next, ends)) {
+        *next += 1 + strcspn(*next + 1, "\"\n");
+        *next += **next == '"';
+    }
     cell.end = *next;
     trim(&cell);
     cell.quoted =

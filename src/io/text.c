@@ -18,8 +18,8 @@ static bool starts_with(const char *text, const char *prefix)
 /* Makes line ends LF, and typographic signs ASCII. Within a number, a no-break space stays. */
 static void simplify(char *text)
 {
-    char *out = text;
-    for (const char *in = text; *in; in++) {
+    char *out = text + strcspn(text, "\r\x1A\xE2\xC2");
+    for (const char *in = out; *in; in++) {
         if (starts_with(in, MINUS_SIGN)) {
             *out++ = '-';
             in += 2;
@@ -114,19 +114,9 @@ tcemu_status io_text_read(FILE *stream, io_tensor *tensor, tcemu_error *error)
     return status;
 }
 
-io_value_text io_value(double value, bool hex)
+tcemu_phrase io_value(double value, bool hex)
 {
-    io_value_text shown;
-    if (hex) {
-        snprintf(shown.text, sizeof shown.text, "%a", value);
-        return shown;
-    }
-    for (int digits = 15; digits <= 17; digits++) {
-        snprintf(shown.text, sizeof shown.text, "%.*g", digits, value);
-        if (strtod(shown.text, NULL) == value)
-            break;
-    }
-    return shown;
+    return hex ? tcemu_phrase_of("%a", value) : tcemu_shortest(value);
 }
 
 const char *io_text_after(const io_tensor *tensor, size_t index, const char *separator)
@@ -144,7 +134,7 @@ void io_text_write(FILE *stream, const io_tensor *tensor, char separator, bool h
     const char between[] = {separator, '\0'};
     size_t count = io_tensor_count(tensor);
     for (size_t i = 0; i < count && !ferror(stream); i++) {
-        io_value_text value = io_value(io_tensor_value(tensor, i), hex);
+        tcemu_phrase value = io_value(io_tensor_value(tensor, i), hex);
         fputs(value.text, stream);
         if (i == 0 && separator != ' ' && strcmp(value.text, "0") == 0)
             fputs(".0", stream); /* A first row of 0, 1, 2 is not to pass for column labels. */

@@ -2,6 +2,7 @@
 #ifndef TCEMU_IO_TEXT_H
 #define TCEMU_IO_TEXT_H
 
+#include "base/text.h"
 #include "io/tensor.h"
 
 #include <stdio.h>
@@ -18,9 +19,6 @@ void io_text_write(FILE *stream, const io_tensor *tensor, char separator, bool h
 const char *io_text_after(const io_tensor *tensor, size_t index, const char *separator);
 
 /* A value as a hex float, or in the fewest digits that give the same f64: io_value(x, hex).text. */
-typedef struct io_value_text {
-    char text[32];
-} io_value_text;
-io_value_text io_value(double value, bool hex);
+tcemu_phrase io_value(double value, bool hex);
 
 #endif

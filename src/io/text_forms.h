@@ -7,7 +7,7 @@
 #include "io/tensor.h"
 
 /* A row to a line, perhaps with headings and labels. */
-tcemu_status io_read_rows(const char *text, io_values *values, io_tensor *tensor,
+tcemu_status io_read_rows(const char *content, io_values *values, io_tensor *tensor,
                           tcemu_error *error);
 
 /* Numbers in brackets, as NumPy, PyTorch, JSON and MATLAB write them. */

@@ -30,7 +30,8 @@ typedef struct row_reader {
     survey first_row, heading; /* The heading is the last one. */
     bool has_labels;           /* The first cell of each row is one. */
     io_values *values;
-    size_t rows, columns, digits_only, bare_commas;
+    size_t rows, columns, digits_only;
+    size_t bare_commas;     /* Between digits and outside quotes: a mark or a separator. */
     io_cell corner, marked; /* The first cell, and the first with a decimal mark. */
     bool column_counts_up, column_is_whole;
     bool mark_is_decimal; /* Some number's cannot be a thousands separator. */
@@ -163,15 +164,19 @@ static bool find_first_row(row_reader *text)
     return text->first_row.end;
 }
 
-/* Tabs that line columns up differ in number from row to row, and those of a table do not. */
-static void check_tabs(row_reader *text)
+/* Tabs that only line columns up differ in number from row to row, and do not indent single rows.
+ * Any others part cells as commas do, so that an empty cell is seen. */
+static bool are_tabs_blanks(text_line first)
 {
-    for (text_line line = text->first_line; *text->separator == '\t' && next_line(&line);)
-        if (!text->has_labels && line.tabs != text->first_line.tabs &&
-            line.start + strspn(line.start, BLANKS) < line.end)
-            text->separator = BLANKS;
-    text->first_row = survey_line(text->first_line, text->separator);
-    text->columns = text->first_row.end - text->first_row.margin - text->has_labels;
+    bool differ = false;
+    for (text_line line = first; next_line(&line);) {
+        if (line.start + strspn(line.start, BLANKS) == line.end)
+            continue;
+        if (strspn(line.start, "\t") != strspn(first.start, "\t"))
+            return false;
+        differ |= line.tabs != first.tabs;
+    }
+    return differ;
 }
 
 static size_t skip_headings(row_reader *text)
@@ -207,6 +212,9 @@ static tcemu_status read_value(row_reader *text, const io_cell *cell, tcemu_erro
 {
     TCEMU_TRY(io_values_add(text->values, cell, error));
     text->digits_only += cell->digits_only;
+    text->bare_commas += cell->mark == ','
+                             ? !cell->quoted
+                             : *cell->end == ',' && isdigit((unsigned char)cell->end[1]);
     if (!cell->mark)
         return TCEMU_OK;
     text->marked = text->marked.mark ? text->marked : *cell;
@@ -220,7 +228,6 @@ static tcemu_status read_value(row_reader *text, const io_cell *cell, tcemu_erro
     text->mark_is_decimal |= !whole || whole > 3 || *digits == '0' ||
                              cell->end - digits != (ptrdiff_t)whole + 4 ||
                              strspn(digits + whole + 1, IO_DIGITS) != 3;
-    text->bare_commas += cell->mark == ',' && !cell->quoted;
     return TCEMU_OK;
 }
 
@@ -287,7 +294,7 @@ static tcemu_status check_marks(const row_reader *text, tcemu_error *error)
                              "may be one number or a row of MATLAB's: write decimal points for the "
                              "first, and put the matrix in brackets for the second",
                              error);
-    if (*text->separator == ',' && text->heading.cells == 1 && text->first_row.cells == 2 &&
+    if (*text->separator == ',' && text->heading.cells == 1 && text->bare_commas == text->rows &&
         text->columns == 2 && text->digits_only == text->values->count)
         return io_cell_fault(&text->corner,
                              "and the next cell are under one heading, so may be one number: write "
@@ -318,16 +325,19 @@ static tcemu_status check_labels(const row_reader *text, io_tensor *tensor, tcem
     bool stands_out = text->column_is_whole && text->digits_only < text->values->count;
     bool is_index = (numbered && (lacks_heading || above->end == row->end)) ||
                     (lacks_heading && above->end > 1 && stands_out) ||
-                    (row->quoted == 1 && row->first.quoted && row->first.digits_only);
+                    (row->quoted == 1 && row->first.quoted && text->column_is_whole);
 
-    /* With no heading, a count from 0 is pandas's if no other number is written as a whole one. */
     bool may_count =
         text->corner.value == 0 && text->rows > 1 && (!by_blanks || text->columns == 1);
     bool row_counts = may_count && row->counts_up && !above->end;
     bool column_counts = may_count && numbered && text->columns > 1;
     tensor->may_hold_labels = row_counts || column_counts;
-    if (text->columns > 1 && (is_index || (row_counts && text->digits_only == text->columns) ||
-                              (column_counts && text->digits_only == text->rows)))
+    /* pandas writes each column all with points or all without. */
+    size_t whole = text->digits_only;
+    bool like_pandas = whole < text->values->count &&
+                       ((row_counts && (whole - text->columns) % (text->rows - 1) == 0) ||
+                        (column_counts && whole % text->rows == 0));
+    if (text->columns > 1 && (is_index || like_pandas))
         return io_cell_fault(
             &text->corner,
             "may be data or a label: write it with a point if it is data, and "
@@ -343,7 +353,10 @@ tcemu_status io_read_rows(const char *content, io_values *values, io_tensor *ten
         .line.end = content, .values = values, .column_counts_up = true, .column_is_whole = true};
     if (!find_first_row(&text))
         return IO_FAIL(error, "the file holds no numbers");
-    check_tabs(&text);
+    if (*text.separator == '\t' && !text.has_labels && are_tabs_blanks(text.first_line))
+        text.separator = BLANKS;
+    text.first_row = survey_line(text.first_line, text.separator);
+    text.columns = text.first_row.end - text.first_row.margin - text.has_labels;
     tensor->headings = skip_headings(&text);
     text_line last_row = text.line;
     while (next_line(&text.line)) {

@@ -79,7 +79,8 @@ def test_the_other_tensors_are_streamed(tcemu, checkpoint):
 
 def test_processes_add_to_one_file_at_once(tcemu, checkpoint):
     commands = [tcemu.command(f"convert a.txt new.safetensors:{i} --to f16") for i in range(8)]
-    assert not any([run.wait() for run in [subprocess.Popen(each) for each in commands]])
+    runs = [subprocess.Popen(each) for each in commands]
+    assert [run.wait() for run in runs] == [0] * 8
     assert load_tensors("new.safetensors")[0] == dict.fromkeys("01234567", W)
 
 

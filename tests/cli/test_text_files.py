@@ -118,6 +118,9 @@ REFUSED = {
     ",x\n0.5,1.5\n": "under an empty cell",
     ",,x\n0,5,1.5\n0,7,2.5\n": "does not match the labels",
     "x,y\n,1\n,2\n": "does not match the labels",
+    "1\t2\n\t3\t4\n": "line 2, column 1",
+    "0,1\n5,1.5\n7,2.5\n": "data or a label",
+    "0,5,1.5\n1,7,2.5\n": "data or a label",
     "0,1.5\n1,2.5\n": "data or a label",
     "row,a\n0,15\n1,25\n": "data or a label",
     '"1" 1.5 2\n"2" 3 4.5\n': "data or a label",
@@ -178,6 +181,11 @@ def test_printed_arrays_and_json_lists(tcemu, rng, shape, show):
     array = rng.integers(-99, 99, shape).astype(np.float32) / 4
     write(show(array))
     assert tcemu.values("convert m.csv").tolist() == np.atleast_2d(array).tolist()
+
+
+def test_a_title_above_two_columns_that_cannot_be_one(tcemu):
+    write("Title\n3,-2\n5,4\n")
+    assert tcemu.values("convert m.csv").tolist() == [[3, -2], [5, 4]]
 
 
 def test_a_column_with_decimal_commas_ends_its_lines_with_semicolons(tcemu):

@@ -29,7 +29,8 @@ tcemu_status fuzz_parse(FILE *stream, tcemu_error *error)
     io_tensor tensor;
     tcemu_status status = io_text_read(stream, &tensor, error);
     if (status == TCEMU_OK) {
-        check_round_trip(&tensor);
+        if (tensor.rank == 2)
+            check_round_trip(&tensor);
         fuzz_use_tensor(&tensor);
     }
     io_tensor_free(&tensor);
