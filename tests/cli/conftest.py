@@ -71,11 +71,3 @@ def rng():
 @pytest.fixture(scope="session")
 def recordings():
     return ROOT / "validate" / "recordings"
-
-
-@pytest.fixture(scope="session")
-def published():
-    folder = Path(os.environ.get("TCEMU_SHARED", ROOT.parent / "shared")) / "recordings/published"
-    if not folder.is_dir():
-        pytest.skip(f"no recordings in {folder}: set TCEMU_SHARED")
-    return folder.resolve()
