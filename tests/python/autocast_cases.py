@@ -45,9 +45,7 @@ def outcomes(code, device):
 
 
 if __name__ == "__main__":
-    print(
-        f'# {torch.cuda.get_device_name()}, PyTorch {torch.__version__}: types of results.'
-    )
+    print(f"# {torch.cuda.get_device_name()}, PyTorch {torch.__version__}: types of results.")
     print(
         "# The columns are x in f16, bf16, f32 and f64 under f16, then under bf16. --- is an error."
     )

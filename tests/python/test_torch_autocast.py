@@ -1,6 +1,8 @@
 """In a block, autocast and GradScaler treat CPU tensors as a card's, wherever they were made."""
 
 import contextlib
+import subprocess
+import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
@@ -168,6 +170,20 @@ def test_backward_runs_under_the_autocast_of_its_forward(product, late):
     assert product_type() == torch.float32
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_checkpoint_that_a_product_unpacks_after_the_block_follows_cudas_rules():
+    a, types = torch.ones(8, 8, requires_grad=True), []
+
+    def segment():
+        types.append((a @ a).sum().dtype)
+        return a @ a
+
+    with emulate("t4"), torch.autocast("cuda"):
+        y = checkpoint(segment, use_reentrant=False)
+    y.sum().backward()
+    assert types == [torch.float32] * 2
+
+
 @pytest.mark.parametrize(("cached", "expected"), [(True, 2048), (False, 2049)])
 def test_a_weight_is_cast_once(cached, expected):
     """An H200 gave these sums."""
@@ -237,3 +253,29 @@ def test_a_scaler_made_inside_takes_a_new_scale():
         assert scaler.scale(X)[0, 0] == 1200
         scaler.update(torch.tensor(2.0))
     assert scaler.get_scale() == 2
+
+
+EARLY = """
+import {first}
+import torch
+
+@torch.autocast("cuda")
+def narrow(x): return x @ x
+
+@torch.cuda.amp.autocast(enabled=False)
+def wide(x): return x @ x
+
+import tcemu
+region, scaler, x = torch.autocast("cuda"), torch.GradScaler(init_scale=8), torch.ones(2, 2)
+with region, tcemu.torch.emulate("t4"):
+    print((x @ x).dtype, wide(x).dtype, scaler.get_scale())
+with tcemu.torch.emulate("t4"):
+    print(narrow(x).dtype, wide(x).dtype)
+"""
+
+
+@pytest.mark.parametrize("first", ["torch", "tcemu"])
+def test_the_order_of_imports_does_not_matter(first, tmp_path):
+    (tmp_path / "early.py").write_text(EARLY.format(first=first))
+    output = subprocess.check_output([sys.executable, tmp_path / "early.py"], text=True)
+    assert output.replace("torch.", "") == "float16 float32 8\nfloat16 float32\n"

@@ -139,6 +139,36 @@ def test_a_captured_network_gives_the_eager_ones_bits(capture):
     assert_same_bits(captured(X), model(X))
 
 
+def test_a_branch_follows_autocast():
+    with emulate("ampere", strict=True), torch.autocast("cuda"):
+        result = torch.cond(YES, lambda x: square(x).sum(), lambda x: x.sum(), [X])
+        assert_same_bits(result, square(X).sum())
+
+
+@pytest.mark.parametrize(
+    "capture",
+    [lambda model: torch.export.export(model, (X[None],), strict=True).module(), *SCRIPTERS],
+)
+def test_an_encoder_layer_can_be_captured(capture):
+    layer = nn.TransformerEncoderLayer(16, 2, 16, batch_first=True).eval()
+    with rounding():
+        assert_same_bits(capture(layer)(X[None]), layer(X[None]))
+
+
+def test_compiling_after_a_block_that_captured_a_graph():
+    def gradient(function):
+        x = X.clone().requires_grad_()
+        return torch.autograd.grad(function(x), x)[0]
+
+    def branch(x):
+        with torch.autocast("cpu"):
+            return (x @ X).float().sum()
+
+    with rounding():
+        gradient(lambda x: torch.cond(YES, branch, branch, [x]))
+    assert_same_bits(gradient(torch.compile(branch, backend="aot_eager")), gradient(branch))
+
+
 def test_strict_export_and_its_decompositions():
     model = nn.Linear(16, 16)
     with rounding():
@@ -181,6 +211,16 @@ def autocast_square(x):
 )
 def test_listening_to_autocast_does_not_disturb_the_compilers(wrap):
     assert_same_bits(wrap(autocast_square)(X), autocast_square(X))
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_the_compiler_does_not_trace_the_listeners():
+    def broken(x):
+        with torch.autocast("cpu"):
+            torch._dynamo.graph_break()
+            return x @ x
+
+    assert_same_bits(torch.compile(broken, backend="eager")(X), autocast_square(X))
 
 
 def test_private_names_of_pytorch_are_in_one_file():

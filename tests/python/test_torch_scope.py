@@ -6,6 +6,7 @@ import gc
 import inspect
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.pool import ThreadPool
 
 import pytest
 import torch
@@ -309,14 +310,15 @@ def test_tasks_made_in_a_block_are_emulated_to_their_end():
 
 
 def test_new_threads_and_old_pools_inherit_the_emulation():
-    with ThreadPoolExecutor(1) as old:
+    with ThreadPoolExecutor(1) as old, ThreadPool(1) as other:
         old.submit(int).result()
         with emulate("h100") as run:
             thread = threading.Thread(target=multiply)
             thread.start()
             thread.join()
             old.submit(multiply).result()
-    assert counts(run) == [2]
+            other.map(multiply, [1, 2])
+    assert counts(run) == [5]
 
 
 @pytest.mark.parametrize("strict", [False, True])

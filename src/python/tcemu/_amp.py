@@ -6,16 +6,27 @@ not their methods, which TorchScript and torch.compile read.
 """
 
 import ast
+import contextlib
 import functools
 import inspect
 import sys
 import textwrap
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any, NamedTuple
 
 import torch
+
+# torch.compile leaves alone a function that holds no tensor and names none of PyTorch's modules.
+from torch import (
+    GradScaler,
+    autocast,
+    is_autocast_enabled,
+    set_autocast_dtype,
+    set_autocast_enabled,
+)
+from torch.cuda import is_available
 
 # The attribute that keeps the arguments of an object which PyTorch has turned off.
 REQUEST = "tcemu_request"
@@ -26,7 +37,7 @@ _DEFAULT_DTYPES = {"cpu": torch.bfloat16, "cuda": torch.float16}
 class Region(NamedTuple):
     """An autocast that has been entered."""
 
-    owner: torch.autocast
+    owner: autocast
     enabled: bool
     requested: bool  # Whether it would be enabled on a card.
 
@@ -35,29 +46,47 @@ class _State(threading.local):
     def __init__(self) -> None:
         self.regions: list[Region] = []
         self.casts: dict[torch.Tensor, torch.Tensor] = {}  # Stands in for PyTorch's cache.
-        self.emulating = False  # Whether a block is open in this thread.
+        self.blocks: list[threading.Event] = []  # Those open in this thread, by their ends.
+
+    @property
+    def emulating(self) -> bool:
+        return not all(ended.is_set() for ended in self.blocks)
 
 
 state = _State()
+# Called when autocast is turned on in a block.
+on_enabled: list[Callable[[], None]] = []
 
 
-def follow_regions() -> None:
+def _follow_regions() -> None:
     """Sets PyTorch's switches. While emulating, "cpu" and "cuda" are two names for one device."""
+    emulating = state.emulating
     for device, dtype in _DEFAULT_DTYPES.items():
         enabled = False
         for region in state.regions:
-            if region.owner.device == device or (state.emulating and region.requested):
+            if region.owner.device == device or (emulating and region.requested):
                 dtype = region.owner.fast_dtype
-            if region.owner.device == device or state.emulating:
-                enabled = region.requested if state.emulating else region.enabled
-        torch.set_autocast_enabled(device, enabled)
-        torch.set_autocast_dtype(device, dtype)
+            if region.owner.device == device or emulating:
+                enabled = region.requested if emulating else region.enabled
+        set_autocast_enabled(device, enabled)
+        set_autocast_dtype(device, dtype)
+    if enabled and emulating:
+        for listener in on_enabled:
+            listener()
 
 
-def set_emulating(emulating: bool) -> None:
-    state.emulating = emulating
-    if state.regions:
-        follow_regions()
+@contextlib.contextmanager
+def in_block(ended: threading.Event) -> Iterator[None]:
+    blocks = state.blocks
+    blocks.append(ended)
+    try:
+        if state.regions:
+            _follow_regions()
+        yield
+    finally:
+        blocks.remove(ended)
+        if state.regions:
+            _follow_regions()
 
 
 @functools.lru_cache(1024)
@@ -75,29 +104,29 @@ def _decorated_to_enable(function: Callable[..., Any]) -> bool:
     return False
 
 
-def _entering(owner: torch.autocast, frame: FrameType) -> None:
-    enabled = torch.is_autocast_enabled(owner.device)
+def _entering(owner: autocast, frame: FrameType) -> None:
+    enabled = is_autocast_enabled(owner.device)
     requested = enabled or hasattr(owner, REQUEST)
     user = frame.f_back
-    if not requested and state.emulating and user and user.f_code.co_name == "decorate_autocast":
+    if not requested and state.blocks and user and user.f_code.co_name == "decorate_autocast":
         requested = owner.device == "cuda" and _decorated_to_enable(user.f_locals["func"])
     state.regions.append(Region(owner, enabled, requested))
-    if state.emulating:
-        follow_regions()
+    if state.blocks:
+        _follow_regions()
 
 
-def _leaving(owner: torch.autocast, _frame: FrameType) -> None:
+def _leaving(owner: autocast, _frame: FrameType) -> None:
     places = [i for i, region in enumerate(state.regions) if region.owner is owner]
     if places:
         del state.regions[places[-1]]
-    if state.emulating:
-        follow_regions()
+    if state.blocks:
+        _follow_regions()
 
 
 def _asking_for_a_card(owner: Any, frame: FrameType) -> bool | None:
-    if state.emulating or not torch.cuda.is_available():
+    if state.emulating or not is_available():
         given = {name: frame.f_locals[name] for name in inspect.getargs(frame.f_code).args[1:]}
-        setattr(owner, REQUEST, given if isinstance(owner, torch.GradScaler) else {})
+        setattr(owner, REQUEST, given if isinstance(owner, GradScaler) else {})
     return False if state.emulating else None
 
 
@@ -109,8 +138,8 @@ def _listen(module: Any, name: str, listener: Callable[[Any, FrameType], Any]) -
     def function(*args: Any, **kwargs: Any) -> Any:
         frame = sys._getframe(1)
         owner, answer = frame.f_locals.get("self"), None
-        if isinstance(owner, torch.GradScaler) or (
-            isinstance(owner, torch.autocast) and owner.device in _DEFAULT_DTYPES
+        if isinstance(owner, GradScaler) or (
+            isinstance(owner, autocast) and owner.device in _DEFAULT_DTYPES
         ):
             answer = listener(owner, frame)
         return original(*args, **kwargs) if answer is None else answer

@@ -4,8 +4,10 @@ tcemu._amp keeps the CPU's autocast switches equal to CUDA's. Here each operator
 either device gets CUDA's, from ATen/autocast_mode.h and ATen/cudnn/AutocastRNN.cpp.
 """
 
+import contextlib
 import functools
 import re
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -17,8 +19,8 @@ from . import _internals
 from ._backward import has_emulated_graph
 from ._bypasses import LAYERS
 from ._internals import Key, Overload, has_kernel, name_of
-from ._mode import current_block
-from ._process import adds_kernels, reads_field, replaces
+from ._mode import current_block, thread_mode
+from ._process import process, reads_field, replaces
 from ._products import require
 from ._registry import aten
 
@@ -95,18 +97,24 @@ def _cast(x: Tensor, dtype: torch.dtype) -> Tensor:
     return _amp.state.casts[x]
 
 
-def _cast_all(value: Any, dtype: torch.dtype) -> Any:
+def _cast_all(values: Any, dtype: torch.dtype) -> list[Any]:
     """From the last to the first, as on the card: that sets the order in which gradients add."""
-    if isinstance(value, list | tuple):
-        return [_cast_all(each, dtype) for each in reversed(value)][::-1]
-    return _cast(value, dtype) if _is_eligible(value) else value
+    cast = list(values)
+    for i, x in reversed(list(enumerate(cast))):
+        if isinstance(x, list):
+            cast[i] = _cast_all(x, dtype)
+        elif isinstance(x, Tensor) and x.dtype is not dtype and _is_eligible(x):
+            cast[i] = _cast(x, dtype)
+    return cast
 
 
+@_internals.uncompiled
 def _kernel(
     func: Overload, rule: Rule | None, own: Any, keys: Any, /, *args: Any, **kwargs: Any
 ) -> Any:
     """`own` is the kernel that the CPU has for the operator, if it has one."""
-    if current_block() is None:
+    # While it captures a graph, the compiler takes the mode away.
+    if current_block() is None and not (_amp.state.emulating and thread_mode() is None):
         # The switch may be on only for another task of this thread.
         regions = (each for each in _amp.state.regions if each.owner.device == "cpu")
         if own is not None and (not _amp.state.emulating or any(r.enabled for r in regions)):
@@ -129,12 +137,17 @@ def _kernel_for(func: Overload, rule: Rule | None) -> tuple[Overload, Any]:
 @functools.cache
 def _aten_kernels() -> list[tuple[Overload, Any]]:
     ruled = (_internals.operators_with_kernel(key) for key in ("AutocastCPU", "AutocastCUDA"))
-    return [_kernel_for(func, _cuda_rule(func)) for func in set(LAYERS).union(*ruled)]
+    kernels = [_kernel_for(func, _cuda_rule(func)) for func in set(LAYERS).union(*ruled)]
+    # PyTorch warns, once, that a kernel covers another.
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+        with _internals.kernels_registered("AutocastCPU", kernels):
+            return kernels
 
 
-def _kernels() -> list[tuple[Overload, Any]]:
-    custom = _internals.custom_cuda_casts()
-    return _aten_kernels() + [_kernel_for(func, lambda _, to=to: to) for func, to in custom]
+def _kernels_registered() -> contextlib.AbstractContextManager[None]:
+    custom = [_kernel_for(func, lambda _, to=to: to) for func, to in _internals.custom_cuda_casts()]
+    return _internals.kernels_registered("AutocastCPU", _aten_kernels() + custom)
 
 
 @replaces(*_internals.CUSTOM_CAST)
@@ -154,6 +167,7 @@ def _is_enabled(scaler: torch.GradScaler) -> bool:
 
 
 @functools.wraps(torch.GradScaler.scale)
+@_internals.uncompiled
 def _scale(scaler: torch.GradScaler, outputs: Any, original: Any = torch.GradScaler.scale) -> Any:
     """A loss may be scaled after the block that made it, so this change is never undone."""
     if _amp.REQUEST in vars(scaler) and has_emulated_graph(outputs):
@@ -163,4 +177,5 @@ def _scale(scaler: torch.GradScaler, outputs: Any, original: Any = torch.GradSca
 
 torch.GradScaler.scale = _scale  # type: ignore[method-assign]
 reads_field(lambda: torch.GradScaler, _internals.SCALER_ENABLED, _is_enabled)
-adds_kernels("AutocastCPU", _kernels)
+# Registering takes milliseconds, so it waits until a block uses autocast.
+_amp.on_enabled.append(lambda: process.make(_kernels_registered))

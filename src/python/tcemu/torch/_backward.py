@@ -10,11 +10,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .. import _amp
 from . import _internals
 from ._internals import Key, Overload, has_kernel
 from ._mode import OPAQUE, Mode, current_block
 from ._origin import MARK
-from ._process import adds_kernels, emulating, process, replaces
+from ._process import emulating, process, replaces
 from ._products import Emulator
 from ._registry import KERNELS
 from ._scope import Block
@@ -42,14 +43,16 @@ def _before_node(emulator: Emulator, _gradients: Any) -> None:
 
 
 def _resumed(emulator: Emulator, work: Callable[..., Any], /, *args: Any) -> Any:
-    if current_block() is not None:
+    block = current_block()
+    if block is not None and _amp.state.emulating:
         return work(*args)
     if _internals.running_node() is not None:
         _hold_until_backward_ends()
-    with emulating(emulator):
+    with emulating(block.emulator if block else emulator):
         return work(*args)
 
 
+@_internals.uncompiled
 def _marking(func: Overload, _keys: Any, /, *args: Any, **kwargs: Any) -> Any:
     """A kernel just above autograd, which sees the node that autograd makes."""
     result = _internals.run_kernel(func, Key.Autograd, *args, **kwargs)
@@ -108,4 +111,4 @@ def has_emulated_graph(outputs: Any) -> bool:
     return False
 
 
-adds_kernels("AutogradCPU", _kernels)
+process.changes.append(lambda: _internals.kernels_registered("AutogradCPU", _kernels()))

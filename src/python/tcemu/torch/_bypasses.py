@@ -10,7 +10,7 @@ import torch
 from . import _internals
 from ._internals import Key, Overload
 from ._mode import current_block, forbids_compiling, run_composite
-from ._process import Shared, adds_kernels, reads_field, replaces
+from ._process import Shared, process, reads_field, replaces
 from ._products import Operation
 from ._registry import COMPOSITES, aten, intercepts
 from ._switches import RECURRENT
@@ -47,11 +47,10 @@ for _layer in LAYERS:
     intercepts(_layer)(functools.partial(_recurrent, _layer))
 
 
+@_internals.uncompiled
 def _whole(func: Overload, _keys: Any, /, *args: Any, **kwargs: Any) -> Any:
     """A kernel above autograd, where attention and recurrent layers are still one operator."""
-    if block := current_block():
-        return run_composite(block.emulator, func, args, kwargs)
-    return _internals.run_kernel(func, Key.CompositeImplicitAutograd, *args, **kwargs)
+    return run_composite(func, args, kwargs)
 
 
 @functools.cache
@@ -64,5 +63,5 @@ def _stance(settings: Any) -> str:
     return "force_eager" if forbids_compiling() else vars(settings)["stance"]
 
 
-adds_kernels("AutogradCPU", _kernels)
+process.changes.append(lambda: _internals.kernels_registered("AutogradCPU", _kernels()))
 reads_field(_internals.compiler_stance_class, "stance", _stance)

@@ -8,6 +8,7 @@ import inspect
 import threading
 from collections.abc import AsyncGenerator, Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.pool import ThreadPool
 from typing import Any
 
 from ._internals import without_modes
@@ -33,6 +34,15 @@ def _submit(original: Callable[..., Any], pool: Any, work: Any, /, *args: Any, *
     # The task inherits the run. A worker started for it serves others too, so it must not.
     with without_modes():
         return original(pool, emulating(block.emulator)(work), *args, **kw)
+
+
+def _give_to_pool(original: Callable[..., Any], pool: Any, func: Any, *args: Any, **kw: Any) -> Any:
+    block = current_block()
+    return original(pool, emulating(block.emulator)(func) if block else func, *args, **kw)
+
+
+for _name in ["apply_async", "map", "map_async", "starmap", "starmap_async", "imap", "imap_unordered"]:
+    replaces(ThreadPool, _name)(_give_to_pool)
 
 
 @replaces(asyncio.BaseEventLoop, "create_task")

@@ -3,19 +3,20 @@
 import contextlib
 import inspect
 import re
-import warnings
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeAlias, cast
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias, TypeVar, cast
 
 import torch
 from torch import Tensor, _ops, _prims_common
+from torch._C._dynamo import eval_frame
 from torch._higher_order_ops.utils import _in_hop_compile
 from torch.utils import _python_dispatch, _pytree
 
 Overload: TypeAlias = _ops.OpOverload
 HigherOrder: TypeAlias = _ops.HigherOrderOperator
 Key: TypeAlias = torch._C.DispatchKey
-DispatchMode: TypeAlias = _python_dispatch.TorchDispatchMode
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 EXTENSION_FILE = torch._C.__file__
 
@@ -71,26 +72,28 @@ def operators_with_kernel(key: str, pattern: str = "") -> Iterator[Overload]:
 
 
 @contextlib.contextmanager
-def kernels_registered(key: str, kernels: Iterable[tuple[Overload, Any]]) -> Iterator[None]:
+def kernels_registered(key: str, kernels: list[tuple[Overload, Any]]) -> Iterator[None]:
     """Like Library.impl, but quicker, and it may cover a kernel that exists."""
     libraries: dict[str, Any] = {}
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
-            for overload, kernel in kernels:
-                space = overload.namespace
-                if space not in libraries:
-                    libraries[space] = torch._C._dispatch_library("IMPL", space, "", __file__, 0)
-                libraries[space].impl(overload.name(), key, kernel, True)
+        for overload, kernel in kernels:
+            space = overload.namespace
+            if space not in libraries:
+                libraries[space] = torch._C._dispatch_library("IMPL", space, "", __file__, 0)
+            libraries[space].impl(overload.name(), key, kernel, True)
+            overload._dispatch_cache.clear()
         yield
     finally:
         for library in libraries.values():
             library.reset()
+        # The compiler's dispatcher remembers which kernels it found.
+        for overload, _ in kernels:
+            overload._dispatch_cache.clear()
 
 
 def continue_below(overload: Overload, key: Key, keys: Any, /, *args: Any, **kwargs: Any) -> Any:
     """From a kernel at `key`, which was given `keys`, goes on as if there were none."""
-    return overload.redispatch(keys.remove(key), *args, **kwargs)
+    return overload.redispatch(keys & torch._C._dispatch_keyset_full_after(key), *args, **kwargs)
 
 
 def kernel_at(overload: Overload, key: str) -> Callable[..., Any]:
@@ -121,6 +124,22 @@ push_mode = _python_dispatch._push_mode
 pop_mode: Callable[[], Any] = _python_dispatch._pop_mode
 without_modes = _python_dispatch._disable_current_modes
 mode_count = torch._C._len_torch_dispatch_stack
+mode_at = torch._C._get_dispatch_stack_at
+
+
+def uncompiled(function: _Function) -> _Function:
+    """Like torch.compiler.disable, but it costs a call nothing."""
+    skip = eval_frame._FrameAction.SKIP
+    eval_frame.set_code_exec_strategy(function.__code__, eval_frame._FrameExecStrategy(skip, skip))
+    return function
+
+
+class DispatchMode(_python_dispatch.TorchDispatchMode):
+    """Its `__torch_dispatch__` must be `uncompiled`."""
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False
 
 
 def insert_mode(mode: DispatchMode) -> None:
@@ -143,6 +162,11 @@ def is_faking() -> bool:
 def is_capturing() -> bool:
     """Whether torch.export, or torch.cond and its kin, are using the compiler to get a graph."""
     return torch.compiler.is_exporting() or _in_hop_compile()
+
+
+def scripted_as(wrapper: Any, original: Any) -> None:
+    """Has TorchScript compile the original in place of its wrapper."""
+    wrapper.__prepare_scriptable__ = lambda: original
 
 
 def compiler_stance_class() -> type:

@@ -32,7 +32,7 @@ _FUSED = {"_grouped_mm", "_foreach_mm", "flex_attention"}
 # Going by the name also catches the operators of later releases, and of other libraries.
 _PRODUCT = re.compile(
     r"(^|_)(q?(linear|conv)(\dd)?|convolution|\w*(?<!cum)mm|gemm|matmul|attention|transformer|rnn"
-    r"|lstm|gru|matrix_exp)(_|$)"
+    r"|lstm|gru|matrix_exp|to_mkldnn)(_|$)"
 )
 _NO_PRODUCT = re.compile(r"upsample|prepack|unpack|reorder|_cell")
 _OWN_KERNELS = (Key.CPU, Key.CompositeExplicitAutogradNonFunctional, Key.CompositeExplicitAutograd)
@@ -42,9 +42,13 @@ Route = Callable[["Mode", Emulator, Any, Any, Any], Any]
 
 
 def _tensors(args: Any, kwargs: Any) -> list[Tensor]:
-    """An operator takes tensors alone or in flat lists."""
-    groups = (x if isinstance(x, list | tuple) else (x,) for x in (*args, *kwargs.values()))
-    return [x for group in groups for x in group if isinstance(x, Tensor)]
+    found = []
+    for x in *args, *kwargs.values():
+        if isinstance(x, Tensor):
+            found.append(x)
+        elif isinstance(x, (list, tuple)):
+            found += _tensors(x, {})
+    return found
 
 
 def is_dense(tensor: Tensor) -> bool:
@@ -108,16 +112,17 @@ def _higher_order(mode: "Mode", emulator: Emulator, func: Any, args: Any, kwargs
         return kernel(*args, **kwargs)
 
 
-def run_composite(emulator: Emulator, func: Overload, args: Any, kwargs: Any) -> Any:
-    """Runs an operator that is made of others. The mode must be active."""
+def run_composite(func: Overload, args: Any, kwargs: Any) -> Any:
+    """Runs an operator that is made of others: by its handler, if it has one that takes it."""
     handler, tensors = COMPOSITES.get(func), _tensors(args, kwargs)
     if (
         handler is not None
+        and (block := current_block())
         and tensors[0].dtype in FLOATING
         and all(is_dense(x) and not is_wrapper(type(x)) for x in tensors)
         and not any(each.is_infra_mode() for each in _internals.mode_stack())
     ):
-        result = handler.run(emulator.operation(handler.name), *args, **kwargs)
+        result = handler.run(block.emulator.operation(handler.name), *args, **kwargs)
         if result is not NotImplemented:
             return result
     # `decompose` would prefer the compiler's decompositions, which are not what eager runs.
@@ -135,7 +140,7 @@ def _decompose(mode: "Mode", emulator: Emulator, func: Overload, args: Any, kwar
         if has_kernel(func, Key.AutocastCUDA) or name_of(func) in RECURRENT:
             stack.enter_context(_internals.without_autocast())
         stack.enter_context(mode.pushed())
-        return run_composite(emulator, func, args, kwargs)
+        return run_composite(func, args, kwargs)
 
 
 def _is_product(func: Overload | HigherOrder) -> bool:
@@ -174,6 +179,7 @@ class Mode(_internals.DispatchMode):
     def ignore_compile_internals(cls) -> bool:
         return not forbids_compiling()
 
+    @_internals.uncompiled
     def __torch_dispatch__(
         self, func: Overload, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
@@ -185,7 +191,7 @@ class Mode(_internals.DispatchMode):
             # The subclass goes first, and its operators on plain tensors come back here.
             return NotImplemented
         # Only PyTorch's tracers lie beneath this mode, and they must see the operator itself.
-        if block.ended.is_set() or _internals.mode_count():
+        if _internals.mode_count() or (route is _emulate and block.ended.is_set()):
             route = _leave_native
         return route(self, block.emulator, func, args, kwargs or {})
 
@@ -200,7 +206,10 @@ class Mode(_internals.DispatchMode):
 
 
 def thread_mode() -> Mode | None:
-    return next((mode for mode in _internals.mode_stack()[::-1] if isinstance(mode, Mode)), None)
+    for depth in reversed(range(_internals.mode_count())):
+        if type(mode := _internals.mode_at(depth)) is Mode:
+            return mode
+    return None
 
 
 def current_block() -> Block | None:

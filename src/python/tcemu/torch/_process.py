@@ -3,12 +3,13 @@
 import contextlib
 import functools
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
+
+import torch
 
 from .. import _amp
 from . import _internals
-from ._internals import Overload
 from ._mode import Mode, thread_mode
 from ._openmp import workers_sleeping
 from ._products import Emulator
@@ -25,7 +26,16 @@ class Shared:
         # The garbage collector can end a block at any moment.
         self._lock = threading.RLock()
         self._users = 0
+        self._extra: set[Change] = set()
         self._undo = contextlib.ExitStack()
+
+    def make(self, change: Change) -> None:
+        """Makes one more change, if it is not made yet, for as long as the others last."""
+        with self._lock:
+            if self._users and change not in self._extra:
+                self._undo.enter_context(change())
+                self._extra.add(change)
+                self._undo.callback(self._extra.clear)
 
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
@@ -56,7 +66,14 @@ def replaces(owner: Any, name: str) -> Callable[[Callable[..., Any]], Callable[.
         @contextlib.contextmanager
         def change() -> Iterator[None]:
             original = getattr(owner, name)
-            wrapper = functools.wraps(original)(lambda *a, **k: function(original, *a, **k))
+
+            @functools.wraps(original)
+            def wrapper(*args: Any, **kwargs: Any) -> Any:
+                if torch.compiler.is_dynamo_compiling():
+                    return original(*args, **kwargs)
+                return function(original, *args, **kwargs)
+
+            _internals.scripted_as(wrapper, original)
             with _internals.attribute_set(owner, name, wrapper):
                 yield
 
@@ -70,11 +87,6 @@ def reads_field(kind: Callable[[], type], name: str, read: Callable[[Any], Any])
     """While blocks are open, `read` gives this field of every object of a class."""
     field = property(read, lambda self, value: vars(self).update({name: value}))
     process.changes.append(lambda: _internals.attribute_set(kind(), name, field))
-
-
-def adds_kernels(key: str, kernels: Callable[[], Iterable[tuple[Overload, Any]]]) -> None:
-    """While blocks are open, these run the operators at this dispatch key."""
-    process.changes.append(lambda: _internals.kernels_registered(key, kernels()))
 
 
 @contextlib.contextmanager
@@ -97,12 +109,10 @@ def opened(block: Block, *, for_task: bool = False) -> Iterator[None]:
         _internals.insert_mode(mode)
         mode.undo.callback(_internals.remove_mode, mode)
         mode.undo.enter_context(workers_sleeping())
-    if not _amp.state.emulating:
-        _amp.set_emulating(True)
-        mode.undo.callback(_amp.set_emulating, False)
     mode.scope.add(block, for_task=for_task)
     try:
-        yield
+        with _amp.in_block(block.ended):
+            yield
     finally:
         mode.scope.remove(block)
         if not mode.scope.count and thread_mode() is mode:

@@ -91,4 +91,6 @@ class Scope:
         yield from reversed(self._of_thread)
 
     def innermost(self) -> Block | None:
+        if self.count == len(self._of_thread) > 0:
+            return self._of_thread[-1]
         return next(self.visible(), None)
