@@ -258,11 +258,12 @@ def test_a_scaler_made_inside_takes_a_new_scale():
 EARLY = """
 import {first}
 import torch
+from torch.cuda.amp import autocast
 
 @torch.autocast("cuda")
 def narrow(x): return x @ x
 
-@torch.cuda.amp.autocast(enabled=False)
+@autocast(False)
 def wide(x): return x @ x
 
 import tcemu

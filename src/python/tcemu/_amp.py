@@ -22,6 +22,8 @@ import torch
 from torch import (
     GradScaler,
     autocast,
+    autocast_decrement_nesting,
+    autocast_increment_nesting,
     is_autocast_enabled,
     set_autocast_dtype,
     set_autocast_enabled,
@@ -77,6 +79,9 @@ def _follow_regions() -> None:
 
 @contextlib.contextmanager
 def in_block(ended: threading.Event) -> Iterator[None]:
+    # An error in a compiled graph leaves regions without their exit, but corrects this count.
+    del state.regions[autocast_increment_nesting() - 1 :]
+    autocast_decrement_nesting()
     blocks = state.blocks
     blocks.append(ended)
     try:
@@ -90,26 +95,26 @@ def in_block(ended: threading.Event) -> Iterator[None]:
 
 
 @functools.lru_cache(1024)
-def _decorated_to_enable(function: Callable[..., Any]) -> bool:
+def _decorated_to_enable(function: Callable[..., Any], owner: autocast) -> bool:
     """Of a decorator that was made before tcemu was imported, only the source can tell."""
-    try:
-        definition: Any = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0]
-    except (OSError, TypeError, SyntaxError):
-        return False
-    for call in getattr(definition, "decorator_list", ()):
-        if isinstance(call, ast.Call) and ast.unparse(call.func).endswith("autocast"):
-            given = call.args[0 if "cuda.amp" in ast.unparse(call.func) else 2 :]
-            given += [word.value for word in call.keywords if word.arg in ("enabled", None)]
-            return all(ast.unparse(each) in ("True", "'cuda'") for each in given[:1])
+    with contextlib.suppress(OSError, TypeError, SyntaxError):
+        definition = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0]
+        for call in getattr(definition, "decorator_list", ()):
+            if isinstance(call, ast.Call) and ast.unparse(call.func).endswith("autocast"):
+                words: Any = {word.arg: ast.unparse(word.value) for word in call.keywords}
+                bound = inspect.signature(type(owner)).bind(*map(ast.unparse, call.args), **words)
+                if bound.arguments.get("device_type") != "'cpu'":
+                    return bool(bound.arguments.get("enabled", "True") == "True")
     return False
 
 
 def _entering(owner: autocast, frame: FrameType) -> None:
     enabled = is_autocast_enabled(owner.device)
     requested = enabled or hasattr(owner, REQUEST)
-    user = frame.f_back
-    if not requested and state.blocks and user and user.f_code.co_name == "decorate_autocast":
-        requested = owner.device == "cuda" and _decorated_to_enable(user.f_locals["func"])
+    if not requested and owner.device == "cuda" and state.blocks and frame.f_back:
+        user = frame.f_back
+        function = user.f_locals["func"] if user.f_code.co_name == "decorate_autocast" else None
+        requested = inspect.isfunction(function) and _decorated_to_enable(function, owner)
     state.regions.append(Region(owner, enabled, requested))
     if state.blocks:
         _follow_regions()

@@ -65,6 +65,10 @@ def _promoted(arguments: list[Any]) -> torch.dtype:
     return other
 
 
+def _fixed(dtype: torch.dtype, _arguments: list[Any]) -> torch.dtype:
+    return dtype
+
+
 def _banned(_arguments: list[Any]) -> None:
     raise RuntimeError(
         "binary_cross_entropy and BCELoss are unsafe to autocast, and CUDA refuses them: "
@@ -146,7 +150,10 @@ def _aten_kernels() -> list[tuple[Overload, Any]]:
 
 
 def _kernels_registered() -> contextlib.AbstractContextManager[None]:
-    custom = [_kernel_for(func, lambda _, to=to: to) for func, to in _internals.custom_cuda_casts()]
+    custom = [
+        _kernel_for(func, functools.partial(_fixed, to))
+        for func, to in _internals.custom_cuda_casts()
+    ]
     return _internals.kernels_registered("AutocastCPU", _aten_kernels() + custom)
 
 
@@ -175,7 +182,7 @@ def _scale(scaler: torch.GradScaler, outputs: Any, original: Any = torch.GradSca
     return original(scaler, outputs)
 
 
-torch.GradScaler.scale = _scale  # type: ignore[method-assign]
+torch.GradScaler.scale = _scale  # type: ignore[method-assign, assignment]
 reads_field(lambda: torch.GradScaler, _internals.SCALER_ENABLED, _is_enabled)
 # Registering takes milliseconds, so it waits until a block uses autocast.
 _amp.on_enabled.append(lambda: process.make(_kernels_registered))

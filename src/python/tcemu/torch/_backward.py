@@ -57,7 +57,7 @@ def _marking(func: Overload, _keys: Any, /, *args: Any, **kwargs: Any) -> Any:
     """A kernel just above autograd, which sees the node that autograd makes."""
     result = _internals.run_kernel(func, Key.Autograd, *args, **kwargs)
     for x in result if isinstance(result, tuple) else (result,):
-        node = _internals.base_of(x).grad_fn if isinstance(x, Tensor) else None
+        node: Any = _internals.base_of(x).grad_fn if isinstance(x, Tensor) else None
         if node is not None and (block := current_block()):
             node.metadata[MARK] = block.emulator.operation(func.name()).origin
             node.register_prehook(functools.partial(_before_node, block.emulator))
@@ -99,7 +99,9 @@ def _new_hooks(original: Callable[..., None], hooks: Any, *args: Any, **kwargs: 
 
 
 def has_emulated_graph(outputs: Any) -> bool:
-    pending = [x.grad_fn for x in _internals.tree_leaves(outputs) if isinstance(x, Tensor)]
+    pending: list[Any] = [
+        x.grad_fn for x in _internals.tree_leaves(outputs) if isinstance(x, Tensor)
+    ]
     seen = set()
     while pending:
         node = pending.pop()

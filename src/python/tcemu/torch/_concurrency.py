@@ -41,7 +41,8 @@ def _give_to_pool(original: Callable[..., Any], pool: Any, func: Any, *args: Any
     return original(pool, emulating(block.emulator)(func) if block else func, *args, **kw)
 
 
-for _name in ["apply_async", "map", "map_async", "starmap", "starmap_async", "imap", "imap_unordered"]:
+_POOL_METHODS = "apply_async map map_async starmap starmap_async imap imap_unordered"
+for _name in _POOL_METHODS.split():
     replaces(ThreadPool, _name)(_give_to_pool)
 
 

@@ -137,6 +137,8 @@ def uncompiled(function: _Function) -> _Function:
 class DispatchMode(_python_dispatch.TorchDispatchMode):
     """Its `__torch_dispatch__` must be `uncompiled`."""
 
+    __init__: Callable[..., None]
+
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False
@@ -221,7 +223,7 @@ def is_transforming() -> bool:
     )
 
 
-running_node = torch._C._current_autograd_node
+running_node: Callable[[], Any] = torch._C._current_autograd_node
 # Runs a function when the backward pass in progress has finished. If that fails, it is dropped.
 after_backward = torch.autograd.Variable._execution_engine.queue_callback
 

@@ -171,7 +171,7 @@ class Mode(_internals.DispatchMode):
     supports_higher_order_operators = True
 
     def __init__(self) -> None:
-        _internals.DispatchMode.__init__(self)
+        super().__init__()
         self.scope = Scope()
         self.undo = contextlib.ExitStack()  # Closed after the last block.
 
@@ -214,7 +214,7 @@ def thread_mode() -> Mode | None:
 
 def current_block() -> Block | None:
     mode = thread_mode()
-    block = mode and mode.scope.innermost()
+    block = mode.scope.innermost() if mode else None
     return None if block is None or block.ended.is_set() else block
 
 
