@@ -42,6 +42,7 @@ endforeach()
 # Suites that need more than libtcemu and the oracle.
 foreach(function malloc calloc realloc aligned_alloc strndup free pthread_create)
   target_link_options(test_failures PRIVATE LINKER:--wrap=${function})
+  target_link_options(test_report PRIVATE LINKER:--wrap=${function})
 endforeach()
 if(TARGET tcemu_io)
   target_link_libraries(test_recordings PRIVATE tcemu_io)

@@ -3,6 +3,7 @@
 #ifndef TCEMU_REPORT_H
 #define TCEMU_REPORT_H
 
+#include <tcemu/card.h>
 #include <tcemu/drift.h>
 #include <tcemu/explain.h>
 #include <tcemu/probe.h>
@@ -22,11 +23,69 @@ typedef struct tcemu_report {
 
 TCEMU_API void tcemu_report_free(const tcemu_report *report);
 
-/* In the next three, `batch` is the product's. A place names its batch only if there are several.
- */
-TCEMU_API tcemu_status tcemu_report_explanation(const tcemu_explanation *explanation, size_t batch,
-                                                const tcemu_report **report, tcemu_error *error);
-TCEMU_API tcemu_status tcemu_report_exceptions(const tcemu_exceptions *exceptions, size_t batch,
+/* The unit and the plan, with their evidence. `unit_name` stands for a unit that is no
+ * instruction's, and `plan_text` is the request's. Both may be NULL. */
+TCEMU_API tcemu_status tcemu_report_choice(const tcemu_choice *choice, const char *unit_name,
+                                           const char *plan_text, const tcemu_report **report,
+                                           tcemu_error *error);
+
+/* One way to get a product. Set `size` to the struct's. */
+typedef struct tcemu_drift_run {
+    size_t size;
+    const char *label;
+    /* As for tcemu_resolve. Without an `out_format`, docs/drift.md gives the output's. */
+    const tcemu_card *card;
+    const tcemu_request *request;
+    /* It is left out if the card lacks the instruction, or if the data does not fit a format that
+     * nobody asked for. The comparison fails only if that leaves no run. */
+    bool optional;
+    /* In place of those that the runs share, if they are not 0 or NULL. */
+    int threads;
+    const char *kernel;
+    const tcemu_matmul_args *operands;
+    /* Or else a result from elsewhere: dense and row-major. These runs are listed last. */
+    const tcemu_tensor *observed;
+} tcemu_drift_run;
+
+/* Set `size` to the struct's. */
+typedef struct tcemu_drift_options {
+    size_t size;
+    size_t samples; /* As for tcemu_drift_create. 0 for TCEMU_DEFAULT_SAMPLES. */
+    uint64_t seed;
+    /* If there are any, the product of the first k columns of A and rows of B, for each k. */
+    const size_t *sweep;
+    size_t sweep_count;
+} tcemu_drift_options;
+
+/* The GPUs that are compared when a user names none, as optional runs. NULL past the last. */
+TCEMU_API const char *tcemu_drift_usual_gpu(size_t index);
+
+/* Measures each run against the exact result and the others. `runs` ends with NULL. `options` and
+ * `context` may be NULL. */
+TCEMU_API tcemu_status tcemu_report_drift(const tcemu_matmul_args *operands,
+                                          const tcemu_drift_run *const *runs,
+                                          const tcemu_drift_options *options,
+                                          const tcemu_context *context, const tcemu_report **report,
+                                          tcemu_error *error);
+
+/* A sweep's report leads to that of its first k, and that to the next, until NULL. They are freed
+ * with the sweep's. */
+TCEMU_API const tcemu_report *tcemu_report_next(const tcemu_report *report);
+
+/* tcemu_explain, for a dense and row-major result. The request names no unit: it makes the operands
+ * ready, and its formats replace those of `options`. Both, and `context`, may be NULL. */
+TCEMU_API tcemu_status tcemu_report_explain(const tcemu_matmul_args *operands,
+                                            const tcemu_request *request,
+                                            const tcemu_tensor *observed,
+                                            const tcemu_explain_options *options,
+                                            const tcemu_context *context,
+                                            const tcemu_report **report, tcemu_error *error);
+
+/* tcemu_exceptions_create, on a choice that has not been flattened. It computes `d` as
+ * tcemu_choice_run does. A batch counts through all the leading axes, in faults too. */
+TCEMU_API tcemu_status tcemu_report_exceptions(tcemu_choice *choice, void *d,
+                                               const tcemu_fault *faults, size_t fault_count,
+                                               const tcemu_context *context,
                                                const tcemu_report **report, tcemu_error *error);
 
 /* Counts the outputs that faults have changed, and lists the first `limit`. Both results are dense

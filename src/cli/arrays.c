@@ -1,6 +1,7 @@
 #include "cli/arrays.h"
 
 #include "format/formats.h"
+#include "format/number_text.h"
 #include "io/interpret.h"
 #include "io/operand.h"
 

@@ -21,22 +21,17 @@ static tcemu_status run_exceptions(cli_call *call, const void *given)
 {
     const exceptions_options *options = given;
     cli_watched watched;
-    tcemu_gemm_args args;
     io_tensor *d = NULL;
     TCEMU_TRY(cli_load_watched(call, &options->watched, &watched));
     cli_progress progress = cli_progress_start(call, "exceptions");
     const tcemu_context context = cli_context(&options->run, &progress);
-    TCEMU_TRY(cli_new_result(call, &watched.product, &context, &args, &d));
+    TCEMU_TRY(cli_new_result(call, &watched.product, NULL, NULL, &d));
     if (options->output.path)
         TCEMU_TRY(cli_check_output(call, &options->output, d));
 
-    tcemu_exceptions *found = NULL;
     const tcemu_report *report = NULL;
-    TCEMU_TRY(tcemu_exceptions_create(watched.product.choice->unit, &args, watched.faults,
-                                      watched.fault_count, &found, call->error));
-    tcemu_status status = tcemu_report_exceptions(found, args.batch, &report, call->error);
-    tcemu_exceptions_free(found);
-    TCEMU_TRY(status);
+    TCEMU_TRY(tcemu_report_exceptions(watched.product.choice, d->data, watched.faults,
+                                      watched.fault_count, &context, &report, call->error));
     cli_print_watched(call, &watched);
     TCEMU_TRY(cli_pass_on(call, report, call->report));
     if (!options->output.path)

@@ -1,6 +1,6 @@
 #include "cli/lists.h"
 #include "cli/observed.h"
-#include "cli/progress.h"
+#include "cli/product.h"
 #include "cli/report.h"
 
 typedef struct explain_options {
@@ -40,55 +40,31 @@ static tcemu_status find_models(cli_call *call, cli_list given, tcemu_explain_op
     return TCEMU_OK;
 }
 
-/* With no instruction to tell what bytes of scales hold, a block format has to. */
-static tcemu_status give_scale_format(cli_call *call, const cli_problem *problem,
-                                      const io_tensor *scale, tcemu_matrix *matrix)
-{
-    tcemu_format format = cli_block_scale_format(problem, problem->a->format);
-    if (!scale->data || (scale->format && (scale->format != TCEMU_E4M3 || format != TCEMU_UE4M3)))
-        return TCEMU_OK;
-    if (!format || scale->bytes != 1)
-        return IO_FAIL(call->error,
-                       "%s: holds integers or untyped bits. Scales are floats, or bytes with a "
-                       "block format such as --in mxfp8",
-                       scale->name);
-    matrix->format = format;
-    return TCEMU_OK;
-}
-
 static tcemu_status run_explain(cli_call *call, const void *given)
 {
     const explain_options *options = given;
     if (!options->observed)
         return IO_FAIL(call->error, "give the result to explain: --observed D");
-    tcemu_explain_options search = {.size = sizeof search,
-                                    .accumulator = options->unit.accumulator,
-                                    .output = options->problem.out,
-                                    .limit = (size_t)options->limit};
+    tcemu_explain_options search = {.size = sizeof search, .limit = (size_t)options->limit};
     if (options->gpus.count)
         TCEMU_TRY(find_models(call, options->gpus, &search));
-    TCEMU_TRY(cli_stated_format(call, &options->unit, TCEMU_OPERAND_A, &search.a));
-    TCEMU_TRY(cli_stated_format(call, &options->unit, TCEMU_OPERAND_B, &search.b));
-    cli_problem problem;
+    cli_request known;
+    cli_operands operands;
     cli_observed observed;
-    TCEMU_TRY(cli_load_problem(call, &options->problem, &options->unit, call->operands, &problem));
-    TCEMU_TRY(cli_load_observed(call, options->observed, &problem, &observed));
+    TCEMU_TRY(cli_make_request(call, &options->unit, NULL, &known));
+    TCEMU_TRY(cli_load_operands(call, &options->problem, &known, &operands));
+    TCEMU_TRY(cli_complete_request(call, &options->problem, &operands, &known.request));
+    TCEMU_TRY(
+        cli_load_observed(call, options->observed, &operands, options->problem.out, &observed));
     search.any_nan = observed.from_text;
-    tcemu_gemm_args args = problem.args;
-    TCEMU_TRY(give_scale_format(call, &problem, problem.scale_a, &args.scale_a));
-    TCEMU_TRY(give_scale_format(call, &problem, problem.scale_b, &args.scale_b));
 
     cli_progress progress = cli_progress_start(call, "explain");
-    args.threads = (int)options->run.threads;
-    args.kernel = options->run.kernel;
-    args.progress = cli_progress_show;
-    args.progress_context = &progress;
-    tcemu_explanation *explanation = NULL;
+    const tcemu_context context = cli_context(&options->run, &progress);
     const tcemu_report *report = NULL;
-    TCEMU_TRY(tcemu_explain(&args, &observed.matrix, &search, &explanation, call->error));
-    tcemu_status status = tcemu_report_explanation(explanation, args.batch, &report, call->error);
-    tcemu_explanation_free(explanation);
-    return status ? status : cli_pass_on(call, report, call->report);
+    TCEMU_TRY(cli_reword(tcemu_report_explain(&operands.args, &known.request, &observed.tensor,
+                                              &search, &context, &report, call->error),
+                         call->error));
+    return cli_pass_on(call, report, call->report);
 }
 
 const cli_command cli_explain_command = {

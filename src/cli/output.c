@@ -1,6 +1,7 @@
 #include "cli/output.h"
 
 #include "format/formats.h"
+#include "format/number_text.h"
 #include "io/text.h"
 
 /* A JSON value takes a hundred bytes while the report is built. */

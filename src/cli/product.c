@@ -1,7 +1,6 @@
 #include "cli/product.h"
 
-#include "base/text.h"
-#include "cli/choice.h"
+#include "cli/report.h"
 
 const cli_option cli_product_table[] = {CLI_GROUP(cli_product_options, unit, cli_unit_table),
                                         CLI_GROUP(cli_product_options, problem, cli_problem_table),
@@ -24,6 +23,11 @@ tcemu_context cli_context(const cli_run_options *run, cli_progress *progress)
                            .progress_context = progress};
 }
 
+static void release_report(void *report)
+{
+    tcemu_report_free(report);
+}
+
 tcemu_status cli_open_product(cli_call *call, const cli_product_options *options,
                               cli_product *product)
 {
@@ -35,24 +39,12 @@ tcemu_status cli_open_product(cli_call *call, const cli_product_options *options
     TCEMU_TRY(cli_resolve(call, &made, &product->operands.args, &product->choice));
     TCEMU_TRY(cli_note_formats(call, &product->operands, product->choice));
 
-    const tcemu_choice *c = product->choice;
-    cli_choice old = {.options = options->unit,
-                      .model = c->model,
-                      .instruction = c->instruction,
-                      .unit = (tcemu_unit *)c->unit,
-                      .changed = c->changed,
-                      .plan = (tcemu_plan *)c->plan,
-                      .plan_from_library = c->plan_from_library,
-                      .plan_evidence = c->plan_evidence};
-    snprintf(old.plan_name, sizeof old.plan_name, "%s", c->plan ? made.request.plan_text : "");
-    snprintf(old.plan_source, sizeof old.plan_source, "%s", c->plan_source);
-    tcemu_phrase *text = cli_allocate(call, 1, sizeof *text);
-    if (!text)
-        return TCEMU_NO_MEMORY;
-    *text = tcemu_phrase_of("%s\n", cli_choice_text(&old).message);
-    product->description = text->text;
-    json_object_update_new(call->report, cli_choice_json(&old));
-    return TCEMU_OK;
+    const tcemu_report *report = NULL;
+    TCEMU_TRY(tcemu_report_choice(product->choice, made.unit_file, made.request.plan_text, &report,
+                                  call->error));
+    TCEMU_TRY(cli_own(call, (void *)report, release_report));
+    product->description = report->text;
+    return cli_add_members(call, report, call->report);
 }
 
 tcemu_status cli_new_result(cli_call *call, const cli_product *product,
@@ -62,6 +54,8 @@ tcemu_status cli_new_result(cli_call *call, const cli_product *product,
     TCEMU_TRY(cli_new_tensor(call, d));
     TCEMU_TRY(io_at(io_tensor_create(*d, result->format, result->rank, result->shape, call->error),
                     call->error, "the result"));
+    if (!args)
+        return TCEMU_OK;
     args->size = sizeof *args;
     return tcemu_choice_flatten(product->choice, (*d)->data, context, args, call->error);
 }

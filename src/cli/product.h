@@ -29,15 +29,15 @@ tcemu_context cli_context(const cli_run_options *run, cli_progress *progress);
 typedef struct cli_product {
     cli_operands operands;
     tcemu_choice *choice;
-    const char
-        *description; /* Lines that give the instruction and any plan, with their evidence. */
+    /* Lines that give the instruction and any plan, with their evidence. */
+    const char *description;
 } cli_product;
 
 /* Loads the operands, chooses the unit and the plan, and adds them to the call's report. */
 tcemu_status cli_open_product(cli_call *call, const cli_product_options *options,
                               cli_product *product);
 
-/* Makes a tensor for the result, and the arguments that fill it. */
+/* Makes a tensor for the result, and unless `args` is NULL, the arguments that fill it. */
 tcemu_status cli_new_result(cli_call *call, const cli_product *product,
                             const tcemu_context *context, tcemu_gemm_args *args, io_tensor **d);
 

@@ -4,15 +4,21 @@
 
 #include <stdlib.h>
 
+tcemu_status cli_add_members(cli_call *call, const tcemu_report *report, json_t *object)
+{
+    json_t *members = json_loads(report->json, 0, NULL);
+    return json_object_update_new(object, members) ? TCEMU_OUT_OF_MEMORY(call->error) : TCEMU_OK;
+}
+
 tcemu_status cli_pass_on(cli_call *call, const tcemu_report *report, json_t *object)
 {
     cli_progress_clear();
     if (!call->json)
         fputs(report->text, stdout);
     call->mismatch = call->mismatch || report->mismatch;
-    json_t *members = json_loads(report->json, 0, NULL);
+    tcemu_status status = cli_add_members(call, report, object);
     tcemu_report_free(report);
-    return json_object_update_new(object, members) ? TCEMU_OUT_OF_MEMORY(call->error) : TCEMU_OK;
+    return status;
 }
 
 tcemu_status cli_save_unit(cli_call *call, const json_t *object, const char *path, const char *why)

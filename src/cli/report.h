@@ -7,7 +7,10 @@
 
 #include <tcemu/report.h>
 
-/* Adds the report's members to `object`, and without --json, prints its text. A mismatch sets the
+/* Adds the members of the report's JSON to `object`. */
+tcemu_status cli_add_members(cli_call *call, const tcemu_report *report, json_t *object);
+
+/* Does that, and without --json, prints its text. A mismatch sets the
  * exit status. Frees the report. */
 tcemu_status cli_pass_on(cli_call *call, const tcemu_report *report, json_t *object);
 

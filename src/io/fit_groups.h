@@ -6,9 +6,6 @@
 
 #include <tcemu/fit.h>
 
-/* The metadata key that marks a file of inputs, whose d no card computed. */
-#define IO_PREDICTED "predicted"
-
 typedef struct io_fit_group {
     const char *card, *instruction; /* As the recordings name them, or empty. */
     json_t *metadata;               /* The first recording's. */

@@ -70,20 +70,9 @@ static tcemu_status apply(json_t *settings, tcemu_unit *unit, tcemu_plan *plan, 
         }
         TCEMU_TRY(unit ? tcemu_unit_set(unit, name.text, text, error)
                        : tcemu_plan_set(plan, name.text, text, error));
-        if (words)
-            tcemu_text_add(words, "%s%s=%s", words->length ? "," : "", key, text);
+        tcemu_text_add(words, "%s%s=%s", words->length ? "," : "", key, text);
     }
     return TCEMU_OK;
-}
-
-tcemu_status io_unit_apply(json_t *settings, tcemu_unit *unit, tcemu_error *error)
-{
-    return apply(settings, unit, NULL, NULL, error);
-}
-
-tcemu_status io_plan_apply(json_t *settings, tcemu_plan *plan, tcemu_error *error)
-{
-    return apply(settings, NULL, plan, NULL, error);
 }
 
 tcemu_status io_settings_words(json_t *settings, bool of_unit, tcemu_text *words,

@@ -22,9 +22,6 @@ tcemu_status io_settings_read(FILE *stream, json_t **settings, tcemu_error *erro
 tcemu_status io_settings_words(json_t *settings, bool of_unit, tcemu_text *words,
                                tcemu_error *error);
 
-tcemu_status io_unit_apply(json_t *settings, tcemu_unit *unit, tcemu_error *error);
-tcemu_status io_plan_apply(json_t *settings, tcemu_plan *plan, tcemu_error *error);
-
 /* The version and every parameter: a whole file for io_json_save. A NULL plan gives JSON's null. */
 json_t *io_unit_json(const tcemu_unit *unit);
 json_t *io_plan_json(const tcemu_plan *plan);

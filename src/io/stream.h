@@ -2,8 +2,8 @@
 #ifndef TCEMU_IO_STREAM_H
 #define TCEMU_IO_STREAM_H
 
+#include "base/characters.h"
 #include "base/error.h"
-#include "report/words.h"
 
 #include <stdbool.h>
 #include <stdio.h>

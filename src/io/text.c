@@ -1,5 +1,6 @@
 #include "io/text.h"
 
+#include "format/number_text.h"
 #include "io/interpret.h"
 #include "io/text_forms.h"
 

@@ -1,11 +1,13 @@
 /* The exceptional values of a product, or of a network's products. */
 #include "base/sized.h"
+#include "ops/gemm/shapes.h"
 #include "report/draft.h"
 
 #define HEADING "stage|kind|flow|>count|>of|first"
 
 enum {
-    MOST_RECORDS = (TCEMU_SITE_OUTPUT + 1) * (TCEMU_EXCEPTION_FLUSHED + 1) * (TCEMU_DISAPPEARED + 1)
+    SITES = TCEMU_SITE_OUTPUT + 1,
+    MOST_RECORDS = SITES * (TCEMU_EXCEPTION_FLUSHED + 1) * (TCEMU_DISAPPEARED + 1)
 };
 
 static const char *module_of(const tcemu_exception_row *row)
@@ -120,53 +122,102 @@ tcemu_status tcemu_report_exception_row(const tcemu_exception_row *row, const tc
     return tcemu_draft_finish(&draft, report, error);
 }
 
+static void write_rows(tcemu_draft *draft, const tcemu_exception_row *const *rows)
+{
+    const tcemu_exception_row *first = NULL;
+    tcemu_json_open(&draft->json, "records", '[');
+    for (size_t i = 0; rows[i]; i++) {
+        put_row(&draft->json, NULL, rows[i]);
+        if (!first && is_grave(rows[i]->record->kind))
+            first = rows[i];
+    }
+    tcemu_json_close(&draft->json, ']');
+    if (rows[0])
+        write_table(&draft->text, rows);
+    else
+        tcemu_text_add(&draft->text, "No exceptions.\n");
+    if (first) {
+        put_row(&draft->json, "first", first);
+        tcemu_text_add(&draft->text, "\nFirst: %s.\n", sentence_of(first).text);
+    } else {
+        tcemu_json_null(&draft->json, "first");
+    }
+}
+
 tcemu_status tcemu_report_exception_rows(const tcemu_exception_row *const *rows,
                                          const tcemu_report **report, tcemu_error *error)
 {
     TCEMU_TRY(tcemu_report_check((const void *)rows, "rows", report, error));
-    const tcemu_exception_row *first = NULL;
-    for (size_t i = 0; rows[i]; i++) {
-        TCEMU_TRY(check_row(rows[i], error));
-        if (!first && is_grave(rows[i]->record->kind))
-            first = rows[i];
-    }
-    tcemu_draft draft = tcemu_draft_start();
-    tcemu_json_open(&draft.json, "records", '[');
     for (size_t i = 0; rows[i]; i++)
-        put_row(&draft.json, NULL, rows[i]);
-    tcemu_json_close(&draft.json, ']');
-    if (rows[0])
-        write_table(&draft.text, rows);
-    else
-        tcemu_text_add(&draft.text, "No exceptions.\n");
-    if (first) {
-        put_row(&draft.json, "first", first);
-        tcemu_text_add(&draft.text, "\nFirst: %s.\n", sentence_of(first).text);
-    } else {
-        tcemu_json_null(&draft.json, "first");
-    }
+        TCEMU_TRY(check_row(rows[i], error));
+    tcemu_draft draft = tcemu_draft_start();
+    write_rows(&draft, rows);
     return tcemu_draft_finish(&draft, report, error);
 }
 
-tcemu_status tcemu_report_exceptions(const tcemu_exceptions *exceptions, size_t batch,
+/* `repeats` tells for each site how often the tracker has seen each of its values. */
+static void write_found(tcemu_draft *draft, const tcemu_exceptions *found, size_t batch,
+                        const size_t repeats[SITES])
+{
+    struct {
+        tcemu_exception_record record;
+        size_t place[3];
+        tcemu_exception_row row;
+    } kept[MOST_RECORDS];
+    const tcemu_exception_row *rows[MOST_RECORDS + 1] = {0};
+    size_t rank = batch > 1 ? 3 : 2;
+    const tcemu_exception_record *each = NULL;
+    for (size_t i = 0; i < MOST_RECORDS && (each = tcemu_exceptions_at(found, i)); i++) {
+        kept[i].record = *each;
+        kept[i].record.count /= repeats[each->site];
+        kept[i].place[0] = each->batch;
+        kept[i].place[1] = each->row;
+        kept[i].place[2] = each->column;
+        kept[i].row = (tcemu_exception_row){.record = &kept[i].record,
+                                            .total = tcemu_exceptions_total(found, each->site) /
+                                                     repeats[each->site],
+                                            .rank = rank,
+                                            .index = kept[i].place + 3 - rank};
+        rows[i] = &kept[i].row;
+    }
+    write_rows(draft, rows);
+    tcemu_json_open(&draft->json, "totals", '{');
+    for (int site = 0; site < SITES; site++)
+        tcemu_json_count(&draft->json, tcemu_site_name(site),
+                         tcemu_exceptions_total(found, site) / repeats[site]);
+    tcemu_json_close(&draft->json, '}');
+}
+
+/* The elements of a site's operand that are no repeats of others, or 1 if it has none. */
+static size_t count_stored(tcemu_choice *choice, int site)
+{
+    size_t count = 1;
+    if (site >= TCEMU_SITE_SUM)
+        return count;
+    const tcemu_tensor *operand = tcemu_matmul_tensor(&choice->args, site);
+    for (int axis = 0; axis < operand->rank; axis++)
+        count *= operand->strides[axis] && operand->shape[axis] ? operand->shape[axis] : 1;
+    return count;
+}
+
+tcemu_status tcemu_report_exceptions(tcemu_choice *choice, void *d, const tcemu_fault *faults,
+                                     size_t fault_count, const tcemu_context *context,
                                      const tcemu_report **report, tcemu_error *error)
 {
-    TCEMU_TRY(tcemu_report_check(exceptions, "exceptions", report, error));
-    size_t rank = batch > 1 ? 3 : 2;
-    size_t places[MOST_RECORDS][3];
-    tcemu_exception_row rows[MOST_RECORDS];
-    const tcemu_exception_row *list[MOST_RECORDS + 1] = {0};
-    const tcemu_exception_record *record = NULL;
-    for (size_t i = 0; i < MOST_RECORDS && (record = tcemu_exceptions_at(exceptions, i)); i++) {
-        places[i][0] = record->batch;
-        places[i][1] = record->row;
-        places[i][2] = record->column;
-        rows[i] = (tcemu_exception_row){.size = sizeof *rows,
-                                        .record = record,
-                                        .total = tcemu_exceptions_total(exceptions, record->site),
-                                        .rank = rank,
-                                        .index = places[i] + 3 - rank};
-        list[i] = &rows[i];
-    }
-    return tcemu_report_exception_rows(list, report, error);
+    TCEMU_TRY(tcemu_report_check(choice, "choice", report, error));
+    /* Flattening may write a broadcast operand out, whose elements must still count once. */
+    size_t repeats[SITES];
+    tcemu_gemm_args args = {.size = sizeof args};
+    for (int site = 0; site < SITES; site++)
+        repeats[site] = count_stored(choice, site);
+    TCEMU_TRY(tcemu_choice_flatten(choice, d, context, &args, error));
+    for (int site = 0; site < SITES; site++)
+        repeats[site] = count_stored(choice, site) / repeats[site];
+
+    tcemu_exceptions *found = NULL;
+    TCEMU_TRY(tcemu_exceptions_create(choice->unit, &args, faults, fault_count, &found, error));
+    tcemu_draft draft = tcemu_draft_start();
+    write_found(&draft, found, args.batch, repeats);
+    tcemu_exceptions_free(found);
+    return tcemu_draft_finish(&draft, report, error);
 }

@@ -1,6 +1,8 @@
 /* The candidates that tcemu_explain found. */
+#include "base/sized.h"
 #include "format/formats.h"
 #include "report/draft.h"
+#include "report/product.h"
 
 #define HEADING "plan|out|model|instruction|evidence"
 
@@ -147,10 +149,9 @@ static void write_nearest(tcemu_text *text, const tcemu_explanation *explanation
                              "transpose, C, bias or scale.\n");
 }
 
-tcemu_status tcemu_report_explanation(const tcemu_explanation *explanation, size_t batch,
+static tcemu_status write_explanation(const tcemu_explanation *explanation, size_t batch,
                                       const tcemu_report **report, tcemu_error *error)
 {
-    TCEMU_TRY(tcemu_report_check(explanation, "explanation", report, error));
     const tcemu_explain_summary *summary = tcemu_explanation_summary(explanation);
     tcemu_draft draft = tcemu_draft_start();
     draft.mismatch = !summary->fits;
@@ -166,4 +167,50 @@ tcemu_status tcemu_report_explanation(const tcemu_explanation *explanation, size
     else
         write_nearest(&draft.text, explanation, batch);
     return tcemu_draft_finish(&draft, report, error);
+}
+
+static tcemu_status narrow_search(const tcemu_request *request, const tcemu_explain_options *given,
+                                  tcemu_explain_options *options, tcemu_error *error)
+{
+    *options = (tcemu_explain_options){0};
+    if (given)
+        TCEMU_TRY(tcemu_read_sized(options, sizeof *options, given,
+                                   TCEMU_SIZE_THROUGH(tcemu_explain_options, limit),
+                                   "tcemu_explain_options", error));
+    options->size = sizeof *options;
+    if (!request)
+        return TCEMU_OK;
+    tcemu_format inputs[2];
+    TCEMU_TRY(tcemu_request_check(NULL, request, inputs, error));
+    options->a = inputs[0];
+    options->b = inputs[1];
+    options->accumulator = request->acc_format;
+    options->output = request->out_format;
+    return TCEMU_OK;
+}
+
+tcemu_status tcemu_report_explain(const tcemu_matmul_args *operands, const tcemu_request *request,
+                                  const tcemu_tensor *observed,
+                                  const tcemu_explain_options *options,
+                                  const tcemu_context *context, const tcemu_report **report,
+                                  tcemu_error *error)
+{
+    TCEMU_TRY(tcemu_report_check(operands, "operands", report, error));
+    TCEMU_TRY(tcemu_report_check(observed, "observed", report, error));
+    tcemu_explain_options search;
+    TCEMU_TRY(narrow_search(request, options, &search, error));
+    tcemu_flat_product product;
+    tcemu_matrix result;
+    tcemu_explanation *explanation = NULL;
+    tcemu_status status =
+        tcemu_flat_product_make(NULL, request, operands, context, &product, error);
+    if (status == TCEMU_OK)
+        status = tcemu_observed_matrix(&product, observed, &result, error);
+    if (status == TCEMU_OK)
+        status = tcemu_explain(&product.args, &result, &search, &explanation, error);
+    if (status == TCEMU_OK)
+        status = write_explanation(explanation, product.args.batch, report, error);
+    tcemu_explanation_free(explanation);
+    tcemu_choice_free(product.choice);
+    return status;
 }

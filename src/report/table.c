@@ -1,10 +1,8 @@
 #include "report/table.h"
 
+#include "base/characters.h"
 #include "base/sizes.h"
-#include "report/words.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -36,7 +34,7 @@ void tcemu_cell(tcemu_table *table, const char *format, ...)
     tcemu_phrase cell;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(cell.text, sizeof cell.text, format, arguments);
+    tcemu_vformat(cell.text, sizeof cell.text, format, arguments);
     va_end(arguments);
     tcemu_text_add(&table->cells, "%s\n", tcemu_shown(cell.text).text);
 }

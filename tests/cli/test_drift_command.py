@@ -38,6 +38,8 @@ def test_drift_counts_what_gemm_gives(tcemu, data):
         ("--samples 50 --seed 3", "xy", {"samples": 50, "seed": 3}),
         ("--gpu b200 --in f16 --in nvfp4", "xy", {"gpus": "b200", "in_formats": ["f16", "nvfp4"]}),
         ("--gpu t4 --acc f16 --acc f32", "ab", {"gpus": "t4", "acc_formats": ["f16", "f32"]}),
+        ("--in bf16", "xy", {"in_format": "bf16"}),
+        ("--plan cublas --plan triton", "ab", {"plans": ["cublas", "triton"]}),
         ("--gpu h100 --scale-a 0.5", "ab", {"gpus": "h100", "scale_a": 0.5}),
     ],
 )
@@ -53,6 +55,14 @@ def test_a_sweep_measures_each_first_part(tcemu, data):
     np.save("y", data["y"][:64])
     assert [each["k"] for each in sweep] == [64, 160]
     assert sweep[0]["runs"] == tcemu.json("drift", runs, "x.npy y.npy")["runs"]
+
+
+def test_a_rule_for_scales_is_only_for_the_runs_that_quantise(tcemu, data):
+    common = "drift --gpu b200 x.npy y.npy --in mxfp4"
+    quantised, plain = tcemu.json(common, "--in bf16 --scale-rule ceil")["runs"]
+    assert quantised["output"] == tcemu.json(common, "--scale-rule ceil")["runs"][0]["output"]
+    assert quantised["output"] != tcemu.json(common)["runs"][0]["output"]
+    assert plain["unit"]["a_format"] == "bf16"
 
 
 def test_drift_takes_observed_results(tcemu, data):
@@ -114,7 +124,7 @@ def test_explain_reads_untyped_files_and_scales(tcemu, data):
     files = "a.npy b.npy --scale-a sa.npy --scale-b sb.npy --observed d.npy --out bf16"
     report = tcemu.json("explain --gpu b200 --limit 1 --in mxfp8", files)
     assert report["fits"][0]["plan_text"] == "chain"
-    tcemu.refuses("explain --in e4m3", files, saying=["sa.npy", "--in mxfp8"])
+    tcemu.refuses("explain --in e4m3", files, saying=["sa.npy", "block format", "--in"])
 
 
 @pytest.mark.parametrize(
@@ -123,7 +133,9 @@ def test_explain_reads_untyped_files_and_scales(tcemu, data):
         ("drift --gpu h100,z80", "z80"),
         ("drift --gpu v100 --in bf16", "bf16"),
         ("drift --plan nonsense", "nonsense"),
+        ("drift --plan bare --plan nonsense", "nonsense"),
         ("drift --plan ,", "comma"),
+        ("drift --in e2m3 --acc f64", "e2m3"),
         ("drift --sweep-k 16,161", "--sweep-k"),
         ("drift --sweep-k 16 --observed x.npy", "cannot be swept"),
         ("drift --samples 0", "--samples"),

@@ -131,7 +131,7 @@ def test_a_card_unlike_its_model_is_described(live):
 
 
 def test_a_card_without_a_model_is_probed(live):
-    report = json.loads(live("probe --live --json", sm=72, model="volta").stdout)
+    report = json.loads(live("probe --live --json", sm=73, model="volta").stdout)
     assert (report["block_size"], report["fraction_bits"]) == (4, 23)
     assert "model" not in report
 

@@ -34,6 +34,14 @@ def test_trace_ends_in_gemms_bits(tcemu, rng, options):
     assert tcemu.json("trace a.npy b.npy --at 1,2,3", options)["d"]["bits"] == d[1][2][3]
 
 
+def test_an_operand_that_is_broadcast_over_part_of_the_batch_counts_once(tcemu):
+    a = np.ones((2, 1, 3, 8))
+    a[1, 0, 2, 6] = np.inf
+    save(a, np.ones((4, 8, 5)))
+    first = tcemu.json("exceptions", OPERANDS)["first"]
+    assert [first[key] for key in ("site", "count", "total", "batch")] == ["a", 1, 48, 4]
+
+
 def test_exceptions_reports_the_first_place_and_writes_the_result(tcemu):
     a = np.zeros((2, 3, 8))
     a[1, 2] = 100

@@ -3,22 +3,27 @@
 
 #include "io/settings.h"
 
+#include <stdlib.h>
+#include <tcemu/card.h>
+
 tcemu_status fuzz_parse(FILE *stream, tcemu_error *error)
 {
-    tcemu_unit *unit = NULL;
-    tcemu_plan *plan = NULL;
     json_t *settings = NULL;
-    FUZZ_REQUIRE(tcemu_unit_create(NULL, &unit, error) == TCEMU_OK);
-    FUZZ_REQUIRE(tcemu_plan_create(NULL, &plan, error) == TCEMU_OK);
+    tcemu_text words = {0};
     tcemu_status status = io_settings_read(stream, &settings, error);
     if (status == TCEMU_OK) {
-        io_plan_apply(settings, plan, error);
-        status = io_unit_apply(settings, unit, error);
+        io_settings_words(settings, false, &words, error);
+        words.length = 0;
+        status = io_settings_words(settings, true, &words, error);
     }
-    if (status == TCEMU_OK)
-        status = tcemu_unit_check(unit, error);
+    if (status == TCEMU_OK) {
+        const tcemu_request request = {.size = sizeof request,
+                                       .unit_changes = words.length ? words.data : ""};
+        tcemu_choice *choice = NULL;
+        status = tcemu_resolve(NULL, &request, NULL, &choice, error);
+        tcemu_choice_free(choice);
+    }
     json_decref(settings);
-    tcemu_plan_free(plan);
-    tcemu_unit_free(unit);
+    free(words.data);
     return status;
 }

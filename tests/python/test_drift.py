@@ -1,6 +1,9 @@
 """tcemu.drift and tcemu.compare, against exact fractions and NumPy."""
 
 import json
+import locale
+import pickle
+import subprocess
 from fractions import Fraction
 
 import ml_dtypes
@@ -123,6 +126,52 @@ def test_default_gpus_without_the_format_are_left_out(wide):
     assert list(report.runs) == ["a100", "h100", "b200", "mi300x"]
 
 
+def test_a_default_gpu_whose_fallback_would_overflow_is_left_out_and_a_named_one_refused(wide):
+    a, b = wide
+    a[3, 5] = 1e6
+    report = tcemu.drift(a, b)
+    assert report.left_out == ("v100", "t4")
+    assert "Left out, as the data does not fit" in str(report)
+    with pytest.raises(ValueError, match="does not fit f16"):
+        tcemu.drift(a, b, gpus=["h100", "v100"])
+
+
+def test_a_report_is_pickled_with_its_text_and_its_labels(halves):
+    report = tcemu.drift(*halves, gpus="t4", observed={7: np.zeros((12, 10), np.float16)})
+    again = pickle.loads(pickle.dumps(report))
+    assert (again, str(again)) == (report, str(report))
+    assert again.between("t4", 7).output.differing == 120
+    assert "_text" not in json.loads(report.to_json())
+
+
+def test_ulps_beyond_a_signed_integer_stay_exact():
+    x = np.float64([[1e300]])
+    report = tcemu.drift(x, np.ones((1, 1)), gpus="h100", observed=-x)
+    assert report.pairs[0].output.max_ulps == 2 * int(x.view(np.int64).item()) > 2**63
+
+
+def test_reports_ignore_a_locale_with_a_decimal_comma(halves, tmp_path, monkeypatch):
+    def reports():
+        found = tcemu.drift(*halves, gpus=["v100", "t4"])
+        wrong = np.full((12, 10), 0.1, np.float32)
+        nearest = tcemu.explain(*halves, observed=wrong, gpus="v100")
+        trace = tcemu.trace(*halves)
+        return found, str(found), nearest, str(nearest), trace.steps, str(trace)
+
+    # localedef complains of the categories that are missing, and writes this one all the same.
+    numeric = 'LC_NUMERIC\ndecimal_point ","\nthousands_sep ""\ngrouping -1\nEND LC_NUMERIC\n'
+    command = ["localedef", "--force", tmp_path / "comma"]
+    subprocess.run(command, input=numeric, text=True, capture_output=True, check=False)
+    monkeypatch.setenv("LOCPATH", str(tmp_path))
+    wanted, before = reports(), locale.setlocale(locale.LC_NUMERIC)
+    try:
+        locale.setlocale(locale.LC_NUMERIC, "comma")
+        assert locale.localeconv()["decimal_point"] == ","
+        assert reports() == wanted
+    finally:
+        locale.setlocale(locale.LC_NUMERIC, before)
+
+
 def test_own_runs_and_observed_results(halves):
     mine = {"unit": tcemu.unit("v100").replace(fraction_bits=18)}
     card = tcemu.matmul(*halves, gpu="t4", out_format="f16")
@@ -147,7 +196,9 @@ def test_a_librarys_plan_is_chosen_for_the_output_format(rng):
 def test_a_sweep_is_the_drift_of_each_first_part(halves):
     a, b = halves
     sweep = tcemu.drift_sweep(a, b, gpus=["v100", "h100"], k=[7, 96])
-    assert list(sweep) == [tcemu.drift(a[:, :k], b[:k], gpus=["v100", "h100"]) for k in (7, 96)]
+    each = [tcemu.drift(a[:, :k], b[:k], gpus=["v100", "h100"]) for k in (7, 96)]
+    assert list(sweep) == each
+    assert list(map(str, sweep)) == list(map(str, each))
 
 
 def test_a_huge_product_is_sampled(rng):
@@ -188,6 +239,9 @@ def test_progress_rises_to_one_and_may_cancel(halves):
         ({"gpus": ["h100", "z80"]}, ValueError, "z80"),
         ({"gpus": "v100", "in_format": "bf16"}, ValueError, "bf16"),
         ({"plan": "nonsense"}, ValueError, "nonsense"),
+        ({"plans": ["bare", "nonsense"]}, ValueError, "nonsense"),
+        ({"runs": {"mine": {"gpu": "t4", "kernel": "abacus"}}}, ValueError, "abacus"),
+        ({"runs": {"mine": {"gpu": "t4", "k_limit": 4}}}, TypeError, "k_limit"),
         ({"samples": 0}, ValueError, "samples"),
         ({"seed": -1}, ValueError, "seed"),
         ({"plan": "chain", "plans": ["bare"]}, TypeError, "not both"),

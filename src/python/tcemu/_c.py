@@ -313,6 +313,15 @@ class TraceTerm(Sized):
 class Report(Structure):
     _fields_ = (("text", c_char_p), ("json", c_char_p), ("mismatch", c_bool))
 
+class DriftRun(Sized):
+    _fields_ = (("size", c_size_t), ("label", c_char_p), ("card", c_void_p),
+        ("request", POINTER(Request)), ("optional", c_bool), ("threads", c_int),
+        ("kernel", c_char_p), ("operands", POINTER(MatmulArgs)), ("observed", POINTER(Tensor)))
+
+class DriftOptions(Sized):
+    _fields_ = (("size", c_size_t), ("samples", c_size_t), ("seed", c_uint64),
+        ("sweep", POINTER(c_size_t)), ("sweep_count", c_size_t))
+
 class ExceptionRow(Sized):
     _fields_ = (("size", c_size_t), ("record", POINTER(ExceptionRecord)), ("total", c_uint64),
         ("rank", c_size_t), ("index", POINTER(c_size_t)), ("module", c_char_p),
@@ -441,9 +450,16 @@ trace_term_at = declare("tcemu_trace_term_at", c_bool, c_void_p, c_size_t, c_siz
 trace_draw = checked("tcemu_trace_draw", c_void_p, c_char_p, POINTER(c_void_p))
 trace_text_free = declare("tcemu_trace_text_free", None, c_void_p)
 report_free = declare("tcemu_report_free", None, POINTER(Report))
-report_explanation = checked("tcemu_report_explanation", c_void_p, c_size_t,
+report_choice = checked("tcemu_report_choice", POINTER(Choice), c_char_p, c_char_p,
     POINTER(POINTER(Report)))
-report_exceptions = checked("tcemu_report_exceptions", c_void_p, c_size_t, POINTER(POINTER(Report)))
+drift_usual_gpu = declare("tcemu_drift_usual_gpu", c_char_p, c_size_t)
+report_drift = checked("tcemu_report_drift", POINTER(MatmulArgs), POINTER(POINTER(DriftRun)),
+    POINTER(DriftOptions), POINTER(Context), POINTER(POINTER(Report)))
+report_next = declare("tcemu_report_next", POINTER(Report), POINTER(Report))
+report_explain = checked("tcemu_report_explain", POINTER(MatmulArgs), POINTER(Request),
+    POINTER(Tensor), POINTER(ExplainOptions), POINTER(Context), POINTER(POINTER(Report)))
+report_exceptions = checked("tcemu_report_exceptions", POINTER(Choice), c_void_p, POINTER(Fault),
+    c_size_t, POINTER(Context), POINTER(POINTER(Report)))
 report_changes = checked("tcemu_report_changes", c_void_p, c_void_p, c_int, c_size_t, c_size_t,
     c_size_t, c_size_t, POINTER(POINTER(Report)))
 report_exception_row = checked("tcemu_report_exception_row", POINTER(ExceptionRow),

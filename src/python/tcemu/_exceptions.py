@@ -7,25 +7,28 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from . import _c
-from ._arrays import ArrayLike
-from ._faults import OPERANDS, Fault, Faults, check_faults, names, run_in_parts, unwrapped
-from ._gemm import Gemm
-from ._library import encode, listed
-from ._matmul import prepare
+from ._analysis import choose, reporting
+from ._arrays import ArrayLike, address
+from ._card import Resolution, request
+from ._faults import Faults, fault_arguments, names, unwrapped
+from ._gemm import Gemm, context
+from ._library import encode
+from ._matmul import new_result
 from ._progress import Progress
-from ._report import null_ended, read
-from ._terminal import printable, shown_progress
+from ._report import load, null_ended, read
+from ._terminal import printable
 
 SITES = names(_c.site_name)
 KINDS = names(_c.exception_name)
 FLOWS = names(_c.flow_name)
-_STAGES = dict(zip(SITES, names(_c.site_stage), strict=True))
 _IN_THE_SUM = ("block", "first_k", "last_k")
 _GRAVE = ("nan", "infinity", "overflow")
 _CHOICES = {
     "site": SITES,
-    "stage": tuple(dict.fromkeys(_STAGES.values())),
+    "stage": tuple(dict.fromkeys(names(_c.site_stage))),
     "kind": KINDS,
     "flow": FLOWS,
 }
@@ -165,45 +168,32 @@ class Tally:
         )
 
 
-def _record(gemm: Gemm, outer: tuple[int, ...], found: _c.ExceptionRecord) -> ExceptionRecord:
-    site = SITES[found.site]
-    event = site, _STAGES[site], KINDS[found.kind], FLOWS[found.flow]
-    rank = getattr(gemm, site if site in OPERANDS else "d").ndim
-    index = (*outer, found.batch, found.row, found.column)[-rank:]
-    where = (None if (i := getattr(found, name)) == _c.NOWHERE else i for name in _IN_THE_SUM)
-    return ExceptionRecord(*event, found.count, 0, index, *where)
-
-
-def _is_repeated(gemm: Gemm, site: str, outer: tuple[int, ...]) -> bool:
-    """Whether an earlier part of the batch has read the same operand."""
-    array = getattr(gemm, site) if site in OPERANDS else None
-    if array is None:
-        return False
-    missing = gemm.d.ndim - array.ndim
-    own = zip(outer[missing:], array.shape, array.strides, strict=False)
-    return any(outer[:missing]) or any(i and (n == 1 or not step) for i, n, step in own)
-
-
-def track(
-    gemm: Gemm, faults: tuple[Fault, ...] = (), progress: Progress | None = None
+def _find(
+    chosen: Resolution, d: int, faults: Faults, how: _c.Context
 ) -> tuple[list[ExceptionRecord], Counter[str]]:
+    """The library counts through the batch, and an index here has each of the array's axes."""
+    args = chosen.fields.args
+    ranks = {site: getattr(args, site, args.d).rank for site in SITES}
+    found = read(_c.report_exceptions, chosen, d, *fault_arguments(faults), how)
+    for each in found["records"]:
+        batch = np.unravel_index(each["batch"], args.d.shape[: args.d.rank - 2])
+        index = *batch, each["row"], each["column"]
+        each.update(index=index[-ranks[each["site"]] :], backward=False)
+    return [load(ExceptionRecord, each) for each in found["records"]], Counter(found["totals"])
+
+
+def track(gemm: Gemm) -> tuple[list[ExceptionRecord], Counter[str]]:
     """Runs the product. Returns records for a Tally, and how many values each site has."""
-    records: list[ExceptionRecord] = []
-    totals: Counter[str] = Counter()
-
-    def run(outer: tuple[int, ...], args: _c.GemmArgs, part: tuple[Any, int]) -> None:
-        handle = ctypes.c_void_p()
-        _c.exceptions_create(gemm.unit, args, *part, handle)
-        try:
-            sites = [i for i, site in enumerate(SITES) if not _is_repeated(gemm, site, outer)]
-            totals.update({SITES[i]: _c.exceptions_total(handle, i) for i in sites})
-            found = (each[0] for each in listed(lambda i: _c.exceptions_at(handle, i)))
-            records.extend(_record(gemm, outer, each) for each in found if each.site in sites)
-        finally:
-            _c.exceptions_free(handle)
-
-    run_in_parts(gemm, faults, progress, run)
-    return sorted(records, key=lambda record: SITES.index(record.site)), totals
+    # The library needs one stride to step through D's batch.
+    d = gemm.d if gemm.d.ndim <= 3 else np.empty(gemm.d.shape, gemm.d.dtype)
+    args = dataclasses.replace(gemm, d=d).args()
+    chosen = Resolution(None, request(unit=gemm.unit, plan=gemm.plan), args)
+    how = context(gemm.threads, gemm.kernel)
+    with reporting(how, False, "exceptions"):
+        found = _find(chosen, address(d), (), how)
+    if d is not gemm.d:
+        gemm.d[...] = d
+    return found
 
 
 def exceptions(
@@ -222,8 +212,8 @@ def exceptions(
         progress: A function of the fraction done, or whether to show a bar: by default, at a
             terminal.
     """
-    gemm, result = prepare(a, b, c, gpu, **options)
-    tally = Tally()
-    with shown_progress(progress, "exceptions") as report:
-        tally.add(*track(gemm, check_faults(faults, gemm), report))
-    return Exceptions(tally.records(), unwrapped(result))
+    operands, chosen, how = choose(a, b, c, gpu, options, shows_overflow=True)
+    result, d = new_result(operands, chosen)
+    with reporting(how, progress, "exceptions"):
+        records, _ = _find(chosen, d, faults, how)
+    return Exceptions(tuple(records), unwrapped(result))

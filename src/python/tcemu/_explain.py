@@ -1,22 +1,19 @@
 """The search for the GPUs and plans that give a result exactly."""
 
-import ctypes
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from . import _c
+from ._analysis import check_count, observed_tensor, reporting, several
 from ._arrays import ArrayLike
-from ._formats import FormatLike, format_number, optional_format
-from ._library import encode
-from ._matmul import prepare
+from ._formats import FormatLike
+from ._gemm import context
+from ._operands import Operands
 from ._plans import Plan
-from ._progress import Progress, interruptible
-from ._quantize import block_formats_in
-from ._report import LibraryReport, load, read
-from ._terminal import shown_progress
-from ._units import InputFormats, Unit, input_formats
-from ._whole import Whole, check_count, several
+from ._progress import Progress
+from ._report import LibraryReport, load, null_ended, read
+from ._units import InputFormats, model_pointer
 
 
 @dataclass(frozen=True)
@@ -128,40 +125,12 @@ def explain(
         progress: A function of the fraction done, or whether to draw a bar. By default there is
             one at a terminal.
     """
-    in_blocks = block_formats_in(in_format) is not None
-    gemm, _ = prepare(
-        a,
-        b,
-        c,
-        in_format=in_format if in_blocks else None,
-        unit=Unit(),
-        alpha=alpha,
-        beta=beta,
-        bias=bias,
-        scale_a=scale_a,
-        scale_b=scale_b,
-        scale_block=scale_block,
-        threads=threads,
-        kernel=kernel,
-        allocate=False,
-    )
-    product = Whole(gemm)
-    result = product.result(observed, "observed")
-    names = several(gpus)
-    models = (ctypes.POINTER(_c.Model) * (len(names) + 1))()
-    for i, name in enumerate(names):
-        _c.model_find(encode(name), models[i])
-    formats = input_formats(None if in_blocks else in_format)
-    options = _c.ExplainOptions(
-        models if names else None,
-        *map(format_number, (*formats, optional_format(acc_format), optional_format(out_format))),
-        limit=0 if limit is None else check_count("limit", limit),
-    )
-    handle = ctypes.c_void_p()
-    try:
-        with shown_progress(progress, "explain") as report, interruptible(report) as callback:
-            product.args.progress, product.args.progress_context = callback
-            _c.explain(product.args, result, options, handle)
-        return load(Explanation, read(_c.report_explanation, handle, product.args.batch))
-    finally:
-        _c.explanation_free(handle)
+    scales = {"scale_a": scale_a, "scale_b": scale_b, "scale_block": scale_block}
+    operands = Operands(a, b, c, alpha=alpha, beta=beta, bias=bias, **scales)
+    known = operands.request(in_format, acc_format=acc_format, out_format=out_format)
+    models = [model_pointer(gpu)[0] for gpu in several(gpus)]
+    most = 0 if limit is None else check_count("limit", limit)
+    search = _c.ExplainOptions(models=null_ended(_c.Model, models) if models else None, limit=most)
+    result, how = observed_tensor(observed, "observed"), context(threads, kernel)
+    with reporting(how, progress, "explain"):
+        return load(Explanation, read(_c.report_explain, operands.args, known, result, search, how))

@@ -24,14 +24,22 @@ def null_ended(kind: Any, structs: Sequence[Any]) -> Any:
     return (ctypes.POINTER(kind) * (len(structs) + 1))(*map(ctypes.pointer, structs))
 
 
+def _members(report: _c.Report) -> dict[str, Any]:
+    # A float would round a count beyond 2^63, which is written with a point.
+    members: dict[str, Any] = json.loads(report.json, parse_float=Decimal)
+    members["_text"] = report.text.decode().removesuffix("\n")
+    for each in members.get("sweep", ()):
+        report = _c.report_next(report)[0]
+        each["_text"] = report.text.decode().removesuffix("\n")
+    return members
+
+
 def read(write: Callable[..., None], *arguments: Any) -> dict[str, Any]:
     """Calls a C function that writes a report. Returns its JSON, with its text under "_text"."""
     report = ctypes.POINTER(_c.Report)()
     write(*arguments, report)
     try:
-        # A float would round a count beyond 2^63, which is written with a point.
-        members: dict[str, Any] = json.loads(report[0].json, parse_float=Decimal)
-        return members | {"_text": report[0].text.decode().removesuffix("\n")}
+        return _members(report[0])
     finally:
         _c.report_free(report)
 

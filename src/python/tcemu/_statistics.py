@@ -44,10 +44,6 @@ def compare(values: ArrayLike, references: ArrayLike) -> Difference:
     formats = format_number(stored_format(x)), format_number(stored_format(y))
     found = _c.Difference()
     _c.compare(address(x), formats[0], address(y), formats[1], x.size, found)
-    return difference_of(found)
-
-
-def difference_of(found: _c.Difference) -> Difference:
     figures = {each.name: getattr(found, each.name) for each in dataclasses.fields(Difference)}
     return Difference(**figures | {"format": BY_NUMBER[found.format].name})
 

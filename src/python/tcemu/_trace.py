@@ -12,10 +12,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from . import _c
+from ._analysis import choose
 from ._arrays import ArrayLike
-from ._faults import Faults, check_faults, faults_within, part_at
+from ._faults import Faults, fault_arguments
 from ._library import encode
-from ._matmul import prepare
 from ._report import load, plain, read
 
 # A float wherever that is exact.
@@ -165,12 +165,10 @@ def trace(
     Args:
         at: Its index in the result. By default the first.
     """
-    gemm, _ = prepare(a, b, c, gpu, allocate=False, **options)
-    *batch, row, column = _place(at, gemm.d.shape, a, b)
-    number = int(np.ravel_multi_index(batch, gemm.d.shape[:-2])) if batch else 0
-    striking = faults_within(check_faults(faults, gemm), number, 1)
-    part = part_at(gemm, tuple(batch))
-    args = next(part.calls())
-    handle = ctypes.c_void_p()
-    _c.trace_create(gemm.unit, args, 0, row, column, *striking, handle)
-    return Trace(handle, args.d.format)
+    _, chosen, how = choose(a, b, c, gpu, options, shows_overflow=True)
+    d = chosen.fields.args.d
+    *leading, row, column = _place(at, tuple(d.shape[: d.rank]), a, b)
+    batch = int(np.ravel_multi_index(leading, d.shape[: d.rank - 2])) if leading else 0
+    unit, args, handle = chosen.fields.unit, chosen.flat(None, how), ctypes.c_void_p()
+    _c.trace_create(unit, args, batch, row, column, *fault_arguments(faults), handle)
+    return Trace(handle, d.format)

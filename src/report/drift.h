@@ -1,0 +1,55 @@
+/* The figures of one comparison: drift.c measures them, and drift_tables.c writes them. */
+#ifndef TCEMU_REPORT_DRIFT_H
+#define TCEMU_REPORT_DRIFT_H
+
+#include "report/draft.h"
+#include "report/product.h"
+
+enum {
+    TCEMU_STAGES = TCEMU_STAGE_OUTPUT_ROUNDING + 1,
+    TCEMU_PAIR_STAGES = TCEMU_STAGE_OUTPUT + 1
+};
+
+/* At a stage that an observed result lacks, a difference has no format. */
+typedef struct tcemu_measured_run {
+    const char *label, *plan_text;
+    tcemu_flat_product product; /* With no choice if it was observed. */
+    tcemu_matrix observed;
+    tcemu_difference errors[TCEMU_STAGES];
+} tcemu_measured_run;
+
+typedef struct tcemu_measured_pair {
+    const char *labels[2];
+    tcemu_difference differences[TCEMU_PAIR_STAGES];
+} tcemu_measured_pair;
+
+/* An optional run that the resolver refused. */
+typedef struct tcemu_left_out {
+    const char *label;
+    bool for_its_data; /* It has the instruction, whose format would lose some value. */
+} tcemu_left_out;
+
+typedef struct tcemu_comparison {
+    tcemu_flat_product exact;
+    tcemu_measured_run *runs;
+    tcemu_measured_pair *pairs;
+    tcemu_left_out *left_out;
+    size_t run_count, pair_count, left_out_count;
+} tcemu_comparison;
+
+/* What a sweep's report collects from the comparison at each k. */
+typedef struct tcemu_sweep {
+    tcemu_text heading, remarks;
+    tcemu_table table;
+} tcemu_sweep;
+
+/* `sweep`, which starts from zeros, may be NULL. */
+tcemu_status tcemu_comparison_write(const tcemu_comparison *comparison, tcemu_sweep *sweep,
+                                    const tcemu_report **report, tcemu_error *error);
+
+/* `first` is the report of the first k, and leads to the others. */
+tcemu_status tcemu_sweep_write(tcemu_sweep *sweep, const tcemu_report *first,
+                               const tcemu_report **report, tcemu_error *error);
+void tcemu_sweep_discard(tcemu_sweep *sweep);
+
+#endif
