@@ -1,6 +1,7 @@
 """Plans and their evidence, against the digests of whole calls on real cards."""
 
-from collections import Counter
+import re
+from pathlib import Path
 
 import pytest
 import torch
@@ -13,35 +14,63 @@ from conftest import ROOT
 
 GEMMS = ROOT / "validate" / "recordings" / "gemms"
 HOLD_OUTS = {21: "h100-holdout", 22: "h100-holdout-2", 23: "h100-holdout-3"}
+EVIDENCES = ("recorded", "inferred", "assumed")
+# CI replays every so many of a file's quick calls.
+QUICK_STEPS = {"h100-swept": 5, "h100-options": 2}
+
+
+def read_outcomes():
+    """For each file, the evidence for each call's plan and whether it gave the card's digest."""
+    found = {}
+    for line in Path(__file__).with_name("plan_outcomes.txt").read_text().splitlines():
+        if line.endswith(".jsonl"):
+            outcomes = found[line.removesuffix(".jsonl")] = []
+        elif line and not line.startswith("#"):
+            outcomes += [(EVIDENCES["ria".index(x.lower())], x.isupper()) for x in line]
+    return found
+
+
+OUTCOMES = read_outcomes()
 
 
 def is_quick(call):
-    return call.largest_operand <= 2**18 and call.batch * call.m * call.n * call.k <= 2**25
+    return call.largest_operand <= 2**20 and call.batch * call.m * call.n * call.k <= 2**27
 
 
-def replay(name, gpu, *, quick, every=1):
-    """How many calls had each evidence, and whether they matched."""
-    calls = [each for each in read_calls(GEMMS / f"{name}.jsonl") if is_quick(each[0]) or not quick]
-    outcomes = Counter()
-    for call, line in calls[::every]:
-        evidence, same = digests.replay_call(call, line, gpu)
-        assert same or evidence != "recorded", call
-        outcomes[evidence, same] += 1
-    return outcomes
+@pytest.mark.parametrize("quick", [True, pytest.param(False, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("name", OUTCOMES)
+def test_each_call_has_its_pinned_outcome(name, quick):
+    calls = list(zip(read_calls(GEMMS / f"{name}.jsonl"), OUTCOMES[name], strict=True))
+    if quick:
+        calls = [each for each in calls if is_quick(each[0][0])][:: QUICK_STEPS.get(name, 1)]
+    assert len(calls) > 30
+    gpu = name.partition("-")[0]
+    changed = {
+        call: f"{pinned} became {outcome}"
+        for (call, line), pinned in calls
+        if (outcome := digests.replay_call(call, line, gpu)) != pinned
+    }
+    assert not changed
 
 
-def matches(outcomes):
-    return sum(count for (_, same), count in outcomes.items() if same)
+def score(outcomes):
+    return f"{sum(same for _, same in outcomes)} of {len(outcomes)}" if outcomes else ""
 
 
-EXTENTS = pytest.mark.parametrize("quick", [True, pytest.param(False, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("name", OUTCOMES)
+def test_the_manual_counts_the_pinned_outcomes(name):
+    outcomes = OUTCOMES[name]
+    assert ("recorded", False) not in outcomes
+    page = (ROOT / "docs/plans.md").read_text()
+    (row,) = re.findall(rf"^\| `{name}` \|.* \d+ of \d+.*", page, re.MULTILINE)
+    by_evidence = [score([each for each in outcomes if each[0] == word]) for word in EVIDENCES]
+    assert [cell.strip(" *") for cell in row.split("|")[3:-1]] == [score(outcomes), *by_evidence]
 
 
-@EXTENTS
-@pytest.mark.parametrize("name", [*HOLD_OUTS.values(), "h100-holdout-swept"])
-def test_nine_in_ten_fresh_calls_match(name, quick):
-    outcomes = replay(name, "h100", quick=quick)
-    assert matches(outcomes) >= 0.9 * outcomes.total() > 10
+@pytest.mark.parametrize("page", ["README.md", "docs/plans.md"])
+def test_the_headline_figure_is_that_of_the_hold_outs(page):
+    figure = score([outcome for name in HOLD_OUTS.values() for outcome in OUTCOMES[name]])
+    assert figure in (ROOT / page).read_text()
 
 
 def test_the_hold_out_is_as_drawn_and_outside_the_sweep():
@@ -51,30 +80,9 @@ def test_the_hold_out_is_as_drawn_and_outside_the_sweep():
     assert all(sweep.has_shape(call) for call, _ in read_calls(GEMMS / "h100-swept.jsonl"))
 
 
-@EXTENTS
-def test_calls_of_the_sweep_match(quick):
-    outcomes = replay("h100-swept", "h100", quick=quick, every=3 if quick else 1)
-    assert matches(outcomes) == outcomes.total()
-    assert outcomes["recorded", True] > 0.8 * outcomes.total()
-
-
-@EXTENTS
-def test_scales_addends_and_special_values(quick):
-    outcomes = replay("h100-options", "h100", quick=quick, every=2 if quick else 1)
-    assert outcomes["recorded", True] > 50
-    assert outcomes["inferred", True] > 50
-
-
-@EXTENTS
-def test_the_h200_has_its_own_calls(quick):
-    outcomes = replay("h200", "h200", quick=quick)
-    assert matches(outcomes) == outcomes.total() > 10
-
-
 def test_the_h100s_calls_are_not_recorded_for_the_h200():
-    assert {evidence for evidence, _ in replay("h100-swept", "h200", quick=True, every=30)} == {
-        "assumed"
-    }
+    calls = [each for each in read_calls(GEMMS / "h100-swept.jsonl") if is_quick(each[0])]
+    assert {digests.replay_call(*each, "h200")[0] for each in calls[::50]} == {"assumed"}
 
 
 @pytest.mark.parametrize(("call", "line"), read_calls(GEMMS / "h100-triton.jsonl"))

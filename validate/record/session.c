@@ -235,7 +235,9 @@ static tcemu_status rerun_loaded(struct session *session, io_recording *recordin
                                  const char *input, tcemu_error *error)
 {
     const struct card_instruction *it = NULL;
-    TCEMU_TRY(io_at(fit_to_instruction(session, recording, &it, error), error, "%s", input));
+    tcemu_status status = fit_to_instruction(session, recording, &it, error);
+    if (status != TCEMU_OK)
+        return io_at(status, error, "%s", input);
     char path[PATH_MAX];
     const char *slash = strrchr(input, '/');
     snprintf(path, sizeof path, "%s/%s", session->request.folder, slash ? slash + 1 : input);
