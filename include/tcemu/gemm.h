@@ -28,7 +28,8 @@ typedef struct tcemu_gemm_report {
     size_t size;
     const char *kernel;
     int threads;
-    /* Pieces of work that took the 32-bit vector path, the 64-bit one and the scalar engine. */
+    /* Pieces of work that took a vector path with 32-bit lanes, one with 64-bit lanes, and the
+     * scalar engine. */
     uint64_t narrow_tiles, wide_tiles, scalar_tiles;
 } tcemu_gemm_report;
 
@@ -40,8 +41,9 @@ typedef struct tcemu_gemm_args {
     tcemu_matrix a, b;
     /* m x n each, and absent if `data` is NULL. A bias for each column has a row stride of 0. */
     tcemu_matrix c, bias;
-    /* m x n, in any format. It may be C itself, and must not otherwise overlap an input. After a
-     * failure it is unchanged, and after a cancellation partly written. */
+    /* m x n, in any format. It may be C itself, and must otherwise share no byte with an input,
+     * though it may be another block of the same array. After a failure it is unchanged, and after
+     * a cancellation partly written. */
     tcemu_output d;
     double alpha, beta;
 

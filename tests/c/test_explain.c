@@ -33,11 +33,12 @@ static const struct {
     const char *plan;
 } origins[] = {{"v100", TCEMU_F16, "chain,start=c"},
                {"a100", TCEMU_BF16, "chain,split_chunk=48,reduction=pairwise"},
+               {"orin", TCEMU_F16, "chain,promotion=32"}, /* Searched as the model it is like. */
                {"l4", TCEMU_E4M3, "chain,promotion=64"},
                {"t4", TCEMU_F16, "chain,splits=3,split_grain=16,split_layout=interleaved"},
                {"mi300x", TCEMU_F16, "chain,leftover=first,tile=16"}};
 
-/* The search runs in the caller's rounding mode, which must change nothing. */
+/* The caller's rounding mode must change nothing. */
 TEST_ROWS(the_origin_is_among_the_fits_and_each_fit_is_true, TCEMU_COUNT(origins))
 {
     problem p = observed_problem(origins[row].gpu, origins[row].input, origins[row].plan);

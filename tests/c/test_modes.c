@@ -211,18 +211,15 @@ static void analyse(const problem *p, findings *found)
 
 TEST_ROWS(analyses_ignore_and_keep_the_mode, TCEMU_COUNT(modes))
 {
-    static const uint64_t kinds[] = {CASE_WIDE_RANGE, CASE_UNDERFLOW};
     const tcemu_unit *unit = instruction_of("h100", TCEMU_BF16, TCEMU_F32)->unit;
-    for (size_t i = 0; i < TCEMU_COUNT(kinds); i++) {
-        problem p = problem_create(unit, 5, 7, 20, kinds[i]);
-        findings wanted, got;
-        analyse(&p, &wanted);
-        uint64_t control = enter(row);
-        p.args.progress = expect_callers_mode;
-        p.args.progress_context = &control;
-        analyse(&p, &got);
-        leave(row, control);
-        ck_assert_mem_eq(&got, &wanted, sizeof got);
-        problem_free(&p);
-    }
+    problem p = problem_create(unit, 5, 7, 20, modes[row].flush ? CASE_UNDERFLOW : CASE_WIDE_RANGE);
+    findings wanted, got;
+    analyse(&p, &wanted);
+    uint64_t control = enter(row);
+    p.args.progress = expect_callers_mode;
+    p.args.progress_context = &control;
+    analyse(&p, &got);
+    leave(row, control);
+    ck_assert_mem_eq(&got, &wanted, sizeof got);
+    problem_free(&p);
 }

@@ -155,9 +155,15 @@ static bool join_class(tcemu_unit_class *class, const tcemu_model *model,
     return true;
 }
 
+/* A model that is only assumed to be like another is searched as that one. */
+static bool stands_for(const tcemu_model *wanted, const tcemu_model *model)
+{
+    return wanted == model || (wanted->like && strcmp(wanted->like, model->name) == 0);
+}
+
 static bool is_listed(const tcemu_model *model, const tcemu_model *const *models)
 {
-    while (models && *models && *models != model)
+    while (models && *models && !stands_for(*models, model))
         models++;
     return !models || *models;
 }

@@ -35,9 +35,8 @@ tcemu_status tcemu_space_create(const tcemu_signature *signature, tcemu_space *s
                                 tcemu_error *error);
 void tcemu_space_free(tcemu_space *space);
 
-/* Gives a unit the signature's formats, and resets parameters that others leave without
- * effect. Returns
- * whether it is then a valid unit whose steps fit in the signature's k. */
+/* Gives a unit the signature's formats, and resets parameters that others leave without effect.
+ * Returns whether it is then a valid unit whose steps fit in the signature's k. */
 bool tcemu_space_settle(const tcemu_space *space, tcemu_unit *unit);
 
 /* `unit` with one parameter changed. False if that unit is not valid, or is no different. */

@@ -17,9 +17,9 @@ enum {
     NO_K = -1
 };
 
-/* A panel has several planes, in each of which element (position, lane) is at
- * position * WIDTH + lane. The positions hold whole
- * steps, block after block, with zeros past the span's end and after each block that is padded. */
+/* A panel has several planes, in each of which element (position, lane) is at position * WIDTH +
+ * lane. The positions hold whole steps, block after block, with zeros past the span's end and after
+ * each block that is padded. */
 typedef struct panel {
     size_t lanes;  /* The rows or columns in use. B's other lanes are zero, and A's undefined. */
     float *values; /* As the unit reads them, rounded and flushed. See also packs_doubles. */

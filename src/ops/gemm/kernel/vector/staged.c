@@ -211,8 +211,7 @@ INLINE floats round_common(aligned_sum total, ints guard, const staged_rules *ru
 }
 
 /* Rounds totals that give zeros, tiny normal numbers or flushed ones, and sets `rare` for any that
- * gives a subnormal. It forms
- * no subnormal, which CPUs are slow at. */
+ * gives a subnormal. It forms no subnormal, which CPUs are slow at. */
 INLINE floats round_near_zero(aligned_sum total, ints guard, const staged_rules *rules, ints *rare)
 {
     if (rules->into_f16)
