@@ -194,7 +194,7 @@ tcemu_status tcemu_matmul_fit_scales(tcemu_matmul_args *args, const tcemu_unit *
         if (scales[i]->format == TCEMU_U8)
             return TCEMU_FAIL(error, TCEMU_INVALID,
                               "%s holds bytes. Scales are floats, or bytes for a block-scaled "
-                              "`instruction` or a block format as `in_format`",
+                              "`instruction` or a block format, such as `in_format` mxfp8",
                               scales[i]->name);
     }
     return TCEMU_OK;
