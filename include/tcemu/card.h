@@ -37,6 +37,11 @@ typedef enum tcemu_role {
 typedef struct tcemu_request {
     size_t size;
     tcemu_role role;
+    /* The framework lets an MI200 multiply f16 as bf16, as PyTorch does in a backward pass. */
+    bool bf16_alternate;
+    /* The caller will point out each value that a format loses, so none is refused. */
+    bool shows_overflow;
+
     const char *instruction; /* As for tcemu_instruction_find. */
     /* For A and B: the name of a format, or of a block format to quantise to. */
     const char *in_format[2];
@@ -55,11 +60,7 @@ typedef struct tcemu_request {
      * followed by any of fast-accumulation, full-precision-reduction, no-split-k and no-tf32. */
     const char *plan_text;
     const tcemu_library_options *switches; /* The framework's. */
-    /* The framework lets an MI200 multiply f16 as bf16, as PyTorch does in a backward pass. */
-    bool bf16_alternate;
 
-    /* The caller will point out each value that a format loses, so none is refused. */
-    bool shows_overflow;
     size_t k_limit; /* If not 0, only the first so many products of each sum are taken. */
 } tcemu_request;
 

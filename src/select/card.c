@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 
-#include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,8 +11,7 @@ struct tcemu_card {
     tcemu_library *of_architecture;
     /* Reading the tables takes milliseconds, which a product with no library plan should not pay.
      */
-    pthread_mutex_t lock;
-    tcemu_library *recorded;
+    _Atomic(tcemu_library *) recorded;
     char name[];
 };
 
@@ -26,7 +25,6 @@ tcemu_status tcemu_card_create(const char *gpu, tcemu_card **card, tcemu_error *
         return TCEMU_OUT_OF_MEMORY(error);
     made->model = model;
     memcpy(made->name, gpu, name_size);
-    pthread_mutex_init(&made->lock, NULL);
     tcemu_status status = tcemu_library_create(model->name, &made->of_architecture, error);
     if (status == TCEMU_OK)
         *card = made;
@@ -40,7 +38,6 @@ void tcemu_card_free(tcemu_card *card)
     if (card) {
         tcemu_library_free(card->of_architecture);
         tcemu_library_free(card->recorded);
-        pthread_mutex_destroy(&card->lock);
     }
     free(card);
 }
@@ -50,13 +47,18 @@ const tcemu_model *tcemu_card_model(const tcemu_card *card)
     return card ? card->model : NULL;
 }
 
+/* Threads may race to read them, and the first to finish wins. A lock could be left held by fork().
+ */
 static tcemu_status read_tables(tcemu_card *card, tcemu_error *error)
 {
-    pthread_mutex_lock(&card->lock);
-    tcemu_status status =
-        card->recorded ? TCEMU_OK : tcemu_library_create(card->name, &card->recorded, error);
-    pthread_mutex_unlock(&card->lock);
-    return status;
+    tcemu_library *library = NULL;
+    tcemu_library *none = NULL;
+    if (card->recorded)
+        return TCEMU_OK;
+    TCEMU_TRY(tcemu_library_create(card->name, &library, error));
+    if (!atomic_compare_exchange_strong(&card->recorded, &none, library))
+        tcemu_library_free(library);
+    return TCEMU_OK;
 }
 
 tcemu_status tcemu_card_add_table(tcemu_card *card, const char *text, size_t length,

@@ -131,7 +131,7 @@ tcemu_status tcemu_find_for_data(tcemu_resolution *self, tcemu_error *error)
     /* The name settles the formats, and the data is rounded to them. But data in a block format
      * goes to a unit of another format only if the name says so. */
     if (name && tcemu_find_for_formats(self, name, self->asked, found, NULL) == TCEMU_OK &&
-        (!block_scale_format(self) || tcemu_name_states(self, (*found)->unit->a_format)))
+        *found && (!block_scale_format(self) || tcemu_name_states(self, (*found)->unit->a_format)))
         return TCEMU_OK;
     tcemu_error_append(error, "\nThe formats were taken from the data: `in_format` sets them.");
     return status;

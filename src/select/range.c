@@ -22,30 +22,47 @@ static bool overflows(double magnitude, tcemu_format format, tcemu_rounding roun
     return magnitude >= largest + (rounding == TCEMU_TOWARD_ZERO ? step : step / 2);
 }
 
-/* Magnitudes of a floating-point format are in the order of their codes. */
-static inline uint64_t largest_finite_code(const void *row, size_t length, ptrdiff_t stride,
-                                           tcemu_format format, uint64_t mask, uint64_t limit)
+/* The magnitudes of one format that overflow in another. They are in the order of their codes. */
+typedef struct code_range {
+    uint64_t mask, first, end;
+} code_range;
+
+static code_range overflowing_codes(tcemu_format from, tcemu_format to, tcemu_rounding rounding)
 {
-    uint64_t largest = 0;
-    for (size_t i = 0; i < length; i++) {
-        uint64_t code = tcemu_load_code(row, (ptrdiff_t)i * stride, format) & mask;
-        largest = code <= limit && code > largest ? code : largest;
+    const tcemu_format_info *info = &tcemu_formats[from];
+    uint64_t end = tcemu_largest_magnitude(from) + 1;
+    uint64_t first = 0;
+    for (uint64_t above = end; first < above;) {
+        uint64_t middle = first + (above - first) / 2;
+        if (overflows(value_of_magnitude(from, middle), to, rounding))
+            above = middle;
+        else
+            first = middle + 1;
     }
-    return largest;
+    uint64_t mask = (UINT64_C(1) << (info->exponent_bits + info->fraction_bits)) - 1;
+    int shift = info->ignored_bits;
+    return (code_range){mask << shift, first << shift, end << shift};
 }
 
-/* The commonest case, in a form that compilers turn into vector code. */
-static uint64_t largest_finite_f32(const char *row, size_t length)
+static bool holds_any(const char *row, size_t length, ptrdiff_t stride, tcemu_format format,
+                      code_range range)
 {
-    int32_t largest = 0;
-    for (size_t i = 0; i < length; i++) {
-        int32_t code = 0;
-        memcpy(&code, row + i * sizeof code, sizeof code);
-        code &= INT32_MAX;
-        code &= -(code < 0x7f800000);
-        largest = code > largest ? code : largest;
+    int32_t found = 0;
+    if (format == TCEMU_F32 && stride == 1) {
+        /* The commonest case, in a form that compilers turn into vector code. */
+        for (size_t i = 0; i < length; i++) {
+            int32_t code = 0;
+            memcpy(&code, row + i * sizeof code, sizeof code);
+            code &= INT32_MAX;
+            found |= -(code >= (int32_t)range.first) & -(code < (int32_t)range.end);
+        }
+        return found;
     }
-    return (uint64_t)largest;
+    for (size_t i = 0; i < length; i++) {
+        uint64_t code = tcemu_load_code(row, (ptrdiff_t)i * stride, format) & range.mask;
+        found |= code >= range.first && code < range.end;
+    }
+    return found;
 }
 
 static bool is_lost(double value, tcemu_format format, tcemu_rounding rounding, bool exactly)
@@ -70,22 +87,14 @@ static bool find_lost(tcemu_tensor tensor, tcemu_format format, tcemu_rounding r
     if (tensor.strides[tensor.rank - 2] == 1 && tcemu_tensor_length(&tensor, -2) > 1)
         tcemu_tensor_transpose(&tensor);
 
-    const tcemu_format_info *info = &tcemu_formats[from];
-    uint64_t mask = (UINT64_C(1) << (info->exponent_bits + info->fraction_bits)) - 1;
+    code_range range = by_magnitude ? overflowing_codes(from, format, rounding) : (code_range){0};
     size_t length = tcemu_tensor_length(&tensor, -1);
     ptrdiff_t stride = tensor.strides[tensor.rank - 1];
     size_t rows = length ? tcemu_tensor_count(&tensor, tensor.rank - 1) : 0;
     for (size_t index = 0; index < rows; index++) {
         const char *row = tcemu_tensor_slice(&tensor, tensor.rank - 1, index);
-        if (by_magnitude) {
-            uint64_t code =
-                from == TCEMU_F32 && stride == 1
-                    ? largest_finite_f32(row, length)
-                    : largest_finite_code(row, length, stride, from, mask << info->ignored_bits,
-                                          tcemu_largest_magnitude(from) << info->ignored_bits);
-            if (!overflows(tcemu_code_to_double(from, code), format, rounding))
-                continue;
-        }
+        if (by_magnitude && !holds_any(row, length, stride, from, range))
+            continue;
         for (size_t i = 0; i < length; i++) {
             *lost = tcemu_code_to_double(from, tcemu_load_code(row, (ptrdiff_t)i * stride, from));
             if (is_lost(*lost, format, rounding, exactly))

@@ -184,3 +184,32 @@ TEST(explain_survives_each_failure)
     fail_each_call(search, &p);
     problem_free(&p);
 }
+
+/* B is transposed, so it is gathered before it is quantised, and copied again to be flattened. */
+static tcemu_status resolve_and_flatten(void *request)
+{
+    static float values[2 * 2 * 2 * 32];
+    const tcemu_matmul_args operands = {
+        .size = sizeof operands,
+        .a = {.data = values, .format = TCEMU_F32, .rank = 4, .shape = {2, 2, 1, 32}},
+        .b = {.data = values, .format = TCEMU_F32, .rank = 3, .shape = {2, 32, 2}},
+        .alpha = 1};
+    tcemu_card *card = NULL;
+    tcemu_choice *choice = NULL;
+    tcemu_gemm_args flat = {.size = sizeof flat};
+    tcemu_status status = tcemu_card_create("b200", &card, &test_error);
+    if (status == TCEMU_OK)
+        status = tcemu_resolve(card, request, &operands, &choice, &test_error);
+    if (status == TCEMU_OK)
+        status = tcemu_choice_flatten(choice, NULL, NULL, &flat, &test_error);
+    tcemu_choice_free(choice);
+    tcemu_card_free(card);
+    return status;
+}
+
+TEST(the_resolver_reports_no_memory)
+{
+    tcemu_request request = {
+        .size = sizeof request, .in_format = {"mxfp8", "mxfp4"}, .plan_text = "cublas"};
+    fail_each_call(resolve_and_flatten, &request);
+}

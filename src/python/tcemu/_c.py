@@ -175,12 +175,12 @@ class Role(IntEnum):
     ROLE_SCALAR_PART = 3
 
 class Request(Sized):
-    _fields_ = (("size", c_size_t), ("role", c_int), ("instruction", c_char_p),
-        ("in_format", c_char_p * 2), ("acc_format", c_int), ("out_format", c_int),
-        ("plain_numbers", c_int * 2), ("scale_rule", c_int), ("tensor_scale", c_double),
-        ("unit", c_void_p), ("unit_changes", c_char_p), ("plan", c_void_p), ("plan_text", c_char_p),
-        ("switches", POINTER(LibraryOptions)), ("bf16_alternate", c_bool),
-        ("shows_overflow", c_bool), ("k_limit", c_size_t))
+    _fields_ = (("size", c_size_t), ("role", c_int), ("bf16_alternate", c_bool),
+        ("shows_overflow", c_bool), ("instruction", c_char_p), ("in_format", c_char_p * 2),
+        ("acc_format", c_int), ("out_format", c_int), ("plain_numbers", c_int * 2),
+        ("scale_rule", c_int), ("tensor_scale", c_double), ("unit", c_void_p),
+        ("unit_changes", c_char_p), ("plan", c_void_p), ("plan_text", c_char_p),
+        ("switches", POINTER(LibraryOptions)), ("k_limit", c_size_t))
 
 class Choice(Structure):
     _fields_ = (("model", POINTER(Model)), ("instruction", POINTER(Instruction)),
