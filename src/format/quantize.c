@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/fields.h"
+#include "base/float_mode.h"
 #include "base/sized.h"
 #include "format/value.h"
 
@@ -15,7 +16,8 @@ enum {
     UE8M0_NAN = 0xFF,
     UE4M3_SMALLEST_NORMAL = 0x08,
     /* Below this, the reciprocal of a tensor scale times a block's would overflow f32. */
-    MIN_TENSOR_EXPONENT = -120
+    MIN_TENSOR_EXPONENT = -120,
+    UNSEEN_BITS = 18 /* Of an f32, below the five fraction bits that an element_table looks at. */
 };
 
 static const tcemu_block_format block_formats[] = {
@@ -80,9 +82,11 @@ static tcemu_value largest_of(tcemu_format format)
 static uint32_t load_f32(const void *values, size_t index, tcemu_format format)
 {
     uint64_t code = tcemu_load_code(values, (ptrdiff_t)index, format);
-    /* Most networks are kept in bf16, which is the upper half of an f32. */
+    /* Networks are kept in these two, which only need their fields moved. */
     if (format == TCEMU_BF16)
         return (uint32_t)code << 16;
+    if (format == TCEMU_F16 && (code & 0x7C00) != 0 && (code & 0x7C00) != 0x7C00)
+        return (uint32_t)((code & 0x8000) << 16 | ((code & 0x7FFF) + ((127 - 15) << 10)) << 13);
     return (uint32_t)tcemu_recode(code, format, TCEMU_F32, TCEMU_NEAREST_EVEN, TCEMU_OVERFLOW_IEEE);
 }
 
@@ -125,17 +129,50 @@ static uint64_t nvfp4_scale(tcemu_value largest, tcemu_format element, tcemu_val
     return code < UE4M3_SMALLEST_NORMAL ? UE4M3_SMALLEST_NORMAL : code;
 }
 
-static unsigned char scaled_element(uint32_t value, tcemu_value factor, tcemu_format element)
+/* The elements that f32 values have been rounded to so far. No element has more than three fraction
+ * bits, so four of them and a sticky bit decide, and the slow routine runs once for each pattern.
+ */
+typedef struct element_table {
+    tcemu_format format;
+    uint16_t code_plus_one[1 << (32 - UNSEEN_BITS)];
+} element_table;
+
+static unsigned char to_element(element_table *table, uint32_t value)
 {
-    tcemu_value product = to_f32(tcemu_multiply(tcemu_decode(TCEMU_F32, value), factor));
-    return (unsigned char)tcemu_encode(product, element, TCEMU_NEAREST_EVEN,
-                                       TCEMU_OVERFLOW_SATURATE);
+    uint32_t pattern = (value >> UNSEEN_BITS) | ((value & ((1U << UNSEEN_BITS) - 1)) != 0);
+    uint16_t *known = &table->code_plus_one[pattern];
+    if (!*known)
+        *known = (uint16_t)(1 + tcemu_recode(value, TCEMU_F32, table->format, TCEMU_NEAREST_EVEN,
+                                             TCEMU_OVERFLOW_SATURATE));
+    return (unsigned char)(*known - 1);
+}
+
+/* Multiplies in f32, so the floating-point mode must be the default one. A factor that is NaN makes
+ * every element the same NaN. */
+static void scale_to_elements(const void *values, tcemu_format from, size_t first, size_t count,
+                              tcemu_value factor, element_table *table, unsigned char *elements)
+{
+    if (factor.kind == TCEMU_NAN) {
+        memset(elements + first, to_element(table, F32_MAGNITUDE), count);
+        return;
+    }
+    union {
+        uint32_t code;
+        float number;
+    } multiplier, value;
+    multiplier.code =
+        (uint32_t)tcemu_encode(factor, TCEMU_F32, TCEMU_NEAREST_EVEN, TCEMU_OVERFLOW_IEEE);
+    for (size_t i = first; i < first + count; i++) {
+        value.code = load_f32(values, i, from);
+        value.number *= multiplier.number;
+        elements[i] = to_element(table, value.code);
+    }
 }
 
 /* Quantises `count` values from `first` on, and returns their scale. */
 static uint64_t quantize_block(const void *values, tcemu_format from, size_t first, size_t count,
                                tcemu_scale_rule rule, const tcemu_blocks *blocks,
-                               tcemu_value tensor_scale)
+                               tcemu_value tensor_scale, element_table *table)
 {
     const tcemu_block_format *format = blocks->format;
     tcemu_value largest = largest_in(values, from, first, count, UINT32_MAX);
@@ -143,18 +180,9 @@ static uint64_t quantize_block(const void *values, tcemu_format from, size_t fir
                         ? mx_scale(largest, format->element, rule)
                         : nvfp4_scale(largest, format->element, tensor_scale);
     tcemu_value scale = tcemu_decode(format->scale, code);
-    unsigned char *elements = (unsigned char *)blocks->elements + first;
-    if (scale.kind == TCEMU_NAN) {
-        memset(elements,
-               (int)tcemu_recode(F32_MAGNITUDE, TCEMU_F32, format->element, TCEMU_NEAREST_EVEN,
-                                 TCEMU_OVERFLOW_SATURATE),
-               count);
-        return code;
-    }
-    tcemu_value reciprocal = divide(divide(power_of_two(0), tensor_scale), scale);
-    for (size_t i = 0; i < count; i++)
-        elements[i] =
-            scaled_element(load_f32(values, first + i, from), reciprocal, format->element);
+    tcemu_value factor =
+        scale.kind == TCEMU_NAN ? scale : divide(divide(power_of_two(0), tensor_scale), scale);
+    scale_to_elements(values, from, first, count, factor, table, blocks->elements);
     return code;
 }
 
@@ -256,13 +284,16 @@ tcemu_status tcemu_quantize_blocks(const void *values, tcemu_format format, tcem
 
     unsigned char *scale = ours.scales;
     size_t block = (size_t)ours.format->block;
+    element_table table = {.format = ours.format->element};
+    tcemu_float_mode mode = tcemu_use_default_float_mode();
     for (size_t row = 0; row < ours.rows; row++) {
         for (size_t column = 0; column < ours.columns; column += block) {
             size_t count = ours.columns - column < block ? ours.columns - column : block;
             *scale++ = (unsigned char)quantize_block(values, format, (row * ours.columns) + column,
-                                                     count, rule, &ours, tensor_scale);
+                                                     count, rule, &ours, tensor_scale, &table);
         }
     }
+    tcemu_use_float_mode(&mode);
     store_double(&blocks->tensor_scale, tensor_scale);
     return TCEMU_OK;
 }
@@ -321,9 +352,10 @@ tcemu_status tcemu_quantize_tensor(const void *values, tcemu_format format, size
         return TCEMU_FAIL(error, TCEMU_INVALID, "the values and the elements overlap");
 
     tcemu_value factor = tensor_factor(largest_in(values, format, 0, count, UINT32_MAX), element);
-    unsigned char *written = elements;
-    for (size_t i = 0; i < count; i++)
-        written[i] = scaled_element(load_f32(values, i, format), factor, element);
+    element_table table = {.format = element};
+    tcemu_float_mode mode = tcemu_use_default_float_mode();
+    scale_to_elements(values, format, 0, count, factor, &table, elements);
+    tcemu_use_float_mode(&mode);
     store_double(scale, factor.kind == TCEMU_FINITE ? divide(power_of_two(0), factor) : factor);
     return TCEMU_OK;
 }

@@ -1,4 +1,4 @@
-"""The rules themselves are tested in C. These are about axes, types and products."""
+"""Axes, types, products and tensor scales. tests/cli has the rules of the block formats."""
 
 import numpy as np
 import pytest
