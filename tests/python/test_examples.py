@@ -102,10 +102,13 @@ def test_fp8_promotion(output):
 
 def test_mi250x_loss_scaling(output):
     rows = rows_of(output)
-    subnormal, mi100, mi250x, mi300x = rows["1"]
-    assert subnormal > 0.5
-    assert max(mi100, mi300x) < 2**-10 < 0.5 < mi250x
-    assert all(rows["1024"] < 2**-9)
+    # Without scaling, rounding the gradients to f16 costs every card the same.
+    assert rows["1"][1:] == pytest.approx([0.17] * 3, abs=0.005)
+    subnormal, mi100, mi250x, mi300x = rows["256"]
+    assert subnormal > 0.9
+    assert max(mi100, mi300x) < 2**-10 < 2**-8 < mi250x < 2**-7
+    _, mi100, mi250x, mi300x = rows["65536"]
+    assert max(mi100, mi300x) < 2**-11 < 2**-8 < mi250x < 2**-7
 
 
 def test_three_tf32(output):

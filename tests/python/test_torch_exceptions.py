@@ -42,7 +42,8 @@ def test_the_first_overflow_names_its_module_and_stage(accumulator, site, block)
     ]
 
 
-def test_flushed_gradients_are_counted_in_the_backward_pass():
+def test_flushed_gradients_are_counted_in_the_backward_pass(monkeypatch):
+    monkeypatch.setenv("ROCBLAS_INTERNAL_FP16_ALT_IMPL", "0")
     model = network(only=1)
     gradient = torch.ones(4, 16).half()
     gradient[1:] = 2**-20

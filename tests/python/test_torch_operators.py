@@ -3,6 +3,8 @@
 On small integers every order of summation is exact, so native PyTorch gives the expected bits.
 """
 
+import hashlib
+import itertools
 import math
 
 import numpy as np
@@ -12,7 +14,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from torch.nn import functional
 
-from bits import assert_same_bits, integers
+from bits import assert_same_bits, codes, integers
 from tcemu.torch import _products, emulate
 
 
@@ -197,6 +199,89 @@ def test_a_convolution_adds_its_bias_after_rounding():
     x, w = torch.tensor([[[2048.0], [1]]]).half(), torch.ones(1, 2, 1).half()
     with emulate("h100"):
         assert functional.conv1d(x, w, torch.ones(1).half()) == 2048
+
+
+@pytest.mark.parametrize(
+    ("gpu", "dtype", "groups", "channels", "layout", "once"),
+    [
+        ("t4", torch.float16, 2, 2, torch.contiguous_format, True),
+        ("h100", torch.bfloat16, 32, 32, torch.contiguous_format, True),
+        ("h100", torch.float16, 32, 32, torch.contiguous_format, False),
+        ("h100", torch.float16, 2, 2, torch.channels_last, False),
+        ("mi300x", torch.float16, 2, 2, torch.contiguous_format, False),
+        ("t4", torch.bfloat16, 1, 1, torch.contiguous_format, True),
+        ("a100", torch.bfloat16, 1, 1, torch.contiguous_format, False),
+    ],
+)
+def test_pytorchs_own_kernels_round_their_bias_once(gpu, dtype, groups, channels, layout, once):
+    """cuDNN and MIOpen leave the bias to PyTorch. The product's last bit shows which ran."""
+    eps = torch.finfo(dtype).eps
+    x = torch.full((1, channels, 8, 8), 1 + eps, dtype=dtype).contiguous(memory_format=layout)
+    w, bias = x.new_full((channels, 1, 1, 1), 1 + 4 * eps), x.new_full((channels,), -1)
+    with emulate(gpu):
+        y = functional.conv2d(x, w, bias, groups=groups)
+    assert (y.double() == 5 * eps + once * 4 * eps**2).all()
+
+
+@pytest.mark.parametrize(("rank", "expected"), [(1, 0), (2, 0), (3, 1)])
+def test_a_depthwise_sum_starts_from_its_bias_but_in_three_dimensions(rank, expected):
+    x = torch.tensor([2.0**25, -(2.0**25)]).expand(1, 2, *[1] * (rank - 1), 2)
+    with emulate("h100"):
+        y = getattr(torch, f"conv{rank}d")(
+            x, x.new_ones(2, 1, *x.shape[2:]), torch.ones(2), groups=2
+        )
+    assert (y == expected).all()
+
+
+@pytest.mark.parametrize(
+    ("seed", "dtype", "rank", "size", "stride", "digest"),
+    [
+        (1199, torch.float16, 1, 8, 1, "62f9405911c4"),
+        (213, torch.bfloat16, 2, 32, 2, "78307fe65888"),
+        (2092, torch.float32, 2, 8, 1, "42989159a56b"),
+        (844, torch.float16, 3, 10, 1, "ea8977331d10"),
+    ],
+)
+def test_depthwise_convolutions_give_an_h200s_bytes(seed, dtype, rank, size, stride, digest):
+    draws = torch.Generator().manual_seed(seed)
+    inputs = [
+        (torch.randint(-(2**20), 2**20, shape, generator=draws) / 2**20).to(dtype)
+        for shape in ((2, 4, *[size] * rank), (4, 1, *[3] * rank), (4,))
+    ]
+    with emulate("h200"):
+        y = getattr(torch, f"conv{rank}d")(*inputs, stride, 1, groups=4)
+    assert hashlib.sha256(codes(y).tobytes()).hexdigest().startswith(digest)
+
+
+@given(st.data(), st.sampled_from(["transposed", "input", "weight", "depthwise"]))
+def test_an_infinity_meets_no_padding(data, kind):
+    """Against the definition: each tap of each window, if it lies in the image."""
+    size, taps, stride, dilation = (data.draw(st.integers(1, most)) for most in (7, 3, 3, 2))
+    padding = data.draw(st.integers(0, 3))
+    windows = (size + 2 * padding - dilation * (taps - 1) - 1) // stride + 1
+    assume(windows > 0)
+    wide, w, narrow = (x.abs() + 1 for x in tensors((1, 2, size), (2, 1, taps), (1, 2, windows)))
+    factors = narrow if kind == "weight" else w
+    factors[0, 0, data.draw(st.integers(0, factors.shape[-1] - 1))] = math.inf
+    sums = {"depthwise": torch.ones_like(narrow), "weight": torch.zeros_like(w)}
+    sums["input"] = sums["transposed"] = torch.zeros_like(wide)
+    for window, tap in itertools.product(range(windows), range(taps)):
+        if 0 <= (at := window * stride + tap * dilation - padding) < size:
+            sums["depthwise"][0, :, window] += wide[0, :, at] * w[:, 0, tap]
+            sums["input"][0, :, at] += narrow[0, :, window] * w[:, 0, tap]
+            sums["weight"][:, 0, tap] += narrow[0, :, window] * wide[0, :, at]
+    extra = (size + 2 * padding - dilation * (taps - 1) - 1) % stride
+    settings = stride, padding, dilation, 2
+    with emulate("h100"):
+        found = {
+            "depthwise": functional.conv1d(wide, w, torch.ones(2), *settings),
+            "input": torch.nn.grad.conv1d_input(wide.shape, w, narrow, *settings),
+            "weight": torch.nn.grad.conv1d_weight(wide, w.shape, narrow, *settings),
+            "transposed": torch.conv_transpose1d(
+                narrow, w, None, stride, padding, extra, 2, dilation
+            ),
+        }
+    assert_same_bits(found[kind], sums[kind])
 
 
 def test_a_convolution_has_the_arithmetic_of_the_unit():

@@ -1,5 +1,7 @@
 """PyTorch's CUDA switches, autocast, emulate's own options, and its report."""
 
+from types import SimpleNamespace
+
 import pytest
 import torch
 from torch import nn
@@ -8,6 +10,7 @@ from torch.nn import functional
 import tcemu
 from bits import assert_same_bits
 from tcemu.torch import emulate
+from tcemu.torch._products import Step
 
 MATMUL = torch.backends.cuda.matmul
 
@@ -37,6 +40,24 @@ def test_tf32_is_off_for_matmul_and_on_for_convolution_until_switched(switch):
     assert corners("mi300x")[0] != 1025.5 == corners("exact")[0]
 
 
+@pytest.mark.parametrize(
+    ("gpu", "rounded"), [("a100", 1025), ("RTX 4090", 1025), ("h100", 1024), ("b200", 1024)]
+)
+def test_ampere_and_ada_round_tf32_ties_away(switch, gpu, rounded):
+    switch(MATMUL, "allow_tf32", True)
+    x, w = torch.eye(64) * 1024.5, torch.eye(64)
+    with emulate(gpu):
+        results = x @ w, functional.conv1d(x, w[..., None]), torch.conv_transpose1d(x, w[..., None])
+    assert [y[0, 0] for y in results] == [rounded] * 3
+
+
+def test_an_a100s_convolution_of_pytorch_issue_153698():
+    x = torch.outer(torch.arange(1.0, 32), torch.arange(1.0, 68))[None]
+    with emulate("a100"):
+        y = torch.conv1d(x, torch.tensor([-1.0, 0, 1]).repeat(1, 31, 1))
+    assert y.ravel().tolist() == [992] * 64 + [993]
+
+
 def test_a_depthwise_convolution_uses_no_matrix_unit():
     with emulate("h100"):
         y = functional.conv1d(torch.full((2, 1), 1025.5), torch.ones(2, 1, 1), groups=2)
@@ -49,6 +70,45 @@ def test_f16_accumulation(switch):
     with emulate("a100"):
         d = a @ b
     assert_same_bits(d, tcemu.matmul(a, b, gpu="a100", acc_format="f16"))
+
+
+@pytest.mark.parametrize("gpu", ["a100", "RX 7900", "gfx1201", "mi300x"])
+def test_only_cublas_follows_the_f16_accumulation_switch(switch, gpu):
+    (x,) = normal((1, 2, 16, 64), dtype=torch.float16)
+
+    def results():
+        with emulate(gpu):
+            attended = functional.scaled_dot_product_attention(x, x, x)
+            return x @ x.mT, functional.conv1d(x[0], x[0]), attended
+
+    before = results()
+    switch(MATMUL, "allow_fp16_accumulation", True)
+    assert list(map(torch.equal, before, results())) == [gpu != "a100", True, True]
+
+
+@pytest.mark.parametrize(
+    ("setting", "forward", "backward"), [(None, 0, 1), ("1", 1, 1), ("0", 0, 0)]
+)
+@pytest.mark.parametrize(
+    ("variable", "layer", "shape"),
+    [
+        ("ROCBLAS_INTERNAL_FP16_ALT_IMPL", functional.linear, (1, 1)),
+        ("MIOPEN_DEBUG_CONVOLUTION_ATTRIB_FP16_ALT_IMPL", functional.conv1d, (1, 1, 1)),
+    ],
+)
+@pytest.mark.parametrize("create_graph", [False, True])
+def test_an_mi200_keeps_subnormals_where_pytorchs_table_says(
+    monkeypatch, setting, forward, backward, variable, layer, shape, create_graph
+):
+    """The table is in numerical_accuracy.rst. Cutting to bf16 drops the last of the nine bits."""
+    if setting:
+        monkeypatch.setenv(variable, setting)
+    small = torch.full(shape, 511 * 2.0**-24, dtype=torch.float16)
+    ones = [torch.ones_like(small, requires_grad=True) for _ in "xw"]
+    with emulate("mi250x"):
+        y = layer(small, ones[1])
+        gradients = torch.autograd.grad(layer(*ones), ones, small, create_graph=create_graph)
+    assert [x.item() / 2**-24 for x in (y, *gradients)] == [510 * forward, *[510 * backward] * 2]
 
 
 def test_split_k_can_be_forbidden(switch):
@@ -101,27 +161,10 @@ def test_a_network_written_for_cuda_trains(gpu):
     assert scaler.is_enabled()
     assert losses[-1] < losses[0] / 10
     assert run.emulated == {"convolution": 25, "addmm": 25, "mm": 50, "convolution_backward": 25}
-    assert {call.formats for call in run.calls} == {("f16", "f16", "f16")}
-
-
-FORMATS = {
-    "hopper": ["bf16", "f16", "tf32", "e4m3"],
-    "b200": ["e2m3", "e3m2", "e2m1"],
-    "mi100": ["bf16"],
-    "mi300x": ["e4m3fnuz", "e5m2fnuz"],
-    "rdna3": ["f16"],
-    "rdna4": ["e5m2"],
-}
-
-
-@pytest.mark.parametrize(("gpu", "name"), [(gpu, x) for gpu in FORMATS for x in FORMATS[gpu]])
-def test_an_f32_model_runs_in_a_chosen_format(gpu, name):
-    a, b = normal((8, 64), (64, 8))
-    with emulate(gpu, in_format=name) as run:
-        d = a @ b
-    assert only_call(run).formats == (name, name, "f32")
-    rounded = tcemu.convert(a, name), tcemu.convert(b, name)
-    assert_same_bits(d, tcemu.matmul(*rounded, gpu=gpu, in_format=name))
+    formats = {call.operator: call.formats for call in run.calls}
+    backward = "bf16" if gpu == "mi250x" else "f16"
+    assert formats["convolution"] == formats["addmm"] == ("f16", "f16", "f16")
+    assert formats["convolution_backward"] == formats["mm"] == (backward, backward, "f16")
 
 
 @pytest.mark.parametrize(
@@ -165,14 +208,24 @@ def test_the_report_and_the_innermost_run():
     assert not outer.calls
 
 
+def test_work_that_is_no_product_is_reported_too():
+    x, done = torch.ones(4, 10), []
+    call = tcemu.torch.Call("softmax", (4, 10), ("f16", "f32"), "", tcemu.Plan(), "assumed", "")
+    with emulate("h100", exceptions=True) as run:
+        run._emulator.run(Step(call, None, False, SimpleNamespace(run=lambda: done.append(1))))
+        x @ x.T
+    assert (done, run.emulated) == ([1], {"softmax": 1, "mm": 1})
+    assert str(run).splitlines()[1].split() == ["softmax", "f16", "->", "f32", "assumed", "1"]
+
+
 def test_observers_see_each_product_with_its_module_and_can_change_it():
     network = nn.Sequential(nn.Linear(4, 4), nn.Sequential(nn.Linear(4, 2)))
     seen = []
 
-    def observe(product, proceed):
+    def observe(step, proceed):
         proceed()
-        product.gemm.d[...] = 7
-        seen.append((product.module, product.call.operator, product.backward))
+        step.work.d[...] = 7
+        seen.append((step.module, step.call.operator, step.backward))
 
     with emulate("h100") as run:
         run._observers.append(observe)

@@ -59,7 +59,8 @@ def _marking(func: Overload, _keys: Any, /, *args: Any, **kwargs: Any) -> Any:
     for x in result if isinstance(result, tuple) else (result,):
         node: Any = _internals.base_of(x).grad_fn if isinstance(x, Tensor) else None
         if node is not None and (block := current_block()):
-            node.metadata[MARK] = block.emulator.operation(func.name()).origin
+            tensors = [each for each in args if isinstance(each, Tensor)]
+            node.metadata[MARK] = block.emulator.operation(func.name(), tensors=tensors).origin
             node.register_prehook(functools.partial(_before_node, block.emulator))
             break
     return result

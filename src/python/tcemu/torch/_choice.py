@@ -1,33 +1,22 @@
-"""Chooses a product's unit and plan: the library's, but for what the caller has pinned."""
+"""Asks the library's resolver for each product's unit and plan, and remembers its answers."""
 
-import dataclasses
-import enum
+import ctypes
 import math
 from typing import Any
 
 import numpy as np
 
+from .. import _c
 from .._arrays import Array, stored_format
-from .._cublas import Choice, PlanTables, library
-from .._formats import Format, FormatLike, as_format, format_number, optional_format
+from .._card import PlanTables, Resolution, card, request
 from .._gemm import Gemm
-from .._plans import Plan, choose_plan, is_library_plan
-from .._quantize import BlockFormat, block_formats_in, joint_scale, quantize
-from .._units import InputFormats, Unit, choose_unit, find_instruction, input_formats, model
+from .._plans import Plan
+from .._units import InputFormats, Unit, model
+from ._recipe import ORDINARY, Recipe
 from ._report import Call
 
 # Choices kept for reuse. Decoding meets a new shape with every token.
 _REMEMBERED = 4096
-
-_F64, _F32, _TF32 = map(as_format, ("f64", "f32", "tf32"))
-# The types that models are kept in, which `in_format` replaces.
-_ORDINARY = (_F32, as_format("f16"), as_format("bf16"))
-
-
-class Kind(enum.Enum):
-    LIBRARY = enum.auto()  # A call of the GEMM library.
-    CHAIN = enum.auto()  # A part of another kernel, on the matrix unit.
-    SCALAR = enum.auto()  # A part of another kernel, in fused multiply-adds.
 
 
 def _signature(gemm: Gemm) -> tuple[Any, ...]:
@@ -37,111 +26,72 @@ def _signature(gemm: Gemm) -> tuple[Any, ...]:
     return *layouts, gemm.alpha == 1, gemm.beta == 1, gemm.scale_block
 
 
-def _assumed(choice: Choice, source: str, **changes: Any) -> Choice:
-    return dataclasses.replace(choice, evidence="assumed", source=source, **changes)
-
-
-def _quantize_operands(gemm: Gemm, a_format: BlockFormat, b_format: BlockFormat) -> None:
-    a, b = quantize(gemm.a, a_format.name), quantize(gemm.b, b_format.name, axis=-2)
-    gemm.a, gemm.b, gemm.scale_a, gemm.scale_b = a.elements, b.elements, a.scales, b.scales
-    gemm.scale_block = 1, 1, a_format.block
-    gemm.alpha *= joint_scale(a, b)
-
-
 class Chooser:
+    """`pins` are emulate's instruction, acc_format and unit."""
+
     def __init__(
         self,
         gpu: str,
         *,
-        instruction: str | None = None,
         in_format: InputFormats | None = None,
-        acc_format: FormatLike | None = None,
-        unit: Unit | None = None,
         plan: Plan | str | None = None,
         plan_tables: PlanTables = (),
+        **pins: Any,
     ) -> None:
-        self.gpu, self._instruction, self._unit = gpu, instruction, unit
-        self.vendor = model(gpu).vendor
-        self._blocks = block_formats_in(in_format)
-        self._formats = input_formats(None if self._blocks else in_format)
-        self._accumulator = optional_format(acc_format)
-        if unit is not None:
-            choose_unit((_F32, _F32), gpu, instruction, in_format, acc_format, unit)
-        elif self._blocks is not None:
-            elements = (each.element for each in self._blocks)
-            find_instruction(gpu, instruction, *elements, self._accumulator)
-        elif _F32 not in self._formats:
-            find_instruction(gpu, instruction, *self._formats, self._accumulator)
-        self._plan = None if is_library_plan(plan) else choose_plan(plan)
-        self._card = library(gpu, plan_tables)
-        # An architecture has no tables, so its library runs plain chains.
-        self._architecture = library(model(gpu).name)
-        self._known: dict[tuple[Any, ...], tuple[Unit, Call]] = {}
+        self.gpu, self.vendor, self._card = gpu, model(gpu).vendor, card(gpu, plan_tables)
+        self._in_format, self._plan, self._pins = in_format, plan, pins
+        wanted = request(in_format=in_format, plan=plan, role=_c.Role.ROLE_LIBRARY_CALL, **pins)
+        _c.request_check(self._card, wanted, None)
+        self.recipe = Recipe(in_format, pins.get("unit"))
+        self.is_pinned = any(each is not None for each in (in_format, *pins.values()))
+        self._known: dict[tuple[Any, ...], tuple[Unit, Plan, Call]] = {}
         self.placeholder = Unit()
 
-    def settle(self, operator: str, gemm: Gemm, kind: Kind, options: dict[str, int]) -> Call:
-        """Sets the unit and the plan of `gemm`."""
-        if self._blocks and kind is not Kind.SCALAR and stored_format(gemm.a) in _ORDINARY:
-            _quantize_operands(gemm, *self._blocks)
-            kind = Kind.CHAIN
-        key = (operator, kind, *options.items(), *_signature(gemm))
+    def settle(self, operator: str, gemm: Gemm, **options: int) -> Call:
+        """Sets the unit and the plan of `gemm`. `options` are those of `_resolve`."""
+        key = (operator, *options.items(), *_signature(gemm))
         known = self._known.get(key)
         if known is None:
             if len(self._known) >= _REMEMBERED:
                 self._known.clear()
-            known = self._known[key] = self._describe(operator, gemm, kind, options)
-        gemm.unit, call = known
-        gemm.plan = call.plan
+            known = self._known[key] = self._resolve(operator, gemm, **options)
+        gemm.unit, gemm.plan, call = known
         return call
 
-    def _describe(
-        self, operator: str, gemm: Gemm, kind: Kind, options: dict[str, int]
-    ) -> tuple[Unit, Call]:
-        choice = self._choose(gemm, kind, options)
-        if self._plan is not None and kind is not Kind.SCALAR:
-            choice = _assumed(choice, "the caller's plan", plan=self._plan)
-        if kind is not Kind.SCALAR and stored_format(gemm.a) is not _F64:
-            choice = self._on_pinned_unit(choice)
-        unit = choice.instruction.unit
-        shape = math.prod(gemm.d.shape[:-2]), gemm.d.shape[-2], gemm.d.shape[-1], gemm.a.shape[-1]
+    def _asked_for(self, gemm: Gemm) -> dict[str, Any]:
+        replaced = stored_format(gemm.a) in ORDINARY
+        return {**self._pins, "in_format": self._in_format if replaced else None}
+
+    def _resolve(
+        self,
+        operator: str,
+        gemm: Gemm,
+        *,
+        role: int,
+        converted: int,
+        quantized: int = False,
+        bf16_alternate: int = False,
+        **switches: int,
+    ) -> tuple[Unit, Plan, Call]:
+        wanted = request(
+            plan=self._plan,
+            role=role,
+            switches=ctypes.pointer(_c.LibraryOptions(**switches)),
+            bf16_alternate=bf16_alternate,
+            **(self._asked_for(gemm) if converted else {}),
+        )
+        args = gemm.args()
+        args.a.data = None  # So that no element is read.
+        choice = Resolution(self._card, wanted, args).choice()
+        unit, evidence, source = choice.instruction.unit, choice.evidence, choice.source
+        if quantized:
+            evidence, source = "assumed", f"the recipe's call of _scaled_mm: {source}"
+        shape = math.prod(gemm.d.shape[:-2]), *gemm.d.shape[-2:], gemm.a.shape[-1]
         formats = unit.a_format.name, unit.b_format.name, stored_format(gemm.d).name
-        how = choice.instruction.name, choice.plan, choice.evidence, choice.source
-        return unit, Call(operator, shape, formats, *how)
-
-    def _operand_formats(self, gemm: Gemm) -> tuple[Format, Format]:
-        a, b = stored_format(gemm.a), stored_format(gemm.b)
-        return (self._formats[0] or a, self._formats[1] or b) if a in _ORDINARY else (a, b)
-
-    def _choose(self, gemm: Gemm, kind: Kind, options: dict[str, int]) -> Choice:
-        a, b = self._operand_formats(gemm)
-        if kind is Kind.SCALAR:
-            fma = find_instruction("fma", None, a, b, _F64 if a is _F64 else _F32)
-            return Choice(fma, Plan("chain"), "assumed", "one chain of fused multiply-adds")
-        if self._formats[0] is not None:
-            options = {**options, "allow_tf32": a is _TF32}
-        a, b = (_F32 if each is _TF32 else each for each in (a, b))
-        args = next(gemm.calls())
-        args.a.format, args.b.format = format_number(a), format_number(b)
-        if kind is Kind.CHAIN:
-            choice = self._architecture.choose(args, **options)
-            return _assumed(choice, "one chain over k, where the GPU's kernel has its own order")
-        if (a, b) != (stored_format(gemm.a), stored_format(gemm.b)):
-            return _assumed(self._architecture.choose(args, **options), "the caller's format")
-        return (self._card if self._plan is None else self._architecture).choose(args, **options)
-
-    def _on_pinned_unit(self, choice: Choice) -> Choice:
-        own = choice.instruction.unit
-        if self._unit is not None:
-            custom = dataclasses.replace(choice.instruction, name="custom", unit=self._unit)
-            return _assumed(choice, "the caller's unit", instruction=custom)
-        # Plain f32 never reaches the matrix unit, whichever instruction is asked for.
-        if (self._instruction is None and self._accumulator is None) or own.a_format is _F32:
-            return choice
-        name = self._instruction or (choice.instruction.name if own.scale_format else None)
-        pinned = find_instruction(self.gpu, name, own.a_format, own.b_format, self._accumulator)
-        if pinned.unit == own:
-            return dataclasses.replace(choice, instruction=pinned)
-        return _assumed(choice, "the caller's instruction", instruction=pinned)
+        call = Call(
+            operator, shape, formats, choice.instruction.name, choice.plan, evidence, source
+        )
+        return unit, choice.plan, call
 
 
 def _dequantized(x: Array, scales: Array, block: tuple[int, int]) -> Array:
@@ -158,16 +108,15 @@ class F64Chooser(Chooser):
     """No GPU: every product is summed in f64, from its operands as they are."""
 
     def __init__(self) -> None:
-        super().__init__("fma")
+        super().__init__("fma", plan="chain")
 
-    def settle(self, operator: str, gemm: Gemm, kind: Kind, options: dict[str, int]) -> Call:
+    def settle(self, operator: str, gemm: Gemm, **options: int) -> Call:
         if gemm.scale_a is not None and gemm.scale_b is not None:
             rows, columns, depth = gemm.scale_block
             gemm.a = _dequantized(gemm.a, gemm.scale_a, (rows, depth))
             gemm.b = _dequantized(gemm.b, gemm.scale_b, (depth, columns))
             gemm.scale_a = gemm.scale_b = None
-        return super().settle(operator, gemm, kind, options)
+        return super().settle(operator, gemm, **options)
 
-    def _choose(self, gemm: Gemm, kind: Kind, options: dict[str, int]) -> Choice:
-        fma = find_instruction("fma", None, _F64, _F64, _F64)
-        return Choice(fma, Plan("chain"), "assumed", "one chain of fused multiply-adds in f64")
+    def _asked_for(self, gemm: Gemm) -> dict[str, Any]:
+        return {"in_format": "f64"}

@@ -17,16 +17,14 @@ from .._progress import Progress
 from .._statistics import Difference, compare
 from .._terminal import part_of, shown_progress
 from ._choice import F64Chooser
-from ._drift_report import Change, GpuDrift, Layer, NetworkDrift, Pair
+from ._drift_report import Change, GpuDrift, Layer, Measure, NetworkDrift, Pair
 from ._internals import tree_leaves, tree_map
 from ._layers import LayerChoice, LayerKey, Visitor, chosen_modules, layers_shown
-from ._products import Emulator, Product
+from ._products import Emulator, Step
 from ._run import Run, emulate
 
 # A GPU's name, or what `emulate` returns.
 Gpu: TypeAlias = str | Run
-
-_F64 = "f64"
 
 
 def _own_run(gpu: Gpu, options: dict[str, Any]) -> Run:
@@ -60,10 +58,9 @@ def _labelled_runs(
 
 def _reference_run(reference: Gpu, options: dict[str, Any]) -> Run:
     shared = {name: value for name, value in options.items() if name in ("strict", "threads")}
-    if reference != _F64:
-        return _own_run(reference, shared)
-    run = emulate("fma", **shared)
-    run._emulator.chooser = F64Chooser()
+    run = _own_run("fma" if reference == "f64" else reference, shared)
+    if reference == "f64":
+        run._emulator.chooser = F64Chooser()
     return run
 
 
@@ -121,10 +118,10 @@ class _Network:
         matrices = sum(weight.dim() > 1 for weight in self._owner.parameters())
         done = products = 0
 
-        def count(product: Product, proceed: Callable[[], None]) -> None:
+        def count(step: Step, proceed: Callable[[], None]) -> None:
             nonlocal done, products
             proceed()
-            done, products = done + math.prod(product.call.shape), products + 1
+            done, products = done + math.prod(step.call.shape), products + 1
             # Until one pass has told the work, a product for each weight is the best guess.
             total = self._multiplications
             progress(min(done / total if total else products / (matrices or products + 1), 1))
@@ -144,48 +141,10 @@ class _Network:
         return as_array(logits).copy()
 
 
-def _kinds(arrays: list[Array]) -> list[Any]:
-    return [(each.shape, each.dtype) for each in arrays]
-
-
-class _Measurer:
-    """A visitor that compares each layer's first result with the reference's."""
-
-    def __init__(self, expected: dict[LayerKey, list[Array]], *, restore: bool) -> None:
-        self._expected, self._restore = expected, restore
-        self.found: dict[LayerKey, Difference] = {}
-
-    def __call__(self, key: LayerKey, arrays: list[Array]) -> None:
-        expected = self._expected.get(key, [])
-        # A model that routes by its values can take another way than the reference did.
-        if _kinds(arrays) != _kinds(expected):
-            return
-        self.found[key] = compare(arrays[0], expected[0])
-        if self._restore:
-            for array, wanted in zip(arrays, expected, strict=True):
-                array[...] = wanted
-
-
-def _wide(logits: Array) -> Array:
-    return logits.astype(np.promote_types(logits.dtype, np.float32))
-
-
-def _has_classes(logits: Array, axis: int) -> bool:
-    return logits.ndim > 0 and logits.shape[axis] > 1
-
-
-def _changes(logits: Array, reference: Array, axis: int) -> tuple[Change, ...]:
-    if not _has_classes(reference, axis):
-        return ()
-    rows, wanted = (np.moveaxis(_wide(each), axis, -1) for each in (logits, reference))
-    # argmax takes a NaN for the largest, as PyTorch's does.
-    new, old = rows.argmax(-1), wanted.argmax(-1)
-    changes = []
-    for index in map(tuple, np.argwhere(new != old).tolist()):
-        was, now = int(old[index]), int(new[index])
-        margin = float(wanted[index][was]) - float(wanted[index][now])
-        changes.append(Change(index, was, now, margin))
-    return tuple(changes)
+def _classes(logits: Array, axis: int) -> int:
+    if logits.ndim and not -logits.ndim <= axis < logits.ndim:
+        raise ValueError(f"logits of shape {logits.shape} have no class_axis {axis}")
+    return int(logits.shape[axis]) if logits.ndim else 1
 
 
 def _compare_logits(
@@ -193,75 +152,55 @@ def _compare_logits(
 ) -> tuple[Difference | None, tuple[Change, ...]]:
     if logits.shape != reference.shape:
         return None, ()
-    return compare(logits, reference), _changes(logits, reference, axis)
-
-
-def _pairs(outputs: dict[str, Array], axis: int) -> Iterator[Pair]:
-    for first, second in itertools.combinations(outputs, 2):
-        difference, changes = _compare_logits(outputs[second], outputs[first], axis)
-        yield Pair(first, second, difference, len(changes))
+    changes = []
+    if _classes(reference, axis) > 1:
+        wide = np.promote_types(reference.dtype, np.float32)
+        rows, wanted = (np.moveaxis(each.astype(wide), axis, -1) for each in (logits, reference))
+        # argmax takes a NaN for the largest, as PyTorch's does.
+        new, old = rows.argmax(-1), wanted.argmax(-1)
+        for index in map(tuple, np.argwhere(new != old).tolist()):
+            was, now = int(old[index]), int(new[index])
+            margin = float(wanted[index][was]) - float(wanted[index][now])
+            changes.append(Change(index, was, now, margin))
+    return compare(logits, reference), tuple(changes)
 
 
 class _Study:
     """The reference's pass, and the figures of the GPUs that have been held against it."""
 
-    def __init__(self, network: _Network, reference: Run, axis: int, progress: Progress) -> None:
-        self._network, self._axis = network, axis
+    def __init__(
+        self, network: _Network, reference: Run, labels: list[str], progress: Progress
+    ) -> None:
+        self._network, self._labels = network, labels
         self._expected: dict[LayerKey, list[Array]] = {}
-        self._logits = network.run(reference, self._keep, progress)
-        if not self._expected:
+        self.layers: dict[LayerKey, Layer] = {}
+        self.logits = network.run(reference, self._keep, progress)
+        if not self.layers:
             native = ", ".join(reference.native)
             raise ValueError(
                 "the model ran no matrix product that can be emulated"
                 + f": {native} ran natively. Keep it on the CPU, in real types" * bool(native)
             )
-        if self._logits.ndim and not -self._logits.ndim <= axis < self._logits.ndim:
-            raise ValueError(f"logits of shape {self._logits.shape} have no class_axis {axis}")
-        self._added: dict[str, dict[LayerKey, Difference]] = {}
-        self._built_up: dict[str, dict[LayerKey, Difference]] = {}
-        self._outputs: dict[str, Array] = {}
-        self._gpus: list[GpuDrift] = []
 
     def _keep(self, key: LayerKey, arrays: list[Array]) -> None:
         self._expected[key] = [each.copy() for each in arrays]
+        errors = dict.fromkeys(self._labels), dict.fromkeys(self._labels)
+        self.layers[key] = Layer(key.name(), key.operator, arrays[0].shape, *errors)
 
-    def add(self, label: str, run: Run, progress: Progress) -> None:
-        free = _Measurer(self._expected, restore=False)
-        logits = self._network.run(run, free, part_of(progress, 0, 0.5))
-        instructions = tuple(sorted({call.instruction for call in run.calls}))
-        difference, changes = _compare_logits(logits, self._logits, self._axis)
-        evidence, native = dict(run.evidence), dict(run.native)
-        self._gpus.append(GpuDrift(label, difference, changes, instructions, evidence, native))
+    def measure(self, measure: Measure, label: str, run: Run, progress: Progress) -> Array:
+        """Compares each layer's first result with the reference's, and returns the logits."""
 
-        # With each result put back to the reference's, every layer gets the reference's input.
-        held = _Measurer(self._expected, restore=True)
-        repeated = self._network.run(run, held, part_of(progress, 0.5, 0.5))
-        if repeated.tobytes() != self._logits.tobytes():
-            warnings.warn(
-                "the model gives other results from the same inputs and random numbers, so its "
-                "own changes count as drift",
-                stacklevel=3,
-            )
-        self._added[label], self._built_up[label] = held.found, free.found
-        self._outputs[label] = logits
+        def visit(key: LayerKey, arrays: list[Array]) -> None:
+            # Attention has more results on some back ends than on others.
+            pairs = list(zip(arrays, self._expected.get(key, []), strict=False))
+            # A model that routes by its values can take another way than the reference did.
+            if pairs and all((x.shape, x.dtype) == (y.shape, y.dtype) for x, y in pairs):
+                getattr(self.layers[key], measure)[label] = compare(*pairs[0])
+                # With each result put back, every layer gets the reference's input.
+                for array, wanted in pairs if measure == "added" else ():
+                    array[...] = wanted
 
-    def _layer(self, key: LayerKey) -> Layer:
-        added, built_up = (
-            {label: found.get(key) for label, found in each.items()}
-            for each in (self._added, self._built_up)
-        )
-        return Layer(key.name(), key.operator, self._expected[key][0].shape, added, built_up)
-
-    def report(self, reference: str) -> NetworkDrift:
-        logits, axis = self._logits, self._axis
-        return NetworkDrift(
-            model=self._network.name,
-            reference=reference,
-            predictions=logits.size // logits.shape[axis] if _has_classes(logits, axis) else 0,
-            layers=tuple(map(self._layer, self._expected)),
-            gpus={each.label: each for each in self._gpus},
-            pairs=tuple(_pairs(self._outputs, axis)),
-        )
+        return self._network.run(run, visit, progress)
 
 
 def drift(
@@ -269,7 +208,7 @@ def drift(
     inputs: Any,
     gpus: Gpu | Iterable[Gpu] | Mapping[str, Gpu] = ("v100", "t4", "a100", "h100", "mi300x"),
     *,
-    reference: Gpu = _F64,
+    reference: Gpu = "f64",
     layers: LayerChoice | Iterable[LayerChoice] = (),
     logits: Callable[[Any], Tensor] | None = None,
     class_axis: int = -1,
@@ -300,11 +239,28 @@ def drift(
     runs, reference_run = _labelled_runs(gpus, options), _reference_run(reference, options)
     choices = [layers] if isinstance(layers, str | type) else layers
     network = _Network(model, inputs, choices, logits)
-    step = 1 / (len(runs) + 1)
+    outputs, found, count = {}, {}, 2 * len(runs) + 1
     with shown_progress(progress, "drift") as shown:
-        study = _Study(network, reference_run, class_axis, part_of(shown, 0, step))
-        for i, (label, run) in enumerate(runs.items(), 1):
-            study.add(label, run, part_of(shown, i * step, step))
-        report = study.report(_label(reference))
+        passes = (part_of(shown, i / count, 1 / count) for i in range(count))
+        study = _Study(network, reference_run, list(runs), next(passes))
+        classes = _classes(study.logits, class_axis)
+        for label, run in runs.items():
+            outputs[label] = study.measure("built_up", label, run, next(passes))
+            instructions = tuple(sorted({call.instruction for call in run.calls}))
+            difference, changes = _compare_logits(outputs[label], study.logits, class_axis)
+            evidence, native = dict(run.evidence), dict(run.native)
+            found[label] = GpuDrift(label, difference, changes, instructions, evidence, native)
+            if study.measure("added", label, run, next(passes)).tobytes() != study.logits.tobytes():
+                warnings.warn(
+                    "the model gives other results from the same inputs and random numbers, so its "
+                    "own changes count as drift",
+                    stacklevel=2,
+                )
         shown(1)
-    return report
+    pairs = []
+    for first, second in itertools.combinations(outputs, 2):
+        difference, changes = _compare_logits(outputs[second], outputs[first], class_axis)
+        pairs.append(Pair(first, second, difference, len(changes)))
+    predictions = study.logits.size // classes if classes > 1 else 0
+    every_layer = tuple(study.layers.values())
+    return NetworkDrift(network.name, _label(reference), predictions, every_layer, found, (*pairs,))

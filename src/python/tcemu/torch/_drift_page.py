@@ -7,8 +7,9 @@ from collections.abc import Iterator
 
 from .._library import version
 from .._statistics import Difference, figure_cell, share_cell, ulps_cell
+from .._terminal import printable
 from ._drift_plot import as_svg, draw
-from ._drift_report import MEASURES, Measure, NetworkDrift, Table, printable
+from ._drift_report import MEASURES, Measure, NetworkDrift, Table
 
 _MOST_CHANGES = 20  # For each GPU.
 

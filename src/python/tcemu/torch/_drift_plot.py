@@ -5,7 +5,8 @@ import itertools
 import math
 
 from .._statistics import Difference
-from ._drift_report import MEASURES, Layer, Measure, NetworkDrift, printable
+from .._terminal import printable
+from ._drift_report import MEASURES, Layer, Measure, NetworkDrift
 
 try:
     import matplotlib

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
-from .._statistics import Difference, Report, figure_cell, share_cell, ulps_cell
-from .._terminal import format_table
+from .._report import Report
+from .._statistics import Difference, figure_cell, share_cell, ulps_cell
+from .._terminal import format_table, printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -152,10 +153,6 @@ class NetworkDrift(Report):
         if path is not None:
             Path(path).write_text(text, encoding="utf-8")
         return text
-
-
-def printable(text: str) -> str:
-    return "".join(c if c.isprintable() else "?" for c in text)
 
 
 def _joined(heading: list[str]) -> str:

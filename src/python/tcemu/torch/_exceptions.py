@@ -4,7 +4,8 @@ import threading
 from collections.abc import Callable
 
 from .._exceptions import Exceptions, Tally, track
-from ._products import Product
+from .._gemm import Gemm
+from ._products import Step
 
 
 class Tracker:
@@ -14,17 +15,14 @@ class Tracker:
         self._lock = threading.Lock()
         self._tally = Tally()
 
-    def observe(self, product: Product, _proceed: Callable[[], None]) -> None:
-        """Tracking computes the product too."""
-        records, totals = track(product.gemm)
+    def observe(self, step: Step, proceed: Callable[[], None]) -> None:
+        """Tracking computes a product too. Other work is not tracked."""
+        if not isinstance(step.work, Gemm):
+            proceed()
+            return
+        found, operator = track(step.work), step.call.operator
         with self._lock:
-            self._tally.add(
-                records,
-                totals,
-                module=product.module,
-                operator=product.call.operator,
-                backward=product.backward,
-            )
+            self._tally.add(*found, module=step.module, operator=operator, backward=step.backward)
 
     def report(self) -> Exceptions:
         with self._lock:

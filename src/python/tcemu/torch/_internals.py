@@ -230,3 +230,18 @@ after_backward = torch.autograd.Variable._execution_engine.queue_callback
 
 def base_of(tensor: Tensor) -> Tensor:
     return tensor if tensor._base is None else tensor._base
+
+
+# For the operators
+
+attention_priority = torch._C._get_sdp_priority_order
+
+
+def named_arguments(overload: Overload, args: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
+    """The dispatcher leaves out the last arguments where they have their defaults."""
+    given = zip(overload._schema.arguments, args, strict=False)
+    return {argument.name: value for argument, value in given} | kwargs
+
+
+def result_names(overload: Overload) -> list[str]:
+    return [result.name for result in overload._schema.returns]

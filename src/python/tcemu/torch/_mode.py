@@ -82,7 +82,7 @@ def _emulate(mode: "Mode", emulator: Emulator, func: Overload, args: Any, kwargs
     in_place = name_of(func).endswith("_")
     options = {key: value for key, value in kwargs.items() if key != "out"}
     out = args[0] if in_place else kwargs.get("out")
-    op = emulator.operation(handler.name, out)
+    op = emulator.operation(handler.name, out, tensors)
     result = op.finish(handler.run(op, *args, **options))
     return result if out is None else _store(handler.name, result, out, in_place=in_place)
 

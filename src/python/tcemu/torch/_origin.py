@@ -18,10 +18,11 @@ class Origin(NamedTuple):
     module: str | None = None  # Its name within the outermost running module, which is "".
     within: str | None = None  # The operator that it is a part of, if the GPU fuses that one.
     backward: bool = False
+    converted: bool | None = None  # Whether `in_format` applies to it, once that is decided.
 
 
-def _running_module() -> str | None:
-    """Read from the call stack, because module hooks would change which paths PyTorch takes."""
+def running_modules() -> list[torch.nn.Module]:
+    """From the innermost outward. Module hooks would change which paths PyTorch takes."""
     running = []
     frame = inspect.currentframe()
     while frame is not None:
@@ -30,6 +31,11 @@ def _running_module() -> str | None:
             if isinstance(owner, torch.nn.Module):
                 running.append(owner)
         frame = frame.f_back
+    return running
+
+
+def _running_module() -> str | None:
+    running = running_modules()
     if not running:
         return None
     names = (name for name, module in running[-1].named_modules() if module is running[0])

@@ -1,21 +1,22 @@
-"""The one place that every emulated product passes: it gets a unit and a plan, and is counted."""
+"""The one place that all emulated work passes: it gets its plan, is observed and is counted."""
 
 import dataclasses
 import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 from torch import Tensor
 
 from .._arrays import ArrayLike, as_array
+from .._c import Role
 from .._gemm import Gemm
-from ._choice import Chooser, Kind
+from ._choice import Chooser
 from ._origin import Origin, Origins
 from ._report import Call, NativeProductError, Tally
-from ._switches import allows_tf32, library_switches
+from ._switches import allows_tf32, library_switches, takes_f16_as_bf16
 
 # Elements in one of the temporary arrays of a convolution or of attention.
 _PIECE = 1 << 24
@@ -25,23 +26,25 @@ _ALIGNMENT = 256
 _Result = TypeVar("_Result")
 
 
-@dataclass(slots=True, eq=False)
-class Product:
-    """One emulated product, as observers see it.
+class Work(Protocol):
+    """A call of the C library on views of PyTorch's tensors. A product's is a Gemm."""
 
-    The arrays of `gemm` are views of PyTorch's tensors. `gemm.d` is the result, which the program
-    reads after the last observer has returned.
-    """
+    def run(self) -> None: ...
+
+
+@dataclass(slots=True, eq=False)
+class Step:
+    """Work as observers see it. The program reads its result after the last has returned."""
 
     call: Call
     module: str | None  # Its name within the outermost running module.
     backward: bool
-    gemm: Gemm
+    work: Work
 
 
-# An observer calls `proceed` to have `product.gemm` run, and may look at it or change it before
-# and after. The first in the list is the outermost.
-Observer: TypeAlias = Callable[[Product, Callable[[], None]], None]
+# An observer calls `proceed` to have `step.work` run, and may look at it or change it before and
+# after. The first in the list is the outermost.
+Observer: TypeAlias = Callable[[Step, Callable[[], None]], None]
 
 
 def require(condition: bool, message: str) -> None:
@@ -79,9 +82,14 @@ class Emulator:
         # Sees what each emulated operator returns, and may overwrite it.
         self.on_result: Callable[[Operation, Any], None] | None = None
 
-    def operation(self, name: str, out: Tensor | None = None) -> "Operation":
-        watched = bool(self.observers or self.on_result)
-        return Operation(self, name, self.origins.current(name_module=watched), out)
+    def operation(
+        self, name: str, out: Tensor | None = None, tensors: Sequence[Tensor] = ()
+    ) -> "Operation":
+        origin = self.origins.current(name_module=bool(self.observers or self.on_result))
+        # A backward product goes the way of its forward one.
+        if origin.converted is None:
+            origin = origin._replace(converted=self.chooser.recipe.converts(name, tensors))
+        return Operation(self, name, origin, out)
 
     def leave_native(self, name: str, tensors: list[Tensor]) -> None:
         if self.strict:
@@ -92,21 +100,14 @@ class Emulator:
             )
         self.tally.add_native(name)
 
-    def run(self, operation: "Operation", gemm: Gemm, kind: Kind, options: dict[str, int]) -> None:
-        name, origin = operation.origin.within or operation.name, operation.origin
-        is_f32 = gemm.a.dtype == np.float32
-        options["allow_tf32"] = is_f32 and allows_tf32(name, self.chooser.vendor)
-        call = self.chooser.settle(name, gemm, kind, options)
-        gemm.threads = self.threads
-        product = Product(call, origin.module, origin.backward, gemm)
-
+    def run(self, step: Step) -> None:
         def proceed() -> None:
-            product.gemm.run()
+            step.work.run()
 
         for observer in reversed(self.observers):
-            proceed = functools.partial(observer, product, proceed)
+            proceed = functools.partial(observer, step, proceed)
         proceed()
-        self.tally.add_call(call)
+        self.tally.add_call(step.call)
 
 
 def _view(operand: ArrayLike | None) -> Any:
@@ -132,9 +133,31 @@ class Operation:
         origin = self.origin._replace(within=self.origin.within or self.name)
         return dataclasses.replace(self, origin=origin)
 
-    def as_backward(self) -> "Operation":
-        origin = self.origin._replace(backward=True)
-        return dataclasses.replace(self, name=f"{self.name}_backward", origin=origin)
+    def as_one(self, compute: Callable[[], _Result]) -> _Result:
+        """Runs other operators, of which `on_result` sees only what they come to."""
+        emulator, show = self.emulator, self.emulator.on_result
+        if show is None:
+            return compute()
+        emulator.on_result = None
+        try:
+            result = compute()
+        finally:
+            emulator.on_result = show
+        return self.finish(result)
+
+    def _multiply(self, gemm: Gemm, role: Role, options: dict[str, int]) -> None:
+        emulator, (module, within, backward, converted) = self.emulator, self.origin
+        name, chooser = within or self.name, emulator.chooser
+        if gemm.a.dtype == np.float32:
+            options.setdefault("allow_tf32", allows_tf32(name, chooser.vendor))
+        elif gemm.a.dtype == np.float16 and chooser.vendor == "AMD":
+            options.setdefault("bf16_alternate", takes_f16_as_bf16(name))
+        if converted and chooser.recipe.quantize(gemm):
+            # Both libraries of recipes keep the slower, better sums for the gradients.
+            options.update(fast_accumulation=not backward, quantized=True)
+        call = chooser.settle(name, gemm, role=role, converted=bool(converted), **options)
+        gemm.threads = emulator.threads
+        emulator.run(Step(call, module, backward, gemm))
 
     def call_library(
         self,
@@ -158,10 +181,15 @@ class Operation:
             gemm.scale_a, gemm.scale_b = _view(scales[0]), _view(scales[1])
             gemm.scale_block = scales[2]
         options.update(library_switches(a.dtype), alignment=_alignment(a, b, bias, self.out))
-        self.emulator.run(self, gemm, Kind.CHAIN if self.origin.within else Kind.LIBRARY, options)
+        role = Role.ROLE_KERNEL_PART if self.origin.within else Role.ROLE_LIBRARY_CALL
+        self._multiply(gemm, role, options)
 
-    def chain(self, a: Tensor, b: Tensor, d: Tensor, *, matrix_unit: bool = True) -> None:
-        """Fills `d` with one chain over k, where the GPU's own order is not known."""
-        if d.numel():
-            gemm = Gemm(self.emulator.chooser.placeholder, None, _view(a), _view(b), _view(d))
-            self.emulator.run(self, gemm, Kind.CHAIN if matrix_unit else Kind.SCALAR, {})
+    def chain(self, *operands: Tensor | None, matrix_unit: bool = True, **options: int) -> None:
+        """One chain over k, where the GPU's own order is not known.
+
+        `operands` are A, B and D, and then any C to start from and any bias to end with.
+        """
+        gemm = Gemm(self.emulator.chooser.placeholder, None, *map(_view, operands))
+        if gemm.d.size:
+            role = Role.ROLE_KERNEL_PART if matrix_unit else Role.ROLE_SCALAR_PART
+            self._multiply(gemm, role, options)

@@ -4,7 +4,8 @@ import threading
 from collections import Counter
 from dataclasses import dataclass, field
 
-from .._plans import Plan
+from .._settings import Settings
+from .._terminal import format_table
 
 
 class NativeProductError(RuntimeError):
@@ -15,13 +16,13 @@ class NativeProductError(RuntimeError):
 
 @dataclass(frozen=True)
 class Call:
-    """One kind of product. `evidence` says how well its plan is known, and `source` from where."""
+    """One kind of work. `evidence` says how well its plan is known, and `source` from where."""
 
     operator: str
-    shape: tuple[int, int, int, int]  # Batch, m, n and k.
-    formats: tuple[str, str, str]  # A and B as the unit takes them, and the result.
+    shape: tuple[int, ...]  # The lengths of its loops. A product's are batch, m, n and k.
+    formats: tuple[str, ...]  # Each input as the arithmetic takes it, and last the result.
     instruction: str
-    plan: Plan
+    plan: Settings  # A product's is a tcemu.Plan.
     evidence: str
     source: str = field(repr=False)
 
@@ -53,11 +54,9 @@ class Tally:
     def table(self) -> str:
         counts: Counter[tuple[str, ...]] = Counter()
         for call, count in self.calls().items():
-            formats = "{} x {} -> {}".format(*call.formats)
+            formats = f"{' x '.join(call.formats[:-1])} -> {call.formats[-1]}"
             counts[call.operator, formats, call.instruction, call.evidence] += count
         for operator, count in self.native().items():
             counts[operator, "", "", "native"] += count
-        rows = [("operator", "formats", "instruction", "evidence", "products")]
-        lines = [*rows, *((*row, str(count)) for row, count in counts.items())]
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+        rows = ((*row, count) for row, count in counts.items())
+        return format_table("operator|formats|instruction|evidence|products", rows)

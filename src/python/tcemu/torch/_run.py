@@ -10,10 +10,10 @@ from typing import Any, TypeVar, cast
 
 import torch
 
-from .._cublas import PlanTables
+from .._card import PlanTables
 from .._exceptions import Exceptions
 from .._formats import FormatLike
-from .._matmul import check_threads
+from .._gemm import check_threads
 from .._plans import Plan
 from .._units import InputFormats, Unit
 from ._choice import Chooser
@@ -126,8 +126,8 @@ def emulate(
     Args:
         gpu: A card, an architecture or a target. Only a card has recorded plans.
         strict: Raise NativeProductError rather than run a matrix product natively.
-        in_format: Round the f32, f16 and bf16 operands of every product to this format, or pair of
-            formats. A block format, such as "nvfp4", quantises them. Results keep their type.
+        in_format: Multiply f32, f16 and bf16 operands in this format, or pair of formats. One of 8
+            bits or fewer, such as "e4m3" or "nvfp4", is scaled, and only for linear layers.
         acc_format: Use the instruction that has this accumulator.
         instruction: Use this instruction, such as "mma", in place of the library's.
         unit: Use this unit, and its formats, in place of the library's instruction.

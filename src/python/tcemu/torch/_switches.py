@@ -1,23 +1,39 @@
 """PyTorch's own CUDA switches, which a build without CUDA keeps too."""
 
-from typing import Any
+import os
 
 import torch
+
+from ._internals import running_node
 
 RECURRENT = ("lstm", "gru", "rnn_tanh", "rnn_relu")
 
 
+def _library_of(operator: str) -> str:
+    """Which of cuDNN's parts, or MIOpen's, runs this operator. Otherwise the GEMM library does."""
+    if torch.backends.cudnn.enabled and operator.startswith("conv"):
+        return "conv"
+    return "rnn" if torch.backends.cudnn.enabled and operator in RECURRENT else "matmul"
+
+
 def allows_tf32(operator: str, vendor: str) -> bool:
     """`allow_tf32` and `set_float32_matmul_precision` both write through to `fp32_precision`."""
-    backends: Any = torch.backends
-    switch = backends.cuda.matmul
-    if backends.cudnn.enabled and operator.startswith("conv"):
-        switch = backends.cudnn.conv
-    elif backends.cudnn.enabled and operator in RECURRENT:
-        switch = backends.cudnn.rnn
+    part = _library_of(operator)
+    switch = getattr(torch.backends.cuda if part == "matmul" else torch.backends.cudnn, part)
     # On ROCm, MIOpen is not told of cuDNN's switches. A reference model follows none.
-    follows = vendor == "NVIDIA" or (vendor == "AMD" and switch is backends.cuda.matmul)
+    follows = vendor == "NVIDIA" or (vendor == "AMD" and part == "matmul")
     return follows and bool(switch.fp32_precision == "tf32")
+
+
+def takes_f16_as_bf16(operator: str) -> bool:
+    """Whether an MI200 would use its alternate implementation (PyTorch's numerical_accuracy.rst).
+
+    Its matrix unit flushes f16's subnormals, which is where gradients lie.
+    """
+    convolves = _library_of(operator) == "conv"
+    library = "MIOPEN_DEBUG_CONVOLUTION_ATTRIB" if convolves else "ROCBLAS_INTERNAL"
+    setting = os.environ.get(f"{library}_FP16_ALT_IMPL")
+    return running_node() is not None if setting is None else setting != "0"
 
 
 def library_switches(dtype: torch.dtype) -> dict[str, bool]:
@@ -31,11 +47,3 @@ def library_switches(dtype: torch.dtype) -> dict[str, bool]:
         "full_precision_reduction": not getattr(matmul, reduction),
         "no_split_k": not getattr(matmul, f"{reduction}_split_k"),
     }
-
-
-def fuses_attention() -> bool:
-    """False where `sdpa_kernel` leaves only the math back end, as it would on the GPU."""
-    cuda = torch.backends.cuda
-    return bool(
-        cuda.flash_sdp_enabled() or cuda.mem_efficient_sdp_enabled() or cuda.cudnn_sdp_enabled()
-    )

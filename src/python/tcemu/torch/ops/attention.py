@@ -1,9 +1,11 @@
-"""Attention with the roundings of a fused kernel (Dao, FlashAttention-2, arXiv 2307.08691).
+"""scaled_dot_product_attention, through the operators that it becomes on a GPU.
 
-Scores and the softmax stay in f32. The weights are rounded to the operands' type before they meet
-the values, and the result is normalised last. Each row is taken whole, not in tiles.
+The fused back ends keep their scores and softmax in f32, round the weights to the operands' type
+before they meet the values, and normalise last (Dao, FlashAttention-2, arXiv 2307.08691). Here each
+row is taken whole, not in tiles, so all of them share one order.
 """
 
+import functools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -11,17 +13,35 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._internals import is_transforming
+from ..._convert import convert
+from .._internals import Overload, named_arguments, result_names
 from .._products import Operation, pieces, require
 from .._registry import aten, implements, intercepts
-from .._switches import fuses_attention
+from .attention_choice import CUDNN, EFFICIENT, FLASH, Request, choose_back_end, device_of
 
 ATTENTION = "scaled_dot_product_attention"
+
+# The kernels multiply scores by log2(e), which takes any lower one to minus infinity.
+_LOWEST_SCORE = torch.finfo(torch.float32).min * math.log(2)
+# What PyTorch gives cuDNN for a boolean mask's False, in place of minus infinity.
+_CUDNN_FALSE = -65504.0
+_TF32_STEP = 8  # The k of a tf32 instruction.
+
+
+def _three_tf32(rows: Tensor, parts: tuple[int, int, int]) -> Tensor:
+    """Each step along k three times over, as its big (0) or small (1) part.
+
+    The parts are rounded as in CUTLASS's mma_tensor_op_fast_f32.h.
+    """
+    rows = torch.nn.functional.pad(rows, (0, -rows.shape[-1] % _TF32_STEP))
+    big = convert(rows, "tf32", rounding="toward-zero")
+    split = big, convert(rows - big, "tf32", rounding="nearest-away")
+    return torch.stack([split[i].unflatten(-1, (-1, _TF32_STEP)) for i in parts], -2).flatten(-3)
 
 
 @dataclass
 class Attention:
-    """Every tensor has the same leading dimensions."""
+    """Every tensor has the same batch and heads."""
 
     query: Tensor
     key: Tensor
@@ -45,15 +65,20 @@ class Attention:
 
     def _product(self, op: Operation, a: Tensor, b: Tensor) -> Tensor:
         d = a.new_empty(*a.shape[:-1], b.shape[-1], dtype=self._wide)
-        op.chain(a.to(self.query.dtype), b, d)
+        a, chooser = a.to(self.query.dtype), op.emulator.chooser
+        split = a.dtype is torch.float32 and device_of(chooser.gpu).f32_as_three_tf32
+        split &= not (op.origin.converted and chooser.is_pinned)
+        if split:
+            a, b = _three_tf32(a, (1, 0, 0)), _three_tf32(b.mT, (0, 1, 0)).mT
+        # These kernels belong to no library, and follow none of the libraries' switches.
+        op.chain(a, b, d, allow_tf32=split, bf16_alternate=False)
         return d
 
     def _scores(self, op: Operation, piece: Any) -> Tensor:
         scores = self._product(op, self.query[piece], self.key[piece].mT).mul_(self.scale)
-        if self.mask is not None and self.mask.dtype == torch.bool:
-            scores.masked_fill_(~self.mask[piece], -math.inf)
-        elif self.mask is not None:
+        if self.mask is not None:
             scores += self.mask[piece]
+            scores.masked_fill_(scores < _LOWEST_SCORE, -math.inf)
         if self.causal:
             later = scores.new_ones(scores.shape[-2:], dtype=torch.bool).triu_(1)
             scores.masked_fill_(later, -math.inf)
@@ -65,9 +90,9 @@ class Attention:
     def forward(self, op: Operation) -> tuple[Tensor, Tensor]:
         """The result, and the logarithm of each row's sum."""
         rows = self.query.shape[:-1]
-        # Fused kernels put the heads of one token side by side.
-        out = self.query.new_empty(*rows[:-2], *rows[-2:][::-1], self.value.shape[-1])
-        out = out.transpose(-2, -3) if len(rows) > 1 else out
+        # The result has the query's layout.
+        order = (0, 2, 1, 3) if self.query.stride(1) < self.query.stride(2) else (0, 1, 2, 3)
+        out = torch.empty_permuted((*rows, self.value.shape[-1]), order, dtype=self.query.dtype)
         log_sums = out.new_empty(rows, dtype=self._wide)
         for piece in self._pieces():
             scores = self._scores(op, piece)
@@ -82,7 +107,7 @@ class Attention:
         return out, log_sums
 
     def backward(
-        self, op: Operation, grad: Tensor, out: Tensor, log_sums: Tensor, *, of_mask: bool = False
+        self, op: Operation, grad: Tensor, out: Tensor, log_sums: Tensor, *, of_mask: bool
     ) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
         """The gradients of the query, the key, the value and, if asked, the mask."""
         query, key, value = (x.new_empty(x.shape) for x in (self.query, self.key, self.value))
@@ -101,59 +126,63 @@ class Attention:
         return query, key, value, mask
 
 
-class _Differentiable(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, op: Operation, settings: tuple[Any, ...], *tensors: Any) -> Tensor:
-        out, log_sums = op.finish(Attention(*tensors, *settings).forward(op))
-        ctx.op, ctx.settings = op, settings
-        ctx.save_for_backward(out, log_sums, *tensors)
-        return out
-
-    @staticmethod
-    @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> Any:
-        out, log_sums, *tensors = ctx.saved_tensors
-        attention = Attention(*tensors, *ctx.settings)
-        op, of_mask = ctx.op.as_backward(), ctx.needs_input_grad[5]
-        gradients = op.finish(attention.backward(op, grad, out, log_sums, of_mask=of_mask))
-        return None, None, *gradients, None
-
-
-def _check(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, dropout: float) -> None:
-    shapes = ", ".join(str(tuple(each.shape)) for each in (query, key, value))
+def _describe(given: dict[str, Any], seed: Tensor | None) -> Attention:
+    """From the arguments of any fused operator, forward or backward."""
+    query, key, value = given["query"], given["key"], given["value"]
     require(
-        min(query.dim(), key.dim(), value.dim()) >= 2
+        query.dim() == key.dim() == value.dim() == 4
         and query.shape[-1] == key.shape[-1]
-        and key.shape[-2] == value.shape[-2],
-        f"attention: the shapes of query, key and value do not fit: {shapes}",
+        and key.shape[-2] == value.shape[-2]
+        and all(len(x) == len(query) and query.shape[1] % x.shape[1] == 0 for x in (key, value)),
+        "attention: the shapes of query, key and value do not fit: "
+        + ", ".join(str(tuple(x.shape)) for x in (query, key, value)),
     )
-    require(
-        query.dtype == key.dtype == value.dtype,
-        "attention: expected query, key and value to have the same dtype, "
-        f"but got {query.dtype}, {key.dtype} and {value.dtype}",
+    heads = query.shape[1]
+    key, value = (
+        x if x.shape[1] == heads else x.repeat_interleave(heads // x.shape[1], 1)
+        for x in (key, value)
     )
-    require(
-        mask is None or mask.dtype in (torch.bool, torch.float32, query.dtype),
-        "attention: expected attn_mask to be bool, float32 or of the query's dtype",
+    shape = *query.shape[:-1], key.shape[-2]
+    mask, kept = given.get("attn_bias", given.get("attn_mask")), None
+    mask = None if mask is None else mask.expand(shape)
+    dropout, scale = given.get("dropout_p", 0), given.get("scale")
+    if dropout and seed is not None:
+        generator = torch.Generator().manual_seed(int(seed))
+        kept = torch.empty(shape, dtype=torch.bool).bernoulli_(1 - dropout, generator=generator)
+    scale = 1 / math.sqrt(query.shape[-1]) if scale is None else scale
+    return Attention(query, key, value, mask, kept, dropout, given.get("is_causal", False), scale)
+
+
+def _forward(overload: Overload, op: Operation, /, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+    given = named_arguments(overload, args, kwargs)
+    seed = torch.randint(1 << 62, ()) if given.get("dropout_p") else torch.tensor(0)
+    attention = _describe(given, seed)
+    lengths = {"max_q": attention.query.shape[2], "max_k": attention.key.shape[2]}
+    # The other results only reach the backward operator, which reads the seed alone.
+    others = (lengths.get(name) or seed.clone() for name in result_names(overload)[2:])
+    return *attention.forward(op), *others
+
+
+def _backward(overload: Overload, op: Operation, /, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+    given, count = named_arguments(overload, args, kwargs), len(result_names(overload))
+    if args[0] is None:  # No gradient has reached the result.
+        return (None,) * count
+    of_mask = "grad_input_mask" in given and given["grad_input_mask"][3]
+    query, key, value, mask = _describe(given, given.get("philox_seed")).backward(
+        op, args[0], given["out"], given["logsumexp"], of_mask=of_mask
     )
-    require(0 <= dropout <= 1, f"attention: dropout_p must be from 0 to 1, not {dropout}")
+    key, value = (
+        each.unflatten(1, (given[name].shape[1], -1)).sum(2)
+        for each, name in ((key, "key"), (value, "value"))
+    )
+    return (query, key, value, mask)[:count]
 
 
-def _share_heads(x: Tensor, query: Tensor) -> Tensor:
-    heads, shared = query.size(-3), x.size(-3)
-    require(heads % shared == 0, f"attention: {shared} heads cannot serve {heads} query heads")
-    return x if shared in (1, heads) else x.repeat_interleave(heads // shared, -3)
-
-
-def _broadcast(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> list[Any]:
-    batch = torch.broadcast_shapes(query.shape[:-2], key.shape[:-2], value.shape[:-2])
-    if mask is not None:
-        mask = mask.expand(*batch, query.shape[-2], key.shape[-2])
-    return [*(x.expand(*batch, -1, -1) for x in (query, key, value)), mask]
-
-
-def _scale(query: Tensor, given: float | None) -> float:
-    return 1 / math.sqrt(query.shape[-1]) if given is None else given
+# torch.vmap and exported programs reach the CPU's own operator, without passing `attention`.
+for _kind in "cudnn_attention", "flash_attention", "efficient_attention", "flash_attention_for_cpu":
+    for _run, _suffix in (_forward, ""), (_backward, "_backward"):
+        _overload = getattr(aten, f"_scaled_dot_product_{_kind}{_suffix}").default
+        implements(_overload, name=ATTENTION + _suffix)(functools.partial(_run, _overload))
 
 
 @intercepts(aten.scaled_dot_product_attention.default)
@@ -169,50 +198,25 @@ def attention(
     scale: float | None = None,
     enable_gqa: bool = False,
 ) -> Any:
-    empty = any(x is not None and not x.numel() for x in (query, key, value, attn_mask))
-    if empty or is_transforming() or not fuses_attention():
-        return NotImplemented
-    _check(query, key, value, attn_mask, dropout_p)
-    if enable_gqa:
-        key, value = _share_heads(key, query), _share_heads(value, query)
-    tensors = _broadcast(query, key, value, attn_mask)
-    kept = None
-    if dropout_p:
-        shape = (*tensors[0].shape[:-1], key.shape[-2])
-        kept = query.new_empty(shape, dtype=torch.bool).bernoulli_(1 - dropout_p)
-    settings = dropout_p, is_causal, _scale(query, scale)
-    return _Differentiable.apply(op, settings, *tensors, kept)  # type: ignore[no-untyped-call]
-
-
-def _for_cpu(
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    dropout_p: float = 0.0,
-    is_causal: bool = False,
-    *,
-    attn_mask: Tensor | None = None,
-    scale: float | None = None,
-) -> Attention:
-    _check(query, key, value, attn_mask, dropout_p)
-    require(dropout_p == 0, "attention: the CPU's flash operator has no dropout")
-    query, key, value, mask = _broadcast(
-        query, _share_heads(key, query), _share_heads(value, query), attn_mask
-    )
-    return Attention(query, key, value, mask, None, 0, is_causal, _scale(query, scale))
-
-
-@implements(aten._scaled_dot_product_flash_attention_for_cpu.default, name=ATTENTION)
-def flash_for_cpu(op: Operation, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
-    """What torch.func and exported programs call in place of `attention`."""
-    return _for_cpu(*args, **kwargs).forward(op)
-
-
-@implements(
-    aten._scaled_dot_product_flash_attention_for_cpu_backward.default, name=f"{ATTENTION}_backward"
-)
-def flash_for_cpu_backward(op: Operation, grad: Tensor, *args: Any, **kwargs: Any) -> Any:
-    query, key, value, out, log_sums, *settings = args
-    heads = _for_cpu(query, key, value, *settings, **kwargs)
-    of_query, *of_shared = heads.backward(op, grad, out, log_sums)[:3]
-    return of_query, *(each.unflatten(1, (key.shape[1], -1)).sum(2) for each in of_shared)
+    """Autograd then sees what it sees on the card, and so has the same derivatives and errors."""
+    tensors, mask = (query, key, value), attn_mask
+    if any(x.dim() < 2 or x.dtype != query.dtype or not x.numel() for x in tensors) or (
+        mask is not None and mask.dtype not in (torch.bool, torch.float32, query.dtype)
+    ):
+        return NotImplemented  # PyTorch refuses these, or has nothing to multiply.
+    require(0 <= dropout_p <= 1, f"attention: dropout_p must be from 0 to 1, not {dropout_p}")
+    request = Request(*tensors, mask, dropout_p, is_causal, enable_gqa)
+    back_end = choose_back_end(op.emulator.chooser.gpu, request)
+    if mask is not None and mask.dtype is torch.bool:
+        false = _CUDNN_FALSE if back_end == CUDNN else -math.inf
+        mask = torch.where(mask, 0.0, query.new_full((), false))
+    settings = {"dropout_p": dropout_p, "is_causal": is_causal, "scale": scale}
+    if back_end == FLASH:
+        return aten._scaled_dot_product_flash_attention(*tensors, **settings)[0]
+    if back_end == CUDNN:
+        return aten._scaled_dot_product_cudnn_attention(*tensors, mask, True, **settings)[0]
+    if back_end == EFFICIENT:
+        return aten._scaled_dot_product_efficient_attention(*tensors, mask, True, **settings)[0]
+    unfused = functools.partial(aten._scaled_dot_product_attention_math, enable_gqa=enable_gqa)
+    with op.emulator.chooser.recipe.within("attention"):
+        return op.as_one(lambda: unfused(*tensors, mask, **settings)[0])

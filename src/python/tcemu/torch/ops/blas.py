@@ -1,12 +1,14 @@
 """mm and its relatives, split into library calls as aten/src/ATen/native/cuda/Blas.cpp does."""
 
+import functools
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from .._internals import Key, run_kernel
 from .._products import Operation, require
-from .._registry import aten, implements
+from .._registry import aten, implements, intercepts
 
 
 def _check_operands(op: Operation, a: Tensor, b: Tensor, dims: tuple[int, int]) -> None:
@@ -76,8 +78,8 @@ def _multiply_add(
 
 
 def _general(
-    op: Operation,
     dims: tuple[int, int],
+    op: Operation,
     addend: Tensor | None,
     a: Tensor,
     b: Tensor,
@@ -91,34 +93,12 @@ def _general(
     return _multiply_add(op, addend, a, b, _result(op, shape, a, out_dtype), beta, alpha)
 
 
-@implements(aten.mm.default, aten.mm.dtype)
-def mm(op: Operation, *args: Any) -> Tensor:
-    return _general(op, (2, 2), None, *args)
-
-
-@implements(aten.bmm.default, aten.bmm.dtype)
-def bmm(op: Operation, *args: Any) -> Tensor:
-    return _general(op, (3, 3), None, *args)
-
-
-@implements(aten.mv.default)
-def mv(op: Operation, *args: Any) -> Tensor:
-    return _general(op, (2, 1), None, *args)
-
-
-@implements(aten.addmm.default, aten.addmm.dtype)
-def addmm(op: Operation, *args: Any, **kwargs: Any) -> Tensor:
-    return _general(op, (2, 2), *args, **kwargs)
-
-
-@implements(aten.baddbmm.default, aten.baddbmm.dtype)
-def baddbmm(op: Operation, *args: Any, **kwargs: Any) -> Tensor:
-    return _general(op, (3, 3), *args, **kwargs)
-
-
-@implements(aten.addmv.default)
-def addmv(op: Operation, *args: Any, **kwargs: Any) -> Tensor:
-    return _general(op, (2, 1), *args, **kwargs)
+addmm = implements(aten.addmm.default, aten.addmm.dtype)(functools.partial(_general, (2, 2)))
+implements(aten.baddbmm.default, aten.baddbmm.dtype)(functools.partial(_general, (3, 3)))
+implements(aten.addmv.default)(functools.partial(_general, (2, 1)))
+implements(aten.mm.default, aten.mm.dtype)(lambda op, *args: _general((2, 2), op, None, *args))
+implements(aten.bmm.default, aten.bmm.dtype)(lambda op, *args: _general((3, 3), op, None, *args))
+implements(aten.mv.default)(lambda op, *args: _general((2, 1), op, None, *args))
 
 
 @implements(aten.addbmm.default)
@@ -157,3 +137,21 @@ def int_mm(op: Operation, a: Tensor, b: Tensor) -> Tensor:
     d = a.new_empty(a.shape[0], b.shape[1], dtype=torch.int32)
     op.chain(a, b, d)
     return d
+
+
+@intercepts(aten.linear.default)
+def linear(op: Operation, x: Tensor, *args: Any, **kwargs: Any) -> Any:
+    """Its products do not show that they are a layer's. Recipes make one matrix of its input."""
+    recipe = op.emulator.chooser.recipe
+    if not recipe.formats:
+        return NotImplemented
+    with recipe.within("linear"):
+        x = x.contiguous() if recipe.scales else x
+        return run_kernel(aten.linear.default, Key.CompositeImplicitAutograd, x, *args, **kwargs)
+
+
+@intercepts(aten.cdist.default)
+def cdist(op: Operation, *args: Any, **kwargs: Any) -> Any:
+    """Its product cancels, so autocast keeps it in f32."""
+    with op.emulator.chooser.recipe.within("cdist"):
+        return run_kernel(aten.cdist.default, Key.CompositeImplicitAutograd, *args, **kwargs)

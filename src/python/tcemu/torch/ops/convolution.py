@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -11,6 +11,7 @@ from torch import Tensor
 from .._internals import suggest_memory_format
 from .._products import Operation, pieces, require
 from .._registry import aten, implements
+from .convolution_choice import Bias, Kernel, choose_kernel
 
 
 class Axis(NamedTuple):
@@ -25,6 +26,43 @@ class Axis(NamedTuple):
     @property
     def span(self) -> int:
         return (self.windows - 1) * self.stride + (self.taps - 1) * self.dilation + 1
+
+    def exchanged(self) -> "Axis":
+        """The same positions, with the taps as windows. A weight's gradient reads them so."""
+        return Axis(self.start, self.dilation, self.stride, self.windows, self.taps)
+
+    def inside(self, size: int) -> Iterator["Part"]:
+        """Runs of windows, each with those of its taps that read no padding."""
+
+        def taps_of(window: int) -> range:
+            first = self.start + window * self.stride
+            end = -((first - size) // self.dilation)
+            return range(max(-(first // self.dilation), 0), min(end, self.taps))
+
+        for taps, run in itertools.groupby(range(self.windows), taps_of):
+            windows = list(run)
+            if taps:
+                start = self.start + windows[0] * self.stride + taps.start * self.dilation
+                axis = self._replace(start=start, taps=len(taps), windows=len(windows))
+                yield slice(windows[0], windows[-1] + 1), slice(taps.start, taps.stop), axis
+
+
+# Along one dimension: some of the results, the taps that reach them, and what those read.
+Part = tuple[slice, slice, Axis]
+# Takes an image, the factors that its taps meet, and its axes.
+Correlation = Callable[[Tensor, Tensor, Sequence[Axis]], Tensor]
+
+
+def _without_padding(
+    correlate: Correlation, x: Tensor, factors: Tensor, axes: Sequence[Axis], result: Tensor
+) -> Tensor:
+    """Padding only shows where it meets an infinity or a NaN. Then this fills `result` in parts."""
+    if factors.isfinite().all():
+        return correlate(x, factors, axes)
+    for part in itertools.product(*map(Axis.inside, axes, x.shape[2:])):
+        windows, taps, inner = zip(*part, strict=True)
+        result[(..., *windows)] = correlate(x, factors[(..., *taps)], inner)
+    return result
 
 
 def _windows(x: Tensor, axes: Sequence[Axis], groups: int) -> Tensor:
@@ -58,7 +96,8 @@ class Convolution(NamedTuple):
     op: Operation
     axes: list[Axis]
     groups: int
-    matrix_unit: bool
+    kernel: Kernel
+    bias: Tensor | None = None  # Where it joins the sum before that is rounded.
 
     def _correlate(self, x: Tensor, filters: Tensor, axes: Sequence[Axis]) -> Tensor:
         """`filters` are (group, output channel, input channel, *taps)."""
@@ -68,13 +107,35 @@ class Convolution(NamedTuple):
         y = x.new_empty(len(x), *rows.shape[:2], positions)
         windows = _windows(x, axes, self.groups)
         for piece in pieces((len(x), self.groups), depth * positions):
-            leading = y[piece].shape[:-2]
-            columns = windows[piece].reshape(*leading, depth, positions)
-            self.op.chain(rows[piece[1:]], columns, y[piece], matrix_unit=self.matrix_unit)
+            columns = windows[piece].reshape(*y[piece].shape[:-2], depth, positions)
+            bias = self.bias if self.bias is None else self.bias.view(self.groups, -1, 1)[piece[1:]]
+            addends = (bias, None) if self.kernel.bias is Bias.FIRST else (None, bias)
+            operands = rows[piece[1:]], columns, y[piece], *addends
+            self.op.chain(*operands, matrix_unit=self.kernel.matrix_unit)
         return y.view(len(x), math.prod(rows.shape[:2]), *sizes)
 
+    def _correlate_images(self, wide: Tensor, narrow: Tensor, axes: Sequence[Axis]) -> Tensor:
+        """Sums over the images too. The taps of `axes` are the positions of `narrow`."""
+        rows = narrow.unflatten(1, (self.groups, -1)).movedim(0, 2).flatten(2)
+        sizes = [axis.windows for axis in axes]
+        channels, depth = wide.shape[1] // self.groups, rows.shape[-1]
+        windows = _windows(wide, [axis.exchanged() for axis in axes], self.groups)
+        windows = windows.movedim(0, len(sizes) + 2)
+        gradient = wide.new_empty(self.groups, *sizes, channels, rows.shape[1])
+        for piece in pieces((self.groups, *sizes), channels * depth):
+            part = gradient[piece].flatten(1, -2)
+            columns = windows[piece].reshape(*part.shape[:2], depth)
+            self.op.chain(columns, rows[piece[:1]].mT, part, matrix_unit=self.kernel.matrix_unit)
+        return gradient.movedim((-1, -2), (1, 2)).flatten(0, 1)
+
     def gather(self, wide: Tensor, weight: Tensor) -> Tensor:
-        return self._correlate(wide, weight.unflatten(0, (self.groups, -1)), self.axes)
+        filters = weight.unflatten(0, (self.groups, -1))
+        if self.kernel.multiplies_padding:
+            return self._correlate(wide, filters, self.axes)
+        narrow = wide.new_zeros(len(wide), len(weight), *(axis.windows for axis in self.axes))
+        if self.bias is not None:
+            narrow.movedim(1, -1).copy_(self.bias)
+        return _without_padding(self._correlate, wide, filters, self.axes, narrow)
 
     def scatter(self, narrow: Tensor, weight: Tensor, sizes: Sequence[int]) -> Tensor:
         """Positions that are a stride apart meet the same taps, and form one correlation."""
@@ -83,24 +144,17 @@ class Convolution(NamedTuple):
         for phase in itertools.product(*map(_phases, self.axes, sizes)):
             positions, taps, axes = zip(*phase, strict=True)
             chosen = filters[(..., *taps)].flip(list(range(3, filters.dim())))
-            wide[(..., *positions)] = self._correlate(narrow, chosen, axes)
+            part = wide[(..., *positions)]
+            part.copy_(_without_padding(self._correlate, narrow, chosen, axes, part))
         return wide
 
-    def weight_gradient(self, wide: Tensor, narrow: Tensor) -> Tensor:
-        rows = narrow.unflatten(1, (self.groups, -1)).movedim(0, 2).flatten(2)
-        taps = [axis.taps for axis in self.axes]
-        channels, depth = wide.shape[1] // self.groups, rows.shape[-1]
-        windows = _windows(wide, self.axes, self.groups).movedim(0, len(taps) + 2)
-        gradient = wide.new_empty(self.groups, *taps, channels, rows.shape[1])
-        for piece in pieces((self.groups, *taps), channels * depth):
-            part = gradient[piece].flatten(1, -2)
-            columns = windows[piece].reshape(*part.shape[:2], depth)
-            self.op.chain(columns, rows[piece[:1]].mT, part, matrix_unit=self.matrix_unit)
-        return gradient.movedim((-1, -2), (1, 2)).flatten(0, 1)
+    def weight_gradient(self, wide: Tensor, narrow: Tensor, shape: Sequence[int]) -> Tensor:
+        axes = [axis.exchanged() for axis in self.axes]
+        return _without_padding(self._correlate_images, wide, narrow, axes, wide.new_zeros(shape))
 
 
-def _phases(axis: Axis, size: int) -> list[tuple[slice, slice, Axis]]:
-    """For each residue of a position: the positions, the taps that reach them, and from where."""
+def _phases(axis: Axis, size: int) -> list[Part]:
+    """One part for each residue of a position."""
     phases = []
     common = math.gcd(axis.stride, axis.dilation)
     for first in range(min(axis.stride, size)):
@@ -163,9 +217,9 @@ def _describe(
         )
         require(min(size, sizes[-1]) > 0, "convolution: the input is too small for the kernel")
         axes.append(Axis(-pad, step, spacing, taps, size if transposed else sizes[-1]))
-    # PyTorch has its own depthwise kernels, which use no matrix unit.
-    depthwise = not transposed and 1 < groups == x.shape[1]
-    return Convolution(op, axes, groups, matrix_unit=not depthwise), sizes
+    stride, _, dilation, _ = settings
+    kernel = choose_kernel(op.emulator.chooser.gpu, x, weight, stride, dilation, transposed, groups)
+    return Convolution(op, axes, groups, kernel), sizes
 
 
 def _laid_out(result: Tensor, x: Tensor, weight: Tensor) -> Tensor:
@@ -180,14 +234,17 @@ def convolution(
 ) -> Tensor:
     conv, sizes = _describe(op, x, weight, *settings[:6])
     transposed = settings[3]
-    y = conv.scatter(x, weight, sizes) if transposed else conv.gather(x, weight)
     if bias is not None:
+        channels = weight.shape[1] * conv.groups if transposed else len(weight)
         require(
-            bias.shape == y.shape[1:2] and bias.dtype == y.dtype,
-            f"convolution: expected a bias of {y.shape[1]} elements of {y.dtype}, "
+            bias.shape == (channels,) and bias.dtype == x.dtype,
+            f"convolution: expected a bias of {channels} elements of {x.dtype}, "
             f"but got shape {tuple(bias.shape)} of {bias.dtype}",
         )
-        # PyTorch adds it to what cuDNN has already rounded.
+        if conv.kernel.bias is not Bias.AFTER_ROUNDING:
+            conv, bias = conv._replace(bias=bias), None
+    y = conv.scatter(x, weight, sizes) if transposed else conv.gather(x, weight)
+    if bias is not None:
         y += bias.view(-1, *[1] * len(sizes))
     return _laid_out(y, x, weight)
 
@@ -208,5 +265,5 @@ def convolution_backward(
         grad_x = _laid_out(grad_x, x, weight)
     if wanted[1]:
         images = (grad, x) if transposed else (x, grad)
-        grad_weight = _laid_out(conv.weight_gradient(*images), x, weight)
+        grad_weight = _laid_out(conv.weight_gradient(*images, weight.shape), x, weight)
     return grad_x, grad_weight, grad.sum([0, *range(2, grad.dim())]) if wanted[2] else None
