@@ -52,8 +52,8 @@ def test_inference_mode_changes_nothing(function, autocast):
 
 
 def test_attention_and_encoder_layers_in_eval_mode_are_not_fused():
-    layer = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
-    encoder, x = nn.TransformerEncoder(layer, 1).bfloat16().eval(), bf16(2, 3, 8)
+    layer = nn.TransformerEncoderLayer(16, 2, 16, batch_first=True)
+    encoder, x = nn.TransformerEncoder(layer, 1).bfloat16().eval(), bf16(2, 3, 16)
     padding = torch.tensor([[False, False, True]] * 2)
     with torch.no_grad(), emulate("h100", strict=True) as run:
         encoder(x, src_key_padding_mask=padding)
@@ -65,7 +65,7 @@ def test_attention_and_encoder_layers_in_eval_mode_are_not_fused():
 
 @pytest.mark.parametrize("options", [{"dropout_p": 0.1}, {"attn_mask": nn.Parameter(bf16(3, 3))}])
 def test_attention_is_not_widened_where_the_cpu_would_take_the_math_back_end(options):
-    x = bf16(2, 3, 8)
+    x = bf16(1, 2, 3, 8)
     with emulate("h100", strict=True) as run:
         functional.scaled_dot_product_attention(x, x, x, **options)
     assert operand_formats(run) == {"bf16"}
