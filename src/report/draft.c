@@ -7,15 +7,6 @@ typedef struct linked_report {
     const tcemu_report *next;
 } linked_report;
 
-tcemu_status tcemu_report_check(const void *subject, const char *name, const tcemu_report **report,
-                                tcemu_error *error)
-{
-    if (!report)
-        return TCEMU_FAIL(error, TCEMU_INVALID, "report is NULL");
-    *report = NULL;
-    return subject ? TCEMU_OK : TCEMU_FAIL(error, TCEMU_INVALID, "%s is NULL", name);
-}
-
 tcemu_draft tcemu_draft_start(void)
 {
     tcemu_draft draft = {.callers_mode = tcemu_use_default_float_mode()};

@@ -18,8 +18,14 @@ typedef struct tcemu_draft {
 
 /* Begins a public function: sets *report to NULL, and checks that the subject, which a message
  * calls `name`, is not NULL. */
-tcemu_status tcemu_report_check(const void *subject, const char *name, const tcemu_report **report,
-                                tcemu_error *error);
+static inline tcemu_status tcemu_report_check(const void *subject, const char *name,
+                                              const tcemu_report **report, tcemu_error *error)
+{
+    if (!report)
+        return TCEMU_FAIL(error, TCEMU_INVALID, "report is NULL");
+    *report = NULL;
+    return subject ? TCEMU_OK : TCEMU_FAIL(error, TCEMU_INVALID, "%s is NULL", name);
+}
 
 /* Opens the JSON's object. Until the draft is finished, this thread has the default floating-point
  * mode, since printf rounds by it. */

@@ -184,10 +184,11 @@ static void write_proofs(tcemu_text *text, const tcemu_probed *probe)
 
 static void write_side_by_side(tcemu_text *text, probe_list probes)
 {
+    const tcemu_finding *const *findings = probes[0]->found->findings;
     tcemu_table table = tcemu_table_of("finding");
     for (probe_list each = probes; *each; each++)
         tcemu_table_add_column(&table, tcemu_shown((*each)->gpu).text, false);
-    for (const tcemu_finding *const *finding = probes[0]->found->findings; *finding; finding++) {
+    for (const tcemu_finding *const *finding = findings; *finding; finding++) {
         tcemu_cell(&table, "%s", (*finding)->name);
         for (probe_list each = probes; *each; each++)
             add_finding(&table, (*each)->found, (*finding)->name);

@@ -24,9 +24,23 @@ def null_ended(kind: Any, structs: Sequence[Any]) -> Any:
     return (ctypes.POINTER(kind) * (len(structs) + 1))(*map(ctypes.pointer, structs))
 
 
+def _exact(members: dict[str, Any]) -> Any:
+    """Makes a trace's number a float, or where none is exact, a Fraction. Other objects stay."""
+    if "exact" not in members:
+        return members
+    nearest = float(members["value"])
+    digits, is_finite, exponent = members["exact"].partition("p")
+    whole, _, fraction = digits.partition(".")
+    if not is_finite:
+        return nearest
+    significand, scale = int(whole + fraction, 16), int(exponent) - 4 * len(fraction)
+    exact = Fraction(significand << max(scale, 0), 1 << max(-scale, 0))
+    return nearest if exact == nearest else exact
+
+
 def _members(report: _c.Report) -> dict[str, Any]:
     # A float would round a count beyond 2^63, which is written with a point.
-    members: dict[str, Any] = json.loads(report.json, parse_float=Decimal)
+    members: dict[str, Any] = json.loads(report.json, parse_float=Decimal, object_hook=_exact)
     members["_text"] = report.text.decode().removesuffix("\n")
     for each in members.get("sweep", ()):
         report = _c.report_next(report)[0]
@@ -44,25 +58,13 @@ def read(write: Callable[..., None], *arguments: Any) -> dict[str, Any]:
         _c.report_free(report)
 
 
-def _real(given: Any) -> float | Fraction:
-    """A number, or one of a trace, which is a Fraction where no float is its exact value."""
-    if not isinstance(given, dict):
-        return float(given)
-    nearest = float(given["value"])
-    digits, is_finite, exponent = given["exact"].partition("p")
-    if not is_finite:
-        return nearest
-    whole, _, fraction = digits.partition(".")
-    exact = int(whole + fraction, 16) * Fraction(2) ** (int(exponent) - 4 * len(fraction))
-    return nearest if exact == nearest else exact
-
-
 @functools.cache
 def _loader(kind: Any) -> Callable[[Any], Any]:
     """What turns JSON into a value of this type."""
     origin, parts = typing.get_origin(kind), typing.get_args(kind)
     if origin is types.UnionType:
-        return lambda given: None if given is None else _loader(parts[0])(given)
+        first = _loader(parts[0])
+        return lambda given: None if given is None else first(given)
     if origin is tuple:
         item = _loader(parts[0])
         return lambda given: tuple(map(item, given.values() if isinstance(given, dict) else given))
@@ -70,10 +72,12 @@ def _loader(kind: Any) -> Callable[[Any], Any]:
         return lambda given: {key: _loader(parts[1])(each) for key, each in given.items()}
     if origin is None and issubclass(kind, Settings):
         return lambda given: kind(**{name: given[name] for name in given.keys() - {"version"}})
-    if isinstance(kind, type) and dataclasses.is_dataclass(kind):
-        fields = [(each.name, _loader(each.type)) for each in dataclasses.fields(kind)]
+    if hasattr(kind, "__dataclass_fields__"):
+        fields = [(each.name, _loader(each.type)) for each in kind.__dataclass_fields__.values()]
         return lambda given: kind(**{name: make(given.get(name)) for name, make in fields})
-    return {float: _real, int: int}.get(kind, lambda given: given)
+    if kind is float:
+        return lambda given: given if type(given) is Fraction else float(given)
+    return int if kind is int else lambda given: given
 
 
 def load(kind: type[_Loaded], members: Mapping[str, Any]) -> _Loaded:

@@ -45,7 +45,8 @@ def compare(values: ArrayLike, references: ArrayLike) -> Difference:
     found = _c.Difference()
     _c.compare(address(x), formats[0], address(y), formats[1], x.size, found)
     figures = {each.name: getattr(found, each.name) for each in dataclasses.fields(Difference)}
-    return Difference(**figures | {"format": BY_NUMBER[found.format].name})
+    figures["format"] = BY_NUMBER[found.format].name
+    return Difference(**figures)
 
 
 def figure_cell(figure: float | None) -> str:
