@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from . import _c
 from ._arrays import ArrayLike, address, as_array, stored_format
 from ._formats import BY_NUMBER, format_number
-from ._report import Report as Report
 
 
 @dataclass(frozen=True, kw_only=True)
