@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from . import _on_import  # noqa: F401 (it waits for PyTorch to be imported)
+from . import _c, _on_import  # noqa: F401 (_on_import waits for PyTorch to be imported)
 from ._card import Choice
 from ._convert import convert, pack, unpack
 from ._drift import drift, drift_sweep
@@ -15,7 +15,6 @@ from ._fit import Fit, OpenParameter, fit
 from ._formats import Format, formats
 from ._gemm import kernels
 from ._library import UnsupportedError
-from ._library import version as __version__
 from ._matmul import dot, library_plan, matmul
 from ._plans import Plan, plans
 from ._probe import Finding, Probe, Witness, probe
@@ -24,6 +23,8 @@ from ._settings import Parameter
 from ._statistics import Difference, compare
 from ._trace import Trace, TraceStep, TraceTerm, trace
 from ._units import Instruction, Model, Unit, model, models, unit
+
+__version__: str = _c.version().decode()
 
 __all__ = [
     "Choice",

@@ -95,12 +95,6 @@ def as_array(value: ArrayLike, name: str = "the array") -> Array:
     return array.copy() if math.gcd(*array.strides) % array.itemsize else array
 
 
-def check_broadcast(name: str, own: tuple[int, ...], shape: tuple[int, ...]) -> None:
-    pairs = zip(reversed(own), reversed(shape), strict=False)
-    if len(own) > len(shape) or any(n not in (1, wanted) for n, wanted in pairs):
-        raise ValueError(f"{name} has shape {own}, which does not broadcast to {shape}")
-
-
 def stored_format(array: Array) -> Format:
     return BY_DTYPE[array.dtype]
 
@@ -120,11 +114,3 @@ def empty(shape: tuple[int, ...], stored: Format, *, tensor: bool) -> tuple[Arra
         return result, view_tensor(result, stored.dtype)
     array = np.empty(shape, stored.dtype)
     return array, array
-
-
-def hollow(shape: tuple[int, ...], stored: Format) -> Array:
-    """The shape and strides of a result, with no memory behind them."""
-    size = stored.dtype.itemsize
-    strides = [size * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-    outline = np.lib.stride_tricks.as_strided(np.empty(1, f"u{size}"), shape, strides)
-    return outline.view(stored.dtype)

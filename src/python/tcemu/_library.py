@@ -18,8 +18,7 @@ class CancelledError(RuntimeError):
     """A progress callback stopped the call."""
 
 
-# By tcemu_status.
-_EXCEPTIONS = {1: ValueError, 2: UnsupportedError, 3: MemoryError, 4: CancelledError, 5: OSError}
+# By the names of tcemu_status.
 _RAISED = {
     "INVALID": ValueError,
     "UNSUPPORTED": UnsupportedError,
@@ -27,7 +26,6 @@ _RAISED = {
     "CANCELLED": CancelledError,
     "IO_ERROR": OSError,
 }
-_Message = ctypes.c_char * 2048
 
 
 def _load() -> ctypes.CDLL:
@@ -47,18 +45,6 @@ def declare(name: str, result: Any, *arguments: Any) -> Callable[..., Any]:
     """Returns a C function. Like every ctypes call, it releases the GIL while it runs."""
     function: Callable[..., Any] = ctypes.CFUNCTYPE(result, *arguments)((name, _library))
     return function
-
-
-def checked(name: str, *arguments: Any) -> Callable[..., None]:
-    """Returns a C function that raises its status. `arguments` leave out the last, the error."""
-    function = declare(name, ctypes.c_int, *arguments, ctypes.c_char_p)
-
-    def call(*values: Any) -> None:
-        message = _Message()
-        if status := function(*values, message):
-            raise _EXCEPTIONS.get(status, RuntimeError)(message.value.decode(errors="replace"))
-
-    return call
 
 
 def raising(statuses: Any, error_type: Any) -> Callable[..., Callable[..., None]]:
@@ -103,6 +89,3 @@ def listed(item_at: Callable[[int], Any], start: int = 0) -> Iterator[Any]:
 def strings(array: Any) -> tuple[str, ...]:
     """Reads a `const char *const *` that ends with NULL, or is NULL."""
     return tuple(item.decode() for item in listed(array.__getitem__)) if array else ()
-
-
-version: str = declare("tcemu_version", ctypes.c_char_p)().decode()

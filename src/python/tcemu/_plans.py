@@ -1,14 +1,10 @@
 """Plans: what a GEMM kernel does around the instruction."""
 
-import functools
 from typing import Any
 
 from . import _c
 from ._library import encode, listed
 from ._settings import Functions, Settings
-
-# This one depends on the call, so it is no Plan until there is one.
-LIBRARY_PLAN = "cublas"
 
 
 class Plan(Settings):
@@ -31,18 +27,3 @@ class Plan(Settings):
 def plans() -> dict[str, Plan]:
     """The named plans. "cublas" is not among them, because it depends on the call."""
     return {name.decode(): Plan(name.decode()) for name in listed(_c.plan_name)}
-
-
-_from_text = functools.lru_cache(maxsize=256)(Plan)
-
-
-def is_library_plan(given: object) -> bool:
-    return isinstance(given, str) and given.lower() == LIBRARY_PLAN
-
-
-def choose_plan(given: Plan | str | None) -> Plan | None:
-    if given is None or isinstance(given, Plan):
-        return given
-    if not isinstance(given, str):
-        raise TypeError(f"plan must be a tcemu.Plan or a name, not {given!r}")
-    return _from_text(given)

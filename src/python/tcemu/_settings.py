@@ -68,15 +68,11 @@ class Settings(Mapping[str, int | str]):
     _functions: ClassVar[Functions]
     _as_parameter_: ctypes.c_void_p
 
-    def _adopt(self, handle: ctypes.c_void_p) -> None:
-        self._as_parameter_ = handle
-        # At exit, a daemon thread may still be computing with it.
-        weakref.finalize(self, self._functions.free, handle).atexit = False
-
     def _create(self, base: Any, changes: Mapping[str, Any]) -> None:
-        handle = ctypes.c_void_p()
-        self._functions.create(base, handle)
-        self._adopt(handle)
+        self._as_parameter_ = ctypes.c_void_p()
+        self._functions.create(base, self._as_parameter_)
+        # At exit, a daemon thread may still be computing with it.
+        weakref.finalize(self, self._functions.free, self._as_parameter_).atexit = False
         self._change(changes)
 
     def _change(self, changes: Mapping[str, Any]) -> None:
@@ -93,13 +89,6 @@ class Settings(Mapping[str, int | str]):
         """Copies another of its kind, or the C object at an address."""
         made = cls.__new__(cls)
         made._create(base, changes or {})
-        return made
-
-    @classmethod
-    def _owning(cls: type[_Self], handle: ctypes.c_void_p) -> _Self:
-        """Wraps a C object that the caller would otherwise have to free."""
-        made = cls.__new__(cls)
-        made._adopt(handle)
         return made
 
     @classmethod

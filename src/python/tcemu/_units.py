@@ -65,6 +65,7 @@ class Model:
     cards: tuple[str, ...]
     targets: tuple[str, ...]
     instructions: tuple[Instruction, ...] = field(repr=False)
+    like: str | None = None  # For an assumed model, the one whose units it has.
 
     def instruction(
         self,
@@ -105,6 +106,7 @@ def model_at(address: int) -> Model:
         strings(given.cards),
         strings(given.targets),
         tuple(map(instruction_of, instructions)),
+        given.like and given.like.decode(),
     )
 
 
@@ -123,10 +125,6 @@ def model_pointer(gpu: str) -> Any:
     found = ctypes.POINTER(_c.Model)()
     _c.model_find(encode(gpu) or b"", found)
     return found
-
-
-def model_address(gpu: str) -> int:
-    return ctypes.addressof(model_pointer(gpu).contents)
 
 
 def models() -> dict[str, Model]:
@@ -174,40 +172,3 @@ def unit(
     """The unit of one of a GPU's instructions, with any parameters changed."""
     formats = *input_formats(in_format), optional_format(acc_format)
     return find_instruction(gpu, instruction, *formats).unit.replace(**changes)
-
-
-@functools.lru_cache(maxsize=1024)
-def _instruction_for_data(
-    gpu: str, name: str | None, a: Format, b: Format, accumulator: Format | None
-) -> Instruction:
-    usual = (
-        BY_NUMBER[_c.model_input_format(model_pointer(gpu), format_number(each))] for each in (a, b)
-    )
-    try:
-        return find_instruction(gpu, name, *usual, accumulator)
-    except ValueError:
-        if name is None:
-            raise
-    # The name settles the formats, and the data is rounded to them.
-    return find_instruction(gpu, name, None, None, accumulator)
-
-
-def choose_unit(
-    stored: tuple[Format, Format],
-    gpu: str,
-    instruction: str | None = None,
-    in_format: InputFormats | None = None,
-    acc_format: FormatLike | None = None,
-    unit: Unit | None = None,
-) -> Unit:
-    """The unit that the usual keyword arguments name, for A and B stored in these formats."""
-    if unit is not None:
-        if not isinstance(unit, Unit):
-            raise TypeError(f"unit must be a tcemu.Unit, not {unit!r}")
-        if instruction is not None or in_format is not None or acc_format is not None:
-            raise ValueError("a unit has its own instruction, in_format and acc_format")
-        return unit
-    accumulator = optional_format(acc_format)
-    if in_format is None:
-        return _instruction_for_data(gpu, instruction, *stored, accumulator).unit
-    return find_instruction(gpu, instruction, *input_formats(in_format), accumulator).unit
