@@ -8,7 +8,7 @@ import time
 import numpy as np
 
 import tcemu
-from tcemu import _c, _matmul, _operands
+from tcemu import _c, _operands
 
 # Idle BLAS and OpenMP threads spin for a while, and would be charged to whatever is timed next.
 SETTLE_SECONDS = 0.3
@@ -39,8 +39,8 @@ def time_matmul(options, size, name):
     a, b = np.random.default_rng(0).standard_normal((2, size, size), np.float32)
     x, y = tcemu.convert(a, name), tcemu.convert(b, name)
     # The same product as a C program has it: arguments ready, D allocated, and no callback.
-    operands, resolution = _operands.resolve(x, y, None, "h100")
-    _result, d = _matmul.new_result(operands, resolution)
+    operands, resolution, _ = _operands.choose(x, y, None, "h100", {})
+    _result, d = _operands.new_result(operands, resolution)
     in_c = functools.partial(_c.gemm, resolution.fields.unit, resolution.flat(d))
     blas, c, python = best_times(
         options, lambda: a @ b, in_c, lambda: tcemu.matmul(x, y, gpu="h100")

@@ -1,22 +1,18 @@
-"""What the analyses share: matmul's options, a result from elsewhere, and shown progress."""
+"""What the analyses share: lists and counts, a result from elsewhere, and shown progress."""
 
 import contextlib
 import operator
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from . import _c
 from ._arrays import ArrayLike, as_array
-from ._card import Resolution
-from ._gemm import context, matmul_args
+from ._gemm import matmul_args
 from ._library import encode
-from ._operands import Operands, resolve
 from ._progress import Progress, interruptible
 from ._terminal import printable, shown_progress
-
-_OF_REQUEST = frozenset(("instruction", "in_format", "acc_format", "out_format", "unit", "plan"))
 
 
 def several(given: Any) -> list[Any]:
@@ -31,33 +27,6 @@ def check_count(name: str, count: int, least: int = 1) -> int:
     if not least <= operator.index(count) < 2**63:
         raise ValueError(f"{name} must be from {least} to 2**63 - 1, not {count}")
     return operator.index(count)
-
-
-class Options(NamedTuple):
-    """matmul's options, by what takes them."""
-
-    of_operands: dict[str, Any]
-    of_request: dict[str, Any]
-    context: _c.Context
-
-
-def sort_options(given: Mapping[str, Any]) -> Options:
-    if unknown := given.keys() - Operands.OPTIONS - _OF_REQUEST - {"threads", "kernel"}:
-        raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
-    return Options(
-        {name: given[name] for name in given.keys() & Operands.OPTIONS},
-        {name: given[name] for name in given.keys() & _OF_REQUEST},
-        context(given.get("threads"), given.get("kernel")),
-    )
-
-
-def choose(
-    a: ArrayLike, b: ArrayLike, c: ArrayLike | None, gpu: str, given: Mapping[str, Any], **more: Any
-) -> tuple[Operands, Resolution, _c.Context]:
-    """Resolves a call that has matmul's arguments. `more` are fields of tcemu_request."""
-    options = sort_options(given)
-    resolved = resolve(a, b, c, gpu, **options.of_operands, **options.of_request, **more)
-    return *resolved, options.context
 
 
 def observed_tensor(given: ArrayLike, name: str) -> _c.Tensor:

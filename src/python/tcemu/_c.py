@@ -25,13 +25,8 @@ ROW_MAJOR = 101
 TRANSPOSE = 112
 VALUE_SIZE = 64
 
-class Status(IntEnum):
-    OK = 0
-    INVALID = 1
-    UNSUPPORTED = 2
-    NO_MEMORY = 3
-    CANCELLED = 4
-    IO_ERROR = 5
+Status = IntEnum("Status", {"OK": 0, "INVALID": 1, "UNSUPPORTED": 2, "NO_MEMORY": 3, "CANCELLED": 4,
+    "IO_ERROR": 5})
 
 class Error(Structure):
     _fields_ = (("message", c_char * 2048),)
@@ -42,69 +37,31 @@ class Context(Sized):
     _fields_ = (("size", c_size_t), ("threads", c_int), ("kernel", c_char_p),
         ("progress", Progress), ("progress_context", c_void_p))
 
-class Format(IntEnum):
-    NO_FORMAT = 0
-    F64 = 1
-    F32 = 2
-    TF32 = 3
-    BF16 = 4
-    F16 = 5
-    E4M3 = 6
-    E5M2 = 7
-    E4M3FNUZ = 8
-    E5M2FNUZ = 9
-    E2M3 = 10
-    E3M2 = 11
-    E2M1 = 12
-    UE8M0 = 13
-    UE4M3 = 14
-    S32 = 15
-    S8 = 16
-    U8 = 17
-    S4 = 18
-    U4 = 19
-    B1 = 20
+Format = IntEnum("Format", {"NO_FORMAT": 0, "F64": 1, "F32": 2, "TF32": 3, "BF16": 4, "F16": 5,
+    "E4M3": 6, "E5M2": 7, "E4M3FNUZ": 8, "E5M2FNUZ": 9, "E2M3": 10, "E3M2": 11, "E2M1": 12,
+    "UE8M0": 13, "UE4M3": 14, "S32": 15, "S8": 16, "U8": 17, "S4": 18, "U4": 19, "B1": 20})
 
-class Specials(IntEnum):
-    SPECIALS_IEEE = 0
-    SPECIALS_NAN_ALL_ONES = 1
-    SPECIALS_NAN_NEGATIVE_ZERO = 2
-    SPECIALS_NONE = 3
+Specials = IntEnum("Specials", {"SPECIALS_IEEE": 0, "SPECIALS_NAN_ALL_ONES": 1,
+    "SPECIALS_NAN_NEGATIVE_ZERO": 2, "SPECIALS_NONE": 3})
 
 class FormatInfo(Structure):
     _fields_ = (("name", c_char_p), ("bytes", c_int), ("sign_bits", c_int),
         ("exponent_bits", c_int), ("fraction_bits", c_int), ("ignored_bits", c_int),
         ("bias", c_int), ("specials", c_int))
 
-class Rounding(IntEnum):
-    NEAREST_EVEN = 0
-    NEAREST_AWAY = 1
-    TOWARD_ZERO = 2
-    UP = 3
-    DOWN = 4
+Rounding = IntEnum("Rounding", {"NEAREST_EVEN": 0, "NEAREST_AWAY": 1, "TOWARD_ZERO": 2, "UP": 3,
+    "DOWN": 4})
 
-class Overflow(IntEnum):
-    OVERFLOW_IEEE = 0
-    OVERFLOW_SATURATE = 1
-    OVERFLOW_INFINITY = 2
+Overflow = IntEnum("Overflow", {"OVERFLOW_IEEE": 0, "OVERFLOW_SATURATE": 1, "OVERFLOW_INFINITY": 2})
 
 class Parameter(Structure):
     _fields_ = (("name", c_char_p), ("help", c_char_p), ("choices", POINTER(c_char_p)),
         ("minimum", c_int), ("maximum", c_int), ("word", c_char_p))
 
-class Operand(IntEnum):
-    OPERAND_A = 0
-    OPERAND_B = 1
-    OPERAND_C = 2
-    OPERAND_D = 3
-    OPERAND_ACCUMULATOR = 4
-    OPERAND_SCALE = 5
+Operand = IntEnum("Operand", {"OPERAND_A": 0, "OPERAND_B": 1, "OPERAND_C": 2, "OPERAND_D": 3,
+    "OPERAND_ACCUMULATOR": 4, "OPERAND_SCALE": 5})
 
-class Evidence(IntEnum):
-    ASSUMED = 0
-    INFERRED = 1
-    LITERATURE = 2
-    RECORDED = 3
+Evidence = IntEnum("Evidence", {"ASSUMED": 0, "INFERRED": 1, "LITERATURE": 2, "RECORDED": 3})
 
 class Instruction(Structure):
     _fields_ = (("name", c_char_p), ("unit", c_void_p), ("m", c_int), ("n", c_int), ("k", c_int),
@@ -156,23 +113,16 @@ class MatmulArgs(Sized):
 class BlockFormat(Structure):
     _fields_ = (("name", c_char_p), ("element", c_int), ("scale", c_int), ("block", c_int))
 
-class ScaleRule(IntEnum):
-    SCALE_DEFAULT = 0
-    SCALE_FLOOR = 1
-    SCALE_CEIL = 2
-    SCALE_EVEN = 3
-    SCALE_RCEIL = 4
+ScaleRule = IntEnum("ScaleRule", {"SCALE_DEFAULT": 0, "SCALE_FLOOR": 1, "SCALE_CEIL": 2,
+    "SCALE_EVEN": 3, "SCALE_RCEIL": 4})
 
 class Blocks(Sized):
     _fields_ = (("size", c_size_t), ("format", POINTER(BlockFormat)), ("rows", c_size_t),
         ("columns", c_size_t), ("elements", c_void_p), ("scales", c_void_p),
         ("tensor_scale", c_double))
 
-class Role(IntEnum):
-    ROLE_DIRECT = 0
-    ROLE_LIBRARY_CALL = 1
-    ROLE_KERNEL_PART = 2
-    ROLE_SCALAR_PART = 3
+Role = IntEnum("Role", {"ROLE_DIRECT": 0, "ROLE_LIBRARY_CALL": 1, "ROLE_KERNEL_PART": 2,
+    "ROLE_SCALAR_PART": 3})
 
 class Request(Sized):
     _fields_ = (("size", c_size_t), ("role", c_int), ("bf16_alternate", c_bool),
@@ -195,51 +145,26 @@ class Difference(Sized):
         ("max_ulps", c_uint64), ("max_absolute", c_double), ("relative", c_double),
         ("bias", c_double), ("offset", c_double), ("rtol", c_double), ("atol", c_double))
 
-class Stage(IntEnum):
-    STAGE_ACCUMULATOR = 0
-    STAGE_OUTPUT = 1
-    STAGE_INPUT_ROUNDING = 2
-    STAGE_ACCUMULATION = 3
-    STAGE_OUTPUT_ROUNDING = 4
+Stage = IntEnum("Stage", {"STAGE_ACCUMULATOR": 0, "STAGE_OUTPUT": 1, "STAGE_INPUT_ROUNDING": 2,
+    "STAGE_ACCUMULATION": 3, "STAGE_OUTPUT_ROUNDING": 4})
 
-class FaultTarget(IntEnum):
-    FAULT_A = 0
-    FAULT_B = 1
-    FAULT_PRODUCT = 2
-    FAULT_ACCUMULATOR = 3
+FaultTarget = IntEnum("FaultTarget", {"FAULT_A": 0, "FAULT_B": 1, "FAULT_PRODUCT": 2,
+    "FAULT_ACCUMULATOR": 3})
 
-class FaultEffect(IntEnum):
-    FLIP = 0
-    STUCK_AT_0 = 1
-    STUCK_AT_1 = 2
+FaultEffect = IntEnum("FaultEffect", {"FLIP": 0, "STUCK_AT_0": 1, "STUCK_AT_1": 2})
 
 class Fault(Sized):
     _fields_ = (("size", c_size_t), ("target", c_int), ("effect", c_int), ("bit", c_int),
         ("batch", c_size_t), ("row", c_size_t), ("column", c_size_t), ("k", c_size_t))
 
-class Site(IntEnum):
-    SITE_A = 0
-    SITE_B = 1
-    SITE_C = 2
-    SITE_BIAS = 3
-    SITE_SCALE_A = 4
-    SITE_SCALE_B = 5
-    SITE_SUM = 6
-    SITE_EPILOGUE = 7
-    SITE_OUTPUT = 8
+Site = IntEnum("Site", {"SITE_A": 0, "SITE_B": 1, "SITE_C": 2, "SITE_BIAS": 3, "SITE_SCALE_A": 4,
+    "SITE_SCALE_B": 5, "SITE_SUM": 6, "SITE_EPILOGUE": 7, "SITE_OUTPUT": 8})
 
-class Exception(IntEnum):
-    EXCEPTION_NAN = 0
-    EXCEPTION_INFINITY = 1
-    EXCEPTION_SUBNORMAL = 2
-    EXCEPTION_OVERFLOW = 3
-    EXCEPTION_UNDERFLOW = 4
-    EXCEPTION_FLUSHED = 5
+Exception = IntEnum("Exception", {"EXCEPTION_NAN": 0, "EXCEPTION_INFINITY": 1,
+    "EXCEPTION_SUBNORMAL": 2, "EXCEPTION_OVERFLOW": 3, "EXCEPTION_UNDERFLOW": 4,
+    "EXCEPTION_FLUSHED": 5})
 
-class Flow(IntEnum):
-    APPEARED = 0
-    PROPAGATED = 1
-    DISAPPEARED = 2
+Flow = IntEnum("Flow", {"APPEARED": 0, "PROPAGATED": 1, "DISAPPEARED": 2})
 
 class ExceptionRecord(Structure):
     _fields_ = (("site", c_int), ("kind", c_int), ("flow", c_int), ("count", c_uint64),

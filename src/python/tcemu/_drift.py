@@ -6,13 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from . import _c
-from ._analysis import check_count, observed_tensor, reporting, several, sort_options
+from ._analysis import check_count, observed_tensor, reporting, several
 from ._arrays import ArrayLike
 from ._card import card
 from ._drift_report import Drift, Sweep
 from ._formats import as_format
 from ._library import encode, listed
-from ._operands import Operands
+from ._operands import Operands, sort_options
 from ._plans import Plan
 from ._progress import Progress
 from ._report import load, null_ended, read

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from . import _c
-from ._analysis import choose, reporting
+from ._analysis import reporting
 from ._arrays import ArrayLike, address
 from ._card import Resolution, request
 from ._faults import Faults, fault_arguments, names, unwrapped
 from ._gemm import Gemm, context
 from ._library import encode
-from ._matmul import new_result
+from ._operands import choose, new_result
 from ._progress import Progress
 from ._report import load, null_ended, read
 from ._terminal import printable

@@ -8,10 +8,10 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from . import _c
-from ._analysis import choose, reporting
+from ._analysis import reporting
 from ._arrays import ArrayLike
 from ._library import listed
-from ._matmul import new_result
+from ._operands import choose, new_result
 from ._progress import Progress
 from ._units import Unit
 

@@ -8,15 +8,11 @@ from typing import Any
 import numpy as np
 
 from . import _c
-from ._arrays import (
-    ArrayLike,
-    address,
-    empty,
-)
+from ._arrays import ArrayLike
 from ._card import Choice, PlanTables, Resolution, card
-from ._formats import BY_NUMBER, FormatLike
+from ._formats import FormatLike
 from ._gemm import context, run_interruptibly
-from ._operands import Operands
+from ._operands import Operands, new_result, sort_options
 from ._plans import Plan
 from ._progress import Progress
 from ._units import InputFormats, Unit
@@ -36,21 +32,12 @@ def library_plan(
 
     It takes matmul's options, and reads no element of the operands.
     """
-    operands = Operands(a, b, c, **{key: options.pop(key) for key in Operands.OPTIONS & {*options}})
-    operands.args.a.data = operands.args.b.data = None
+    of_operands, of_request, _ = sort_options({**options, "plan": "cublas"})
+    operands = Operands(a, b, c, **of_operands)
+    operands.args.a.data = None  # So that no element is read.
     switches = ctypes.pointer(_c.LibraryOptions(fast_accumulation=fast_accumulation))
-    for ignored in "plan", "threads", "kernel":
-        options.pop(ignored, None)
-    wanted = operands.request(plan="cublas", switches=switches, **options)
+    wanted = operands.request(switches=switches, **of_request)
     return Resolution(card(gpu, plan_tables), wanted, operands.args).choice()
-
-
-def new_result(operands: Operands, resolution: Resolution) -> tuple[ArrayLike, int]:
-    """An empty result of the kind that the operands are, and its address."""
-    outline = resolution.fields.result
-    shape = tuple(outline.shape[: outline.rank])
-    result, view = empty(shape, BY_NUMBER[outline.format], tensor=operands.has_tensor)
-    return result, address(view)
 
 
 def matmul(

@@ -1,20 +1,24 @@
-"""What users pass as the operands of a product, as tcemu_matmul_args."""
+"""Turns matmul's arguments into what the resolver takes."""
 
 import math
 import operator
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import _c
-from ._arrays import Array, ArrayLike, as_array, is_tensor
+from ._arrays import Array, ArrayLike, address, as_array, empty, is_tensor
 from ._card import Resolution, card, request
 from ._convert import is_packed, unpack
-from ._gemm import matmul_args
+from ._formats import BY_NUMBER
+from ._gemm import context, matmul_args
 from ._quantize import Quantized, block_format
 from ._units import InputFormats, pair_of
 
 _NAMES = "a", "b"
+_OF_OPERANDS = {"alpha", "beta", "bias", "scale_a", "scale_b", "scale_block"}
+_OF_REQUEST = {"instruction", "in_format", "acc_format", "out_format", "unit", "plan"}
 
 
 def _factor(given: ArrayLike, index: int) -> Array:
@@ -41,8 +45,6 @@ def _scales_of(given: Quantized, index: int) -> Array:
 
 class Operands:
     """`args` describes them to C, and keeps their arrays alive."""
-
-    OPTIONS = frozenset(("alpha", "beta", "bias", "scale_a", "scale_b", "scale_block"))
 
     def __init__(
         self,
@@ -93,10 +95,37 @@ class Operands:
         return request(in_format=in_format, plain_numbers=plain, **options)
 
 
-def resolve(
-    a: ArrayLike, b: ArrayLike, c: ArrayLike | None, gpu: str | None, **options: Any
-) -> tuple[Operands, Resolution]:
-    """Takes matmul's options, but for those of how to run it. With no `gpu`, none is chosen."""
-    operands = Operands(a, b, c, **{key: options.pop(key) for key in Operands.OPTIONS & {*options}})
-    chosen = None if gpu is None else card(gpu)
-    return operands, Resolution(chosen, operands.request(**options), operands.args)
+class Options(NamedTuple):
+    """matmul's options, by what takes them."""
+
+    of_operands: dict[str, Any]
+    of_request: dict[str, Any]
+    context: _c.Context
+
+
+def sort_options(given: Mapping[str, Any]) -> Options:
+    if unknown := given.keys() - _OF_OPERANDS - _OF_REQUEST - {"threads", "kernel"}:
+        raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
+    return Options(
+        {name: given[name] for name in given.keys() & _OF_OPERANDS},
+        {name: given[name] for name in given.keys() & _OF_REQUEST},
+        context(given.get("threads"), given.get("kernel")),
+    )
+
+
+def choose(
+    a: ArrayLike, b: ArrayLike, c: ArrayLike | None, gpu: str, given: Mapping[str, Any], **more: Any
+) -> tuple[Operands, Resolution, _c.Context]:
+    """Resolves a call that has matmul's arguments. `more` are fields of tcemu_request."""
+    of_operands, of_request, how = sort_options(given)
+    operands = Operands(a, b, c, **of_operands)
+    wanted = operands.request(**of_request, **more)
+    return operands, Resolution(card(gpu), wanted, operands.args), how
+
+
+def new_result(operands: Operands, resolution: Resolution) -> tuple[ArrayLike, int]:
+    """An empty result of the kind that the operands are, and its address."""
+    outline = resolution.fields.result
+    shape = tuple(outline.shape[: outline.rank])
+    result, view = empty(shape, BY_NUMBER[outline.format], tensor=operands.has_tensor)
+    return result, address(view)

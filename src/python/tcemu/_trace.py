@@ -12,10 +12,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from . import _c
-from ._analysis import choose
 from ._arrays import ArrayLike
 from ._faults import Faults, fault_arguments
 from ._library import encode
+from ._operands import choose
 from ._report import load, plain, read
 
 # A float wherever that is exact.

@@ -5,7 +5,7 @@ import html
 import math
 from collections.abc import Iterator
 
-from .._library import version
+from .. import __version__
 from .._statistics import Difference, figure_cell, share_cell, ulps_cell
 from .._terminal import printable
 from ._drift_plot import as_svg, draw
@@ -126,7 +126,7 @@ def page(report: NetworkDrift) -> str:
 </head>
 <body>
 <h1>{title}</h1>
-<p>Emulated by tcemu {version}. The reference is {reference}.</p>
+<p>Emulated by tcemu {__version__}. The reference is {reference}.</p>
 {"".join(sections)}</body>
 </html>
 """
