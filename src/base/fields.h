@@ -6,6 +6,9 @@
 #include <tcemu/parameter.h>
 #include <tcemu/status.h>
 
+/* Of the files that hold a unit's or a plan's fields. */
+#define TCEMU_SETTINGS_VERSION 1
+
 /* The field is an int or an enum. A choice is stored as its index. */
 typedef struct tcemu_field {
     tcemu_parameter parameter;

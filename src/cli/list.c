@@ -1,8 +1,10 @@
 #include "cli/report.h"
 
 #include "format/formats.h"
-#include "io/settings.h"
+#include "ops/gemm/plan.h"
+#include "report/json.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <tcemu/gemm.h>
 #include <tcemu/quantize.h>
@@ -82,6 +84,15 @@ static json_t *models_json(const tcemu_model *(*model_at)(size_t))
     return rows;
 }
 
+static json_t *unit_json(const tcemu_unit *unit)
+{
+    tcemu_text text = {0};
+    tcemu_json_unit(&text, NULL, unit);
+    json_t *parsed = text.failed ? NULL : json_loads(text.data, 0, NULL);
+    free(text.data);
+    return parsed;
+}
+
 static json_t *instruction_json(const tcemu_instruction *instruction)
 {
     const tcemu_unit *unit = instruction->unit;
@@ -91,7 +102,7 @@ static json_t *instruction_json(const tcemu_instruction *instruction)
                      tcemu_format_names[tcemu_unit_format(unit, TCEMU_OPERAND_B)], "acc",
                      tcemu_format_names[tcemu_unit_format(unit, TCEMU_OPERAND_ACCUMULATOR)],
                      "evidence", tcemu_evidence_name(instruction->evidence), "source",
-                     instruction->source, "unit", io_unit_json(unit));
+                     instruction->source, "unit", unit_json(unit));
 }
 
 static tcemu_status list_instructions(cli_call *call, const tcemu_model *model)
@@ -112,7 +123,7 @@ static tcemu_status print_unit(cli_call *call, const tcemu_model *model, const c
                                      &instruction, call->error));
     cli_report(call, "gpu", json_string(model->name));
     cli_report(call, "instruction", json_string(instruction->name));
-    json_object_update_new(call->report, io_unit_json(instruction->unit));
+    json_object_update_new(call->report, unit_json(instruction->unit));
     call->json = true;
     return TCEMU_OK;
 }
@@ -164,32 +175,21 @@ static tcemu_status list_parameters(cli_call *call, const char *key,
     return show(call, key, rows, "parameter|meaning|values");
 }
 
-static json_t *named_plan(const char *name)
-{
-    tcemu_plan *plan = NULL;
-    json_t *parameters = NULL;
-    if (tcemu_plan_create(NULL, &plan, NULL) == TCEMU_OK &&
-        tcemu_plan_apply(plan, name, NULL) == TCEMU_OK)
-        parameters = io_plan_json(plan);
-    tcemu_plan_free(plan);
-    return parameters;
-}
-
 /* The parameters in which a named plan differs from the bare instruction. */
 static tcemu_phrase plan_in_words(const char *name)
 {
     tcemu_phrase words = {""};
-    json_t *bare = named_plan("bare");
-    json_t *plan = named_plan(name);
-    const char *key = NULL;
-    json_t *value = NULL;
-    json_object_foreach(plan, key, value)
-    {
-        if (!json_equal(value, json_object_get(bare, key)))
-            tcemu_phrase_add(&words, "%s%s=%s", *words.text ? "," : "", key, phrase_of(value).text);
+    tcemu_plan plan = tcemu_bare_plan;
+    tcemu_plan_apply(&plan, name, NULL);
+    const tcemu_parameter *each = NULL;
+    for (size_t i = 0; (each = tcemu_plan_parameter(i)); i++) {
+        char value[TCEMU_VALUE_SIZE];
+        char bare[TCEMU_VALUE_SIZE];
+        tcemu_plan_get(&plan, each->name, value, NULL);
+        tcemu_plan_get(&tcemu_bare_plan, each->name, bare, NULL);
+        if (strcmp(value, bare) != 0)
+            tcemu_phrase_add(&words, "%s%s=%s", *words.text ? "," : "", each->name, value);
     }
-    json_decref(plan);
-    json_decref(bare);
     return *words.text ? words : tcemu_phrase_of("one chain over k that starts from C");
 }
 

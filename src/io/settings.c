@@ -1,5 +1,6 @@
 #include "io/settings.h"
 
+#include "base/fields.h"
 #include "io/stream.h"
 #include "ops/gemm/plan.h"
 #include "unit/unit.h"
@@ -15,7 +16,8 @@ static tcemu_status check_reserved(const json_t *settings, tcemu_error *error)
         if (value && !json_is_string(value))
             return IO_FAIL(error, "\"%s\" must be a string", names[i]);
     }
-    return io_json_check_version(json_object_get(settings, "version"), IO_SETTINGS_VERSION, error);
+    return io_json_check_version(json_object_get(settings, "version"), TCEMU_SETTINGS_VERSION,
+                                 error);
 }
 
 tcemu_status io_settings_read(FILE *stream, json_t **settings, tcemu_error *error)
@@ -81,39 +83,4 @@ tcemu_status io_settings_words(json_t *settings, bool of_unit, tcemu_text *words
     tcemu_unit unit = {0};
     tcemu_plan plan = {0};
     return apply(settings, of_unit ? &unit : NULL, &plan, words, error);
-}
-
-static json_t *typed_value(const char *text)
-{
-    char *end = NULL;
-    long long number = strtoll(text, &end, 10);
-    if (end != text && !*end)
-        return json_integer(number);
-    if (strcmp(text, "true") == 0 || strcmp(text, "false") == 0)
-        return json_boolean(*text == 't');
-    return json_string(text);
-}
-
-json_t *io_unit_json(const tcemu_unit *unit)
-{
-    json_t *settings = json_pack("{si}", "version", IO_SETTINGS_VERSION);
-    const tcemu_parameter *parameter = NULL;
-    char value[TCEMU_VALUE_SIZE];
-    for (size_t i = 0; (parameter = tcemu_unit_parameter(i)); i++)
-        if (tcemu_unit_get(unit, parameter->name, value, NULL) == TCEMU_OK)
-            json_object_set_new(settings, parameter->name, typed_value(value));
-    return settings;
-}
-
-json_t *io_plan_json(const tcemu_plan *plan)
-{
-    if (!plan)
-        return json_null();
-    json_t *settings = json_pack("{si}", "version", IO_SETTINGS_VERSION);
-    const tcemu_parameter *parameter = NULL;
-    char value[TCEMU_VALUE_SIZE];
-    for (size_t i = 0; (parameter = tcemu_plan_parameter(i)); i++)
-        if (tcemu_plan_get(plan, parameter->name, value, NULL) == TCEMU_OK)
-            json_object_set_new(settings, parameter->name, typed_value(value));
-    return settings;
 }

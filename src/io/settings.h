@@ -11,7 +11,6 @@
 #include <stdio.h>
 #include <tcemu/plan.h>
 
-#define IO_SETTINGS_VERSION 1
 #define IO_MAX_SETTINGS_MIB 1
 
 /* The caller releases `settings`. */
@@ -21,9 +20,5 @@ tcemu_status io_settings_read(FILE *stream, json_t **settings, tcemu_error *erro
 /* Checks each parameter of a unit or a plan, and adds it to `words` as KEY=VALUE after a comma. */
 tcemu_status io_settings_words(json_t *settings, bool of_unit, tcemu_text *words,
                                tcemu_error *error);
-
-/* The version and every parameter: a whole file for io_json_save. A NULL plan gives JSON's null. */
-json_t *io_unit_json(const tcemu_unit *unit);
-json_t *io_plan_json(const tcemu_plan *plan);
 
 #endif

@@ -1,5 +1,6 @@
 #include "report/json.h"
 
+#include "base/fields.h"
 #include "report/words.h"
 
 #include <inttypes.h>
@@ -7,11 +8,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <tcemu/exceptions.h>
-
-/* Of unit files and plan files. */
-enum {
-    SETTINGS_VERSION = 1
-};
 
 /* Keys are the library's own, and need no escaping. */
 static void put(tcemu_text *json, const char *key, const char *value)
@@ -105,7 +101,7 @@ static void put_settings(tcemu_text *json, const char *key, const tcemu_unit *un
         return;
     }
     tcemu_json_open(json, key, '{');
-    tcemu_json_integer(json, "version", SETTINGS_VERSION);
+    tcemu_json_integer(json, "version", TCEMU_SETTINGS_VERSION);
     const tcemu_parameter *each = NULL;
     for (size_t i = 0; (each = unit ? tcemu_unit_parameter(i) : tcemu_plan_parameter(i)); i++) {
         char value[TCEMU_VALUE_SIZE] = "";

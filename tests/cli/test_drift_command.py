@@ -124,7 +124,7 @@ def test_explain_reads_untyped_files_and_scales(tcemu, data):
     files = "a.npy b.npy --scale-a sa.npy --scale-b sb.npy --observed d.npy --out bf16"
     report = tcemu.json("explain --gpu b200 --limit 1 --in mxfp8", files)
     assert report["fits"][0]["plan_text"] == "chain"
-    tcemu.refuses("explain --in e4m3", files, saying=["sa.npy", "block format", "--in"])
+    tcemu.refuses("explain --in e4m3", files, saying=["sa.npy", "block format", "--in mxfp8"])
 
 
 @pytest.mark.parametrize(

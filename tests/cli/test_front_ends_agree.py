@@ -1,4 +1,4 @@
-"""The command line, NumPy and PyTorch ask one resolver, so they refuse alike and give the same bits."""
+"""The command line, NumPy and PyTorch must refuse alike, and give the same bits."""
 
 import itertools
 import json
