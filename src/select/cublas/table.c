@@ -121,7 +121,7 @@ static tcemu_status read_library(tcemu_plan_table *table, char *rest, tcemu_erro
     return TCEMU_OK;
 }
 
-static tcemu_status read_unit(const tcemu_plan_table *table, const char *word, tcemu_recipe *recipe,
+static tcemu_status read_unit(tcemu_plan_table *table, const char *word, tcemu_recipe *recipe,
                               tcemu_error *error)
 {
     static const char *const words[] = {"matrix", "k8", "ffma", NULL};
@@ -132,10 +132,14 @@ static tcemu_status read_unit(const tcemu_plan_table *table, const char *word, t
         recipe->ffma = strcmp(words[index], "ffma") == 0;
         return TCEMU_OK;
     }
-    const tcemu_instruction *found = NULL;
     recipe->instruction = word;
-    if (table->model && tcemu_instruction_find(table->model, word, TCEMU_NO_FORMAT, TCEMU_NO_FORMAT,
-                                               TCEMU_NO_FORMAT, &found, NULL) == TCEMU_OK)
+    /* Finding an instruction is slow, and a table names the same one a thousand times. */
+    if (table->last_instruction && strcmp(word, table->last_instruction) == 0)
+        return TCEMU_OK;
+    table->last_instruction = word;
+    const tcemu_instruction *found = NULL;
+    if (tcemu_instruction_find(table->model, word, TCEMU_NO_FORMAT, TCEMU_NO_FORMAT,
+                               TCEMU_NO_FORMAT, &found, NULL) == TCEMU_OK)
         return TCEMU_OK;
     return TCEMU_FAIL(
         error, TCEMU_INVALID,

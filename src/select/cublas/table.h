@@ -43,7 +43,8 @@ typedef struct tcemu_plan_table {
     char *text; /* A copy, cut into strings, into which the others point. */
     const char *device, *library;
     const tcemu_model *model;
-    const char *like; /* The card whose built-in table fills the gaps, or NULL. */
+    const char *last_instruction; /* The last name that the reader has checked. */
+    const char *like;             /* The card whose built-in table fills the gaps, or NULL. */
     TCEMU_LIST_OF(tcemu_recipe) recipes;
     TCEMU_LIST_OF(uint32_t) points;
     TCEMU_LIST_OF(tcemu_range) point_lists;
