@@ -53,7 +53,8 @@ static void choose_positions(struct builder *b)
     }
 }
 
-/* Even rows share one pattern, which keeps what a kind arranged. Odd rows each have their own. */
+/* Zeroes what a sparse a does not store. Even rows all store the positions at which the case put
+ * its large and cancelling products. Odd rows each store their own, at random. */
 static void prune(struct builder *b)
 {
     size_t group = (size_t)b->it->sparse_group;

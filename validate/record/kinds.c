@@ -78,8 +78,8 @@ static void normal(struct recipe *r)
     r->c = exponents(-3, 3);
 }
 
-/* A subnormal factor counts with more than its own exponent, which shows when it meets a large one.
- */
+/* A unit may align a subnormal factor by its format's least exponent, and not by its value's. That
+ * shows only where the other factor is large enough for their product to lead the sum. */
 static void subnormal_times_large(struct recipe *r)
 {
     bool in_a = one_in(r, 2);
@@ -113,7 +113,7 @@ static void raw_bits(struct recipe *r)
 static void inf_and_nan(struct recipe *r)
 {
     normal(r);
-    /* Often enough, now and then, that NaNs meet and show which payload wins. */
+    /* One tile in four has so many that two NaNs meet in a sum, and show which payload wins. */
     int chance = one_in(r, 4) ? ALWAYS / 3 : larger(1, ALWAYS / 3 / r->products);
     r->a.specials = r->b.specials = chance;
     r->a.zeros = r->b.zeros = r->c.zeros = ALWAYS / 8;
@@ -188,7 +188,7 @@ static void one_large_term(struct recipe *r)
 static void largest_terms(struct recipe *r)
 {
     large_sums(r);
-    /* Normal factors of one exponent, so that no term gives way in the alignment. */
+    /* Normal factors of one exponent, so that the alignment cuts no bits from any term. */
     int exponent = between(r, 0, 1);
     r->a.low = r->a.high = r->b.low = r->b.high = exponent;
     r->c.low = 2 * exponent - 1;

@@ -6,7 +6,7 @@ enum {
     OCTAVE_BITS = 12,
     OCTAVE = 1 << OCTAVE_BITS, /* The distance from a size to its double. */
     TOO_FAR = 8 * OCTAVE,
-    A_HAIR = OCTAVE / 100,
+    SAME_SPLITS = OCTAVE / 100, /* Another kind of call, which cuBLAS splits in the same way. */
     OTHER_MODE = OCTAVE,
     OTHER_LAYOUT = 3 * OCTAVE,
     OTHER_ALIGNMENT = 3 * OCTAVE,
@@ -83,7 +83,7 @@ static uint32_t mode_distance(tcemu_call_mode mode, tcemu_call_mode recorded)
     /* FP8's modes get the same splits, and so does a product that C is added to. */
     bool alike = (mode >= TCEMU_CALL_FAST && recorded >= TCEMU_CALL_FAST) ||
                  (mode == TCEMU_CALL_ADD && recorded == TCEMU_CALL_PLAIN);
-    return alike ? A_HAIR : OTHER_MODE;
+    return alike ? SAME_SPLITS : OTHER_MODE;
 }
 
 static uint32_t kind_distance(const tcemu_call *call, const tcemu_call_kind *recorded)
@@ -96,7 +96,7 @@ static uint32_t kind_distance(const tcemu_call *call, const tcemu_call_kind *rec
         distance += OTHER_LAYOUT;
     if (kind->output != recorded->output)
         distance += tcemu_format_bytes(kind->output) == tcemu_format_bytes(recorded->output)
-                        ? A_HAIR
+                        ? SAME_SPLITS
                         : OTHER_MODE;
     return distance;
 }
