@@ -79,11 +79,12 @@ def test_every_kind_of_call_finds_itself_in_the_sweep(tcemu, call):
     assert ": this call, m" in tcemu.json("cublas --gpu h100", call)["source"]
 
 
-def test_the_kernel_is_the_one_that_a_profile_of_the_card_named(tcemu, recordings):
-    for line in (recordings / "gemms" / "h200.jsonl").read_text().splitlines()[::12]:
+@pytest.mark.parametrize("gpu", ["h100", "h200"])
+def test_the_kernel_is_the_one_that_a_profile_of_the_card_named(tcemu, recordings, gpu):
+    for line in (recordings / "gemms" / f"{gpu}.jsonl").read_text().splitlines()[::12]:
         call = json.loads(line)
         kind = f"{call['format']}/{call['mode']}" + "/nt/tensor/f32" * (call["format"] == "e4m3")
-        found = tcemu.json("cublas --gpu h200", "{m}x{n}x{k}".format(**call), kind)
+        found = tcemu.json("cublas --gpu", gpu, "{m}x{n}x{k}".format(**call), kind)
         family = found["kernel"].split("<")[0].split("_")[0]
         assert any(family in name for name in call["kernels"]), call
 
