@@ -124,8 +124,13 @@ static tcemu_status check_factor(tcemu_resolution *self, int operand, tcemu_erro
     double lost = 0;
     if (self->choice.defaulted[operand] && !self->request.shows_overflow &&
         rules->overflow != TCEMU_OVERFLOW_SATURATE &&
-        find_lost(*factor, format, rounding, tcemu_is_integer(format), &lost))
-        return refuse(factor->name, lost, format, "in_format", error);
+        find_lost(*factor, format, rounding, tcemu_is_integer(format), &lost)) {
+        refuse(factor->name, lost, format, "in_format", error);
+        if (format == TCEMU_F16 && !self->is_plain[operand] && !self->asks_library)
+            tcemu_error_append(
+                error, ". With `plan` cublas and no `instruction`, the data keeps its format");
+        return TCEMU_INVALID;
+    }
 
     const tcemu_tensor *scales = tcemu_scale_of(self, operand);
     format = self->unit.scale_format;
