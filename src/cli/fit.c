@@ -1,6 +1,6 @@
-#include "as_recording.h"
 #include "cli/report.h"
 #include "io/fit_groups.h"
+#include "record/as_recording.h"
 
 typedef struct fit_options {
     const char *output, *inputs;

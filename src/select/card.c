@@ -9,7 +9,8 @@
 struct tcemu_card {
     const tcemu_model *model;
     tcemu_library *of_architecture;
-    /* Reading the tables takes milliseconds, which a product with no library plan should not pay.
+    /* Reading the tables takes tens of milliseconds, which a product with no library plan should
+     * not pay.
      */
     _Atomic(tcemu_library *) recorded;
     char name[];
