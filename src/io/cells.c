@@ -38,7 +38,10 @@ static const char *parse_number(char *text, io_cell *cell)
         return "is beyond the range of f64: write inf for infinity";
     if (hex && !strpbrk(digits, ".pP"))
         return "could be a number or a bit pattern: a hex float needs its exponent, as in 0x3p0";
-    cell->digits_only = !digits[strspn(digits, IO_DIGITS)];
+    size_t whole = strspn(digits, IO_DIGITS);
+    cell->digits_only = !digits[whole];
+    cell->may_be_thousands = whole >= 1 && whole <= 3 && *digits != '0' &&
+                             end == digits + whole + 4 && strspn(end - 3, IO_DIGITS) == 3;
     return NULL;
 }
 
@@ -97,23 +100,37 @@ io_cell io_read_cell(const char **next, const char *stops)
     return cell;
 }
 
-tcemu_status io_cell_fault(const io_cell *cell, const char *fault, tcemu_error *error)
+bool io_starts_with(const char *text, const char *prefix)
 {
-    return IO_FAIL(error, "line %zu, column %zu: \"%s\" %s", cell->line, cell->column,
-                   io_excerpt(cell->start, (size_t)(cell->end - cell->start)).text, fault);
+    return *text == *prefix && strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-tcemu_status io_values_add(io_values *values, const io_cell *cell, tcemu_error *error)
+size_t io_count_of(char character, const char *start, const char *end)
+{
+    size_t count = 0;
+    while (start < end)
+        count += *start++ == character;
+    return count;
+}
+
+tcemu_status io_refuse_cell(const io_reader *reader, const io_cell *cell, const char *fault)
+{
+    return IO_FAIL(reader->error, "line %zu, column %zu: \"%s\" %s", IO_LINE(reader, cell->start),
+                   cell->column, io_excerpt(cell->start, (size_t)(cell->end - cell->start)).text,
+                   fault);
+}
+
+tcemu_status io_add_number(io_reader *reader, const io_cell *cell)
 {
     if (cell->fault)
-        return io_cell_fault(cell, cell->fault, error);
-    if (values->count == values->room) {
-        values->room = values->room ? values->room + (values->room / 2) : 1024;
-        double *grown = realloc(values->items, values->room * sizeof *grown);
+        return io_refuse_cell(reader, cell, cell->fault);
+    if (reader->count == reader->room) {
+        reader->room += reader->room ? reader->room / 2 : 1024;
+        void *grown = realloc(reader->tensor->data, reader->room * sizeof(double));
         if (!grown)
-            return TCEMU_OUT_OF_MEMORY(error);
-        values->items = grown;
+            return TCEMU_OUT_OF_MEMORY(reader->error);
+        reader->tensor->data = grown;
     }
-    values->items[values->count++] = cell->value;
+    ((double *)reader->tensor->data)[reader->count++] = cell->value;
     return TCEMU_OK;
 }

@@ -11,25 +11,20 @@
 #define MINUS_SIGN "\xE2\x88\x92"
 #define NO_BREAK_SPACE "\xC2\xA0"
 
-static bool starts_with(const char *text, const char *prefix)
-{
-    return *text == *prefix && strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 /* Makes line ends LF, and typographic signs ASCII. Within a number, a no-break space stays. */
 static void simplify(char *text)
 {
     char *out = text + strcspn(text, "\r\x1A\xE2\xC2");
     for (const char *in = out; *in; in++) {
-        if (starts_with(in, MINUS_SIGN)) {
+        if (io_starts_with(in, MINUS_SIGN)) {
             *out++ = '-';
             in += 2;
-        } else if (starts_with(in, NO_BREAK_SPACE) &&
+        } else if (io_starts_with(in, NO_BREAK_SPACE) &&
                    !(out > text && isdigit((unsigned char)out[-1]) &&
                      isdigit((unsigned char)in[2]))) {
             *out++ = ' ';
             in++;
-        } else if (!starts_with(in, "\r\n") && strcmp(in, "\x1A") != 0) {
+        } else if (!io_starts_with(in, "\r\n") && strcmp(in, "\x1A") != 0) {
             *out++ = (char)(*in == '\r' ? '\n' : *in);
         }
     }
@@ -50,52 +45,47 @@ static bool is_comment(const char *hash)
     return false;
 }
 
+/* Overwrites them with spaces, so that lines keep their numbers. */
+static void erase_comments(char *line)
+{
+    for (char *end = line; *end; line = end + 1) {
+        end = strchrnul(line, '\n');
+        char *start = line + strspn(line, " \t");
+        char *hash = memchr(start, '#', (size_t)(end - start));
+        if (*start == '%' || io_starts_with(start, "//") || io_starts_with(start, "```") ||
+            (hash == start && is_comment(hash)))
+            memset(line, ' ', (size_t)(end - line));
+        else if (hash && hash > start && isblank((unsigned char)hash[-1]) && is_comment(hash))
+            memset(hash, ' ', (size_t)(end - hash));
+    }
+}
+
 /* These formats say in a comment that their lines are not the rows of one matrix. */
-static tcemu_status check_comment(const char *line, const char *above, size_t *variables,
-                                  tcemu_error *error)
+static tcemu_status check_format(const io_reader *reader)
 {
     static const char *const plain[] = {"matrix\n",      "global matrix\n", "float matrix\n",
                                         "bool matrix\n", "scalar\n",        "float scalar\n"};
-    if (starts_with(line, "%%MatrixMarket"))
-        return IO_FAIL(error, "Matrix Market files are not read: save it with a row to a line");
-    bool is_type = starts_with(line, "# type: ") && starts_with(above, "# name: ");
-    if (is_type && ++*variables > 1)
-        return IO_FAIL(error, "Octave's file holds several variables: save one in a file");
-    for (size_t i = 0; is_type && i < TCEMU_COUNT(plain); i++)
-        is_type = !starts_with(line + strlen("# type: "), plain[i]);
-    if (is_type || (*variables && starts_with(line, "# ndims: ")))
-        return IO_FAIL(error,
-                       "Octave does not write this (%s) a row to a line: save a matrix with "
-                       "dlmwrite(file, full(double(A)))",
-                       io_excerpt(line + 2, strcspn(line + 2, "\n")).text);
-    return TCEMU_OK;
-}
-
-/* Where a line's comment begins, with the blanks before it, or else the line's end. */
-static char *find_comment(char *line, char *end)
-{
-    char *start = line + strspn(line, " \t");
-    if (*start == '%' || starts_with(start, "//") || starts_with(start, "```"))
-        return line;
-    char *hash = memchr(start, '#', (size_t)(end - start));
-    if (!hash || (hash > start && !isblank((unsigned char)hash[-1])) || !is_comment(hash))
-        return end;
-    return hash == start ? line : hash;
-}
-
-/* Overwrites them with spaces, so that lines keep their numbers. */
-static tcemu_status erase_comments(char *text, tcemu_error *error)
-{
-    char above[sizeof "# name: "] = "";
-    size_t variables = 0;
-    for (size_t number = 1; *text; number++) {
-        char *end = strchrnul(text, '\n');
-        TCEMU_TRY(io_at(check_comment(text, above, &variables, error), error, "line %zu", number));
-        strncpy(above, text, sizeof above - 1);
-        char *comment = find_comment(text, end);
-        memset(comment, ' ', (size_t)(end - comment));
-        text = end + (*end != '\0');
-    }
+    const char *market = strstr(reader->text, "%%MatrixMarket");
+    if (market)
+        return IO_REFUSE(reader, market, "Matrix Market is not read: save a row to a line");
+    const char *type = strstr(reader->text, "# name: ");
+    while (type && !io_starts_with(type = strchrnul(type, '\n'), "\n# type: "))
+        type = strstr(type, "# name: ");
+    if (!type)
+        return TCEMU_OK;
+    const char *other = strstr(type, "\n# name: ");
+    if (other)
+        return IO_REFUSE(reader, other + 1,
+                         "Octave's file holds several variables: save one in a file");
+    const char *unread = type;
+    for (size_t i = 0; i < TCEMU_COUNT(plain); i++)
+        if (io_starts_with(type + strlen("\n# type: "), plain[i]))
+            unread = strstr(type, "\n# ndims: ");
+    if (unread)
+        return IO_REFUSE(reader, unread + 1,
+                         "Octave does not write this (%s) a row to a line: save a matrix with "
+                         "dlmwrite(file, full(double(A)))",
+                         io_excerpt(unread + 3, strcspn(unread + 3, "\n")).text);
     return TCEMU_OK;
 }
 
@@ -105,12 +95,14 @@ tcemu_status io_text_read(FILE *stream, io_tensor *tensor, tcemu_error *error)
     char *text = NULL;
     TCEMU_TRY(io_read_text(stream, IO_MAX_TEXT_MIB, &text, error));
     simplify(text);
-    io_values values = {0};
-    tcemu_status status = *text ? erase_comments(text, error) : IO_FAIL(error, "the file is empty");
-    if (status == TCEMU_OK)
-        status = (io_is_list(text) ? io_read_list : io_read_rows)(text, &values, tensor, error);
+    io_reader reader = {.text = text, .tensor = tensor, .error = error};
+    tcemu_status status = *text ? check_format(&reader) : IO_FAIL(error, "the file is empty");
+    if (status == TCEMU_OK) {
+        erase_comments(text);
+        const char *bracket = io_find_list(text);
+        status = bracket ? io_read_list(&reader, bracket) : io_read_table(&reader);
+    }
     free(text);
-    tensor->data = values.items;
     tensor->is_text = tensor->rank == 2;
     return status;
 }

@@ -1,160 +1,120 @@
 #include "io/text_forms.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #define SPACE " \t\n"
 #define STOPS " \t,;[]"
+#define MIXED "numbers and lists are mixed: give each row its brackets"
+#define ROWS 1 /* In a single pair of brackets, the level of the rows that semicolons end. */
 
-typedef struct list_reader {
+/* The lists at one depth. They make an array if each holds as many numbers. */
+typedef struct list_level {
+    size_t size, total; /* The numbers in one, and in all that are closed. */
+} list_level;
+
+typedef struct text_list {
+    io_reader *reader;
     const char *next;
-    size_t line, column;
-    io_values *values;
-    size_t shape[IO_MAX_RANK];
-    int rank;             /* The depth at which the numbers lie, or 0 before the first. */
-    char separator;       /* Between numbers: ',' or ' ', or 0 before the second. */
-    size_t rows, row_end; /* The rows that semicolons ended, and the numbers in them. */
-    size_t wrapped_at;    /* The numbers before the first line break that has no separator. */
-} list_reader;
+    list_level levels[IO_MAX_RANK];
+    int depth, rank;           /* The brackets that are open, and that were at the first number. */
+    bool by_commas, by_blanks; /* What has parted two numbers. */
+    size_t first_line;         /* The numbers before a line break that alone parts two. */
+} text_list;
 
-/* Passes "A =" and "array(". */
-static const char *skip_prefix(const char *text)
+const char *io_find_list(const char *text)
 {
     static const char *const calls[] = {"array(", "np.array(", "matrix(", "tensor(",
                                         "torch.tensor("};
-    text += strspn(text, SPACE);
-    const char *end = text;
-    while (isalnum((unsigned char)*end) || *end == '_')
-        end++;
-    end += strspn(end, " \t");
-    text = *end == '=' ? end + 1 + strspn(end + 1, SPACE) : text;
+    int assignment = 0;
+    (void)sscanf(text, " %*[A-Za-z0-9_] =%n", &assignment);
+    text += assignment + strspn(text + assignment, SPACE);
     for (size_t i = 0; i < TCEMU_COUNT(calls); i++)
-        if (strncmp(text, calls[i], strlen(calls[i])) == 0)
-            return text + strlen(calls[i]);
-    return text;
+        text += io_starts_with(text, calls[i]) ? strlen(calls[i]) : 0;
+    /* A heading such as [V],[A] begins with a bracket too. */
+    const char *first = text + strspn(text, SPACE "[");
+    return *text == '[' && io_read_cell(&first, STOPS).kind != IO_CELL_NAME ? text : NULL;
 }
 
-/* A heading such as [V],[A] begins with a bracket too. */
-bool io_is_list(const char *text)
+static tcemu_status close_level(text_list *list, list_level *level)
 {
-    const char *bracket = skip_prefix(text);
-    const char *first = bracket + strspn(bracket, SPACE "[");
-    return *bracket == '[' && io_read_cell(&first, STOPS).kind != IO_CELL_NAME;
-}
-
-/* Returns whether it passed a line break. */
-static bool move_to(list_reader *list, const char *place)
-{
-    size_t line = list->line;
-    for (; list->next < place; list->next++)
-        list->line += *list->next == '\n';
-    list->column = list->line == line ? list->column : 0;
-    return list->line != line;
-}
-
-static tcemu_status fault(const list_reader *list, const char *why, tcemu_error *error)
-{
-    return IO_FAIL(error, "line %zu: %s", list->line, why);
-}
-
-static tcemu_status set_length(list_reader *list, int axis, size_t length, tcemu_error *error)
-{
-    if (!length)
-        return fault(list, "a list or a row holds no numbers: remove it", error);
-    if (list->shape[axis] && list->shape[axis] != length)
-        return IO_FAIL(error, "line %zu: a row of length %zu follows one of %zu: make them equal",
-                       list->line, length, list->shape[axis]);
-    list->shape[axis] = length;
+    size_t size = list->reader->count - level->total;
+    if (!size)
+        return IO_REFUSE(list->reader, list->next, "a list or a row holds no numbers: remove it");
+    if (level->size && level->size != size)
+        return IO_REFUSE(list->reader, list->next,
+                         "a row of length %zu follows one of %zu: make them equal", size,
+                         level->size);
+    *level = (list_level){size, list->reader->count};
     return TCEMU_OK;
 }
 
-static tcemu_status end_row(list_reader *list, tcemu_error *error)
+/* `last` is the token before it, and `new_line` says that a line break lies between them. */
+static tcemu_status read_number(text_list *list, char last, bool new_line)
 {
-    size_t length = list->values->count - list->row_end;
-    list->row_end += length;
-    list->rows++;
-    return set_length(list, 1, length, error);
-}
-
-/* `separator` is what came before it in its row, if anything. */
-static tcemu_status read_number(list_reader *list, int depth, char separator, tcemu_error *error)
-{
+    io_reader *reader = list->reader;
+    bool unparted = !strchr("[,;", last);
+    list->by_commas |= last == ',';
+    list->by_blanks |= unparted;
+    list->first_line = unparted && new_line && !list->first_line ? reader->count : list->first_line;
+    list->rank = list->rank ? list->rank : list->depth;
     io_cell cell = io_read_cell(&list->next, STOPS);
-    cell.line = list->line;
-    cell.column = ++list->column;
-    TCEMU_TRY(io_values_add(list->values, &cell, error));
-    if (list->rank && list->rank != depth)
-        return fault(list, "numbers and lists are mixed: give each row its brackets", error);
-    if (cell.mark == ',' || (separator && list->separator && separator != list->separator))
-        return fault(list, "a comma may be a decimal comma: write points, and one separator",
-                     error);
-    list->rank = depth;
-    if (separator)
-        list->separator = separator;
-    return TCEMU_OK;
+    cell.column = 1 + reader->count - list->levels[list->rank > 1 ? list->rank - 1 : ROWS].total;
+    if (!cell.fault && list->rank != list->depth)
+        return IO_REFUSE(reader, cell.start, MIXED);
+    if (!cell.fault && (cell.mark == ',' || (list->by_commas && list->by_blanks)))
+        cell.fault = "may have a decimal comma: write points, use one separator, and end MATLAB's "
+                     "rows with semicolons";
+    return io_add_number(reader, &cell);
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): one level for each axis. */
-static tcemu_status read_items(list_reader *list, int depth, tcemu_error *error)
+/* Reads from the first bracket to the one that closes it. */
+static tcemu_status read_items(text_list *list)
 {
-    if (depth > IO_MAX_RANK)
-        return fault(list, "the lists have more than 16 dimensions", error);
-    size_t length = 0;
-    char separator = 0;
-    list->next++;
-    for (;; length++) {
-        bool new_line = move_to(list, list->next + strspn(list->next, SPACE));
-        if (length && *list->next == ',') {
-            separator = *list->next++;
-        } else if (length && depth == 1 && *list->next == ';') {
-            TCEMU_TRY(list->rank == 1 ? end_row(list, error) : TCEMU_OK);
-            separator = 0;
-            list->next++;
-        } else if (length && new_line && !list->wrapped_at && *list->next != ']') {
-            list->wrapped_at = list->values->count;
+    for (char last = 0, token; !last || list->depth; last = token) {
+        bool new_line = list->next[strspn(list->next, " \t")] == '\n';
+        list->next += strspn(list->next, SPACE);
+        token = *list->next;
+        if (!token)
+            return IO_REFUSE(list->reader, list->next, "the list has no end: close it with ]");
+        /* A separator that is out of place follows an empty cell. */
+        const char *signs = strchr("[,;", last) ? "[]" : list->depth == 1 ? "[],;" : "[],";
+        if (!strchr(signs, token)) {
+            TCEMU_TRY(read_number(list, last, new_line));
+            continue;
         }
-        move_to(list, list->next + strspn(list->next, SPACE));
-        if (*list->next == ']')
-            break;
-        if (!*list->next)
-            return fault(list, "the file ends before the list does: close it with ]", error);
-        TCEMU_TRY(*list->next == '[' ? read_items(list, depth + 1, error)
-                                     : read_number(list, depth, separator, error));
-        separator = ' ';
+        if (token == '[' && ++list->depth > IO_MAX_RANK)
+            return IO_REFUSE(list->reader, list->next, "the lists have more than 16 dimensions");
+        if (list->rank && list->depth > list->rank)
+            return IO_REFUSE(list->reader, list->next, MIXED);
+        if (list->rank == 1 && (token == ';' || (token == ']' && last != ';')))
+            TCEMU_TRY(close_level(list, &list->levels[ROWS]));
+        if (token == ']')
+            TCEMU_TRY(close_level(list, &list->levels[--list->depth]));
+        list->next++;
     }
-    list->next++;
-    return set_length(list, depth - 1, length, error);
-}
-
-/* After the last bracket may come the rest of a call, as in ", dtype=float32)", and a semicolon. */
-static tcemu_status check_end(list_reader *list, bool in_call, tcemu_error *error)
-{
-    const char *end = list->next + strcspn(list->next, "[)");
-    end = in_call && *end == ')' ? end + 1 : list->next;
-    move_to(list, end + strspn(end, SPACE ";"));
-    if (*list->next)
-        return fault(list, "more follows the last bracket: keep one array in a file", error);
     return TCEMU_OK;
 }
 
-tcemu_status io_read_list(const char *text, io_values *values, io_tensor *tensor,
-                          tcemu_error *error)
+tcemu_status io_read_list(io_reader *reader, const char *bracket)
 {
-    list_reader list = {.next = text, .line = 1, .values = values};
-    move_to(&list, skip_prefix(text));
-    bool in_call = list.next > text && list.next[-1] == '(';
-    TCEMU_TRY(read_items(&list, 1, error));
-    if (list.rank == 1) {
-        /* MATLAB ends a row at a line break, and NumPy wraps a long vector. */
-        if (list.wrapped_at && (list.rows || values->count % list.wrapped_at == 0))
-            return fault(&list,
+    text_list list = {.reader = reader, .next = bracket};
+    TCEMU_TRY(read_items(&list));
+    /* MATLAB ends a row at a line break, and NumPy wraps a long vector. */
+    if (list.rank == 1 && list.first_line &&
+        (io_count_of(';', bracket, list.next) || reader->count % list.first_line == 0))
+        return IO_REFUSE(reader, list.next,
                          "the line breaks may end rows or wrap one: end each row with a semicolon, "
-                         "or put a single row on one line",
-                         error);
-        TCEMU_TRY(values->count > list.row_end ? end_row(&list, error) : TCEMU_OK);
-        list.shape[0] = list.rows;
-    }
+                         "or put a single row on one line");
+    /* The rest of a call may follow, as in ", dtype=float32)", and a semicolon. */
+    const char *end = list.next + strcspn(list.next, "[)");
+    end = bracket > reader->text && bracket[-1] == '(' && *end == ')' ? end + 1 : list.next;
+    end += strspn(end, SPACE ";");
+    if (*end)
+        return IO_REFUSE(reader, end, "more follows the last bracket: keep one array in a file");
+    io_tensor *tensor = reader->tensor;
     tensor->rank = list.rank == 1 ? 2 : list.rank;
-    memcpy(tensor->shape, list.shape, sizeof list.shape);
-    return check_end(&list, in_call, error);
+    for (int axis = 0; axis < tensor->rank; axis++)
+        tensor->shape[axis] =
+            list.levels[axis].size / (axis + 1 < tensor->rank ? list.levels[axis + 1].size : 1);
+    return TCEMU_OK;
 }
