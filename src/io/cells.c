@@ -33,7 +33,7 @@ static const char *parse_number(char *text, io_cell *cell)
         return "is not one number: use one kind of separator, no thousands separators, and "
                "brackets around MATLAB's rows";
     if (*end || isspace((unsigned char)*text))
-        return "is not a number: correct it, remove labels, or put # before a line of no data";
+        return "is not a number";
     if (errno == ERANGE && isinf(cell->value))
         return "is beyond the range of f64: write inf for infinity";
     if (hex && !strpbrk(digits, ".pP"))

@@ -67,7 +67,7 @@ REFUSED = {
     "x,y\n": 'line 1, column 1: "x" is not a number',
     "1,2\n3\n": "line 2 has 1 value, but line 1 has 2",
     "1,2\r\n\r\n3,4,5\r\n": "line 3 has 3 values",
-    "1,2\n3,four\n": 'line 2, column 2: "four" is not a number',
+    "1,2\n3,four\n": 'line 2, column 2: "four" is not a number\n',
     "one,2\n3,4\n": 'line 1, column 1: "one" is not a number',
     "1 x 3\n4 5 6\n": 'line 1, column 2: "x"',
     "x,note\n1,good\n2,bad\n": 'line 2, column 2: "good"',
