@@ -2,7 +2,9 @@
  * the figures. */
 #include "report/draft.h"
 #include "support/failing.h"
+
 #include "support/units.h"
+#include <limits.h>
 
 #include <fenv.h>
 #include <math.h>
@@ -348,7 +350,9 @@ TEST_ROWS(each_report_is_written_whole_or_fails_for_want_of_memory, TCEMU_COUNT(
     REQUIRE_HAS(job.wanted->text, reports[row].text);
     REQUIRE_HAS(job.wanted->json, reports[row].json);
     ck_assert(job.wanted->mismatch == reports[row].mismatch);
-    fail_each_call(write_again, &job);
+    /* The search lies between these calls. It is slow, and test_failures.c fails each of its own.
+     */
+    fail_outer_calls(write_again, &job, job.write == write_explanation ? 24 : LONG_MAX);
     tcemu_report_free(job.wanted);
     release();
 }

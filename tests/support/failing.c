@@ -1,6 +1,7 @@
 #include "support/failing.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <pthread.h>
 
 struct failing failing;
@@ -82,14 +83,21 @@ tcemu_status run_failing(failing_job run, void *context, long first, long last)
     return status;
 }
 
-void fail_each_call(failing_job run, void *context)
+void fail_outer_calls(failing_job run, void *context, long count)
 {
     REQUIRE_OK(run_failing(run, context, -1, -1));
     long calls = failing.calls;
     int refusals = 0;
     for (long call = 0; call < calls; call++) {
+        if (call >= count && calls - call > count)
+            continue;
         refusals += run_failing(run, context, call, call) != TCEMU_OK;
         refusals += run_failing(run, context, call, calls) != TCEMU_OK;
     }
     REQUIRE(refusals > 0, "no failure was felt in %ld calls", calls);
+}
+
+void fail_each_call(failing_job run, void *context)
+{
+    fail_outer_calls(run, context, LONG_MAX);
 }

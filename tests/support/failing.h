@@ -23,4 +23,7 @@ tcemu_status run_failing(failing_job run, void *context, long first, long last);
 /* Fails each call alone, and then with all that follow it. */
 void fail_each_call(failing_job run, void *context);
 
+/* The same for only the first `count` calls and the last `count`. */
+void fail_outer_calls(failing_job run, void *context, long count);
+
 #endif
