@@ -267,3 +267,26 @@ def test_drift_finds_the_same_layer_under_every_back_end():
     (layer,) = drift(attend, (x, x, x), ["t4", "a100", "h100"]).layers
     assert layer.operator == "attention"
     assert None not in layer.added.values()
+
+
+@pytest.mark.parametrize(
+    ("gpu", "dtype"),
+    [
+        ("h100", torch.float16),
+        ("a100", torch.float16),
+        ("t4", torch.float32),
+        ("mi100", torch.half),
+    ],
+)
+def test_dropout_draws_what_the_cpu_draws(gpu, dtype):
+    """Equal scores and one-hot values show the weights that are kept, both ways."""
+
+    def outcome():
+        torch.manual_seed(0)
+        q, v = torch.zeros(2, 2, 8, 8, dtype=dtype), torch.eye(8, dtype=dtype).repeat(2, 2, 1, 1)
+        y = torch.nn.functional.scaled_dot_product_attention(q, q, v.requires_grad_(), None, 0.5)
+        return y, *torch.autograd.grad(y, v, v), torch.rand(4)
+
+    with emulate(gpu):
+        found = outcome()
+    assert all(map(torch.equal, found, outcome()))

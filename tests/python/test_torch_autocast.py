@@ -266,17 +266,58 @@ def narrow(x): return x @ x
 @autocast(False)
 def wide(x): return x @ x
 
+@autocast()
+def old(x): return x @ x
+
+objects = torch.autocast("cuda"), torch.GradScaler()
+
 import tcemu
 region, scaler, x = torch.autocast("cuda"), torch.GradScaler(init_scale=8), torch.ones(2, 2)
 with region, tcemu.torch.emulate("t4"):
     print((x @ x).dtype, wide(x).dtype, scaler.get_scale())
 with tcemu.torch.emulate("t4"):
-    print(narrow(x).dtype, wide(x).dtype)
+    print(narrow(x).dtype, wide(x).dtype, old(x).dtype)
+    for use in objects[0](lambda: (x @ x).dtype), objects[1].get_scale:
+        try:
+            print(use())
+        except RuntimeError as error:
+            print(str(error).split(": ")[-1])
+    print((x @ x).dtype)
 """
 
 
 @pytest.mark.parametrize("first", ["torch", "tcemu"])
-def test_the_order_of_imports_does_not_matter(first, tmp_path):
+def test_what_was_made_before_the_import_is_followed_or_refused(first, tmp_path):
     (tmp_path / "early.py").write_text(EARLY.format(first=first))
     output = subprocess.check_output([sys.executable, tmp_path / "early.py"], text=True)
-    assert output.replace("torch.", "") == "float16 float32 8\nfloat16 float32\n"
+    early = ["import tcemu first"] * 2 if first == "torch" else ["float16", "65536.0"]
+    followed = ["float16 float32 8", "float16 float32 float16"]
+    assert output.replace("torch.", "").splitlines() == [*followed, *early, "float32"]
+
+
+def test_switches_that_are_set_by_hand_are_followed():
+    with emulate("h100"):
+        torch.set_autocast_dtype("cuda", torch.bfloat16)
+        torch.set_autocast_enabled("cuda", True)
+        assert product_type() == torch.bfloat16
+        with torch.autocast("cuda", torch.float16):
+            torch.set_autocast_enabled(False)
+            assert product_type() == torch.float32
+        assert product_type() == torch.bfloat16
+    assert (torch.is_autocast_enabled("cuda"), product_type()) == (True, torch.float32)
+    with emulate("h100"):
+        assert product_type() == torch.bfloat16
+        torch.set_autocast_enabled("cuda", False)
+        torch.set_autocast_dtype("cuda", torch.float16)
+        assert product_type() == torch.float32
+    assert not torch.is_autocast_enabled("cuda")
+    assert torch.get_autocast_dtype("cpu") == torch.bfloat16
+
+
+def test_a_scaler_keeps_the_state_that_it_loaded_before_the_block():
+    with emulate("t4"):
+        saved = torch.GradScaler("cuda", 16, growth_interval=9).state_dict()
+    saved["_growth_tracker"], scaler = 3, torch.GradScaler("cuda")
+    scaler.load_state_dict(saved)
+    with emulate("t4"):
+        assert scaler.state_dict() == saved

@@ -5,6 +5,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.attention.bias import causal_lower_right
 from torch.testing._internal.two_tensor import TwoTensor
 
 from bits import assert_same_bits
@@ -143,3 +144,23 @@ def test_other_operators_are_not_taken_for_products():
         functional.interpolate(x, scale_factor=2, mode="bilinear").lgamma().cummax(0)
         torch.empty(2, 2, device="meta") @ torch.empty(2, 2, device="meta")
     assert not run.calls
+
+
+def test_a_subclass_of_tensor_can_be_called():
+    class Tagged(torch.Tensor):
+        pass
+
+    q = torch.ones(1, 1, 4, 8)
+    with emulate("h100", strict=True) as run:
+        assert type(Tagged([[1.0]]) @ Tagged([[2.0]])) is Tagged
+        nn.functional.scaled_dot_product_attention(q[:, :, :2], q, q, causal_lower_right(2, 4))
+    assert run.emulated == {"mm": 1, "scaled_dot_product_attention": 2}
+    assert Tagged([3.0]).item() == 3
+
+
+@pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="this PyTorch has no TorchScript")
+@pytest.mark.filterwarnings("ignore")
+def test_a_model_that_computes_with_its_sizes_can_be_traced():
+    layer, x = nn.TransformerEncoderLayer(16, 2, 16, dropout=0), torch.randn(3, 2, 16)
+    with emulate("h100"):
+        assert torch.jit.trace(layer, x)(x).equal(layer(x))

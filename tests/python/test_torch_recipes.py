@@ -213,3 +213,131 @@ def test_drift_follows_the_recipe():
     report = drift(model, 1e4 * torch.randn(2, 4, 32).bfloat16(), "h100", in_format="e4m3")
     convolution, linear = (layer.added["h100"].relative for layer in report.layers)
     assert convolution < 1e-3 < 0.01 < linear < 0.1
+
+
+class Model(nn.Module):
+    """`work` is its forward pass."""
+
+    def __init__(self, work):
+        super().__init__()
+        self.work, self.square = work, nn.Parameter(torch.randn(32, 32))
+        self.listed = nn.ParameterList([torch.randn(32, 48), torch.randn(32, 3 * 24)])
+        self.table, self.layer = nn.Embedding(99, 32), nn.Linear(32, 16)
+        self.output, self.lm_head = nn.Linear(32, 99), nn.Sequential(nn.Linear(32, 7))
+        self.output.weight = self.table.weight
+
+    def forward(self, x):
+        return self.work(self, x)
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("autocast", [False, True])
+@pytest.mark.parametrize(
+    ("converted", "work"),
+    [
+        (True, lambda m, x: x @ m.listed[0]),
+        (True, lambda m, x: x @ m.layer.weight.T),
+        (True, lambda m, x: x @ (m.square + 1)),
+        (True, lambda m, x: torch.einsum("btd,de->bte", x, m.listed[0])),
+        (False, lambda m, x: x @ x.mT),
+        (False, lambda m, x: torch.einsum("bid,bjd->bij", x, x)),
+        (False, lambda m, x: functional.linear(x, m.table.weight)),
+        (False, lambda m, x: x @ m.table.weight.T),
+        (False, lambda m, x: m.output(x)),
+        (False, lambda m, x: m.lm_head(x)),
+    ],
+)
+def test_a_layer_is_known_by_its_weight(converted, work, mode, autocast):
+    model = Model(work)
+    with emulate("h100", in_format="e4m3") as run, mode(), torch.autocast("cuda", enabled=autocast):
+        model(torch.randn(2, 32, 32))
+    assert (inputs_of(run) == ["e4m3"]) == converted
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_slice_of_a_weight_is_a_weight(mode):
+    model = Model(lambda m, x: x @ m.listed[1].chunk(3, 1)[1])
+    with emulate("h100", in_format="e4m3") as run, mode():
+        model(torch.randn(5, 32))
+    assert inputs_of(run) == ["e4m3"]
+
+
+def test_making_a_weight_is_no_layer():
+    merged = Model(lambda m, x: x @ (m.square @ m.listed[0]))
+    normed = nn.utils.parametrizations.spectral_norm(nn.Linear(32, 48))
+    for model in merged, normed:
+        with emulate("h100", in_format="e4m3") as run:
+            model(torch.randn(5, 32))
+        *others, last = inputs_of(run)
+        assert (set(others), last) == ({"f32"}, "e4m3")
+
+
+def test_outside_modules_a_layer_is_a_product_with_one_matrix():
+    x, w = torch.randn(2, 7, 32), torch.randn(32, 48)
+    with emulate("h100", in_format="e4m3") as run:
+        y = torch.einsum("btd,de->bte", x, w)
+        torch.matmul(x.transpose(0, 1), w)
+        torch.einsum("bid,bjd->bij", y, y)
+    assert inputs_of(run) == ["e4m3", "e4m3", "f32"]
+
+
+def test_an_optimizer_converts_only_its_closure():
+    w = nn.Parameter(torch.randn(32, 32))
+    with emulate("h100", in_format="e4m3") as run:
+        torch.optim.Muon([w]).step(lambda: (torch.ones(5, 32) @ w).sum().backward())
+    assert inputs_of(run) == ["e4m3", "e4m3", "bf16", "bf16"]
+
+
+class ByHand(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x, w):
+        ctx.save_for_backward(x, w)
+        return x @ w
+
+    @staticmethod
+    def backward(ctx, grad):
+        x, w = ctx.saved_tensors
+        return grad @ w.T, x.T @ grad
+
+
+def rotated(m, x):
+    with torch.no_grad():
+        angles = torch.arange(300.0, 308)[:, None] @ torch.linspace(0.1, 1, 32)[None]
+    return m.layer(x * angles.cos())
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        rotated,
+        lambda m, x: m.lm_head(x).softmax(0),
+        lambda m, x: (x @ x.T).sin() @ x @ m.square,
+        lambda m, x: ByHand.apply(x, m.listed[0]).sin(),
+    ],
+)
+@pytest.mark.parametrize("way", ["create_graph", "checkpoint", "reentrant"])
+def test_every_way_back_converts_the_same_products(work, way):
+    def gradient(**options):
+        x = torch.linspace(-1, 1, 256).view(8, 32).requires_grad_()
+        with emulate("h100", in_format="e4m3"):
+            loss = model(x).square().sum()
+        if options:
+            return torch.autograd.grad(loss, x, **options)[0]
+        loss.backward()
+        return x.grad
+
+    model = Model(work)
+    expected = gradient()
+    if way == "create_graph":
+        assert_same_bits(gradient(create_graph=True), expected)
+    else:
+        model.work = lambda m, x: checkpoint(work, m, x, use_reentrant=way == "reentrant")
+        assert_same_bits(gradient(), expected)
+
+
+@pytest.mark.parametrize(("weight", "expected"), [("square", "e4m3"), ("table.weight", "f32")])
+def test_a_backward_by_hand_goes_the_way_of_its_forward(weight, expected):
+    model = Model(lambda m, x: ByHand.apply(x, m.get_parameter(weight).T))
+    with emulate("h100", in_format="e4m3") as run:
+        model(torch.randn(8, 32, requires_grad=True)).sum().backward()
+    assert (set(inputs_of(run)), run.emulated.total()) == ({expected}, 3)

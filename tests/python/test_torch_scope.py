@@ -14,6 +14,7 @@ from torch import nn
 from torch.nn import functional
 from torch.utils import _python_dispatch
 from torch.utils.checkpoint import checkpoint
+from torch.utils.flop_counter import FlopCounterMode
 
 from bits import assert_same_bits
 from tcemu.torch import NativeProductError, _openmp, emulate
@@ -116,6 +117,30 @@ def test_each_node_goes_to_the_run_that_made_it():
     assert counts(first, second) == [2, 3]
     gradient.sum().backward()
     assert counts(second) > [3]
+
+
+@pytest.mark.parametrize("kind", ["loss", "weight", "accumulated", "module"])
+def test_a_hook_in_a_late_backward_is_emulated(kind):
+    layer, x = nn.Linear(4, 4, bias=False), torch.ones(4, 4, requires_grad=True)
+    if kind == "module":
+        layer.register_full_backward_hook(lambda *_: multiply())
+    with emulate("t4") as run:
+        y = layer(x)
+    loss = checkpoint(lambda: Square.apply(y @ y).sin(), use_reentrant=False).sum()
+    if kind == "accumulated":
+        layer.weight.register_post_accumulate_grad_hook(lambda _: multiply())
+    elif kind != "module":
+        (loss if kind == "loss" else layer.weight).register_hook(lambda _: multiply())
+    loss.backward()
+    assert counts(run) == [4]
+
+
+def test_another_mode_can_watch_a_late_backward():
+    with emulate("t4", strict=True) as run:
+        loss = (X.clone().requires_grad_() @ X).sum()
+    with FlopCounterMode(display=False) as counter:
+        loss.backward()
+    assert (counts(run), counter.get_total_flops()) == ([2], 2 * 4**3)
 
 
 def test_a_vjp_is_emulated_after_the_block():

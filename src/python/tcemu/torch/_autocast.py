@@ -7,6 +7,7 @@ either device gets CUDA's, from ATen/autocast_mode.h and ATen/cudnn/AutocastRNN.
 import contextlib
 import functools
 import re
+import sys
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -16,7 +17,7 @@ from torch import Tensor
 
 from .. import _amp
 from . import _internals
-from ._backward import has_emulated_graph
+from ._backward import emulator_of
 from ._bypasses import LAYERS
 from ._internals import Key, Overload, has_kernel, name_of
 from ._mode import current_block, thread_mode
@@ -120,7 +121,7 @@ def _kernel(
     # While it captures a graph, the compiler takes the mode away.
     if current_block() is None and not (_amp.state.emulating and thread_mode() is None):
         # The switch may be on only for another task of this thread.
-        regions = (each for each in _amp.state.regions if each.owner.device == "cpu")
+        regions = (each for each in _amp.state.stack if each.device == "cpu")
         if own is not None and (not _amp.state.emulating or any(r.enabled for r in regions)):
             return own(keys, *args, **kwargs)
         rule = None
@@ -162,9 +163,28 @@ def _custom_cast(original: Callable[..., Any], value: Any, device: str, dtype: A
     return original(value, "cpu" if device == "cuda" and current_block() else device, dtype)
 
 
+def _set_switch(original: Callable[..., None], *args: Any, **kwargs: Any) -> None:
+    """PyTorch's own callers only put back what they found, or are followed as regions."""
+    before = _amp.switches()
+    original(*args, **kwargs)
+    if current_block() and not sys._getframe(2).f_globals.get("__name__", "").startswith("torch."):
+        for old, new in zip(before, _amp.switches(), strict=True):
+            if new != old:
+                _amp.follow_switch(new)
+
+
+for _switch in "enabled", "dtype", "cpu_enabled", "cpu_dtype", "gpu_dtype":
+    if hasattr(torch, f"set_autocast_{_switch}"):
+        replaces(torch, f"set_autocast_{_switch}")(_set_switch)
+
+
 def _turn_on(scaler: torch.GradScaler) -> None:
-    request = vars(scaler).pop(_amp.REQUEST)
-    torch.GradScaler.__init__(scaler, **{**request, "device": "cpu"})
+    require(vars(scaler)[_amp.REQUEST] is not None, _amp.TOO_EARLY.format("GradScaler"))
+    request = {**vars(scaler).pop(_amp.REQUEST), "device": "cpu"}
+    loaded = request.pop("loaded", None)
+    torch.GradScaler.__init__(scaler, **request)
+    if loaded:
+        torch.GradScaler.load_state_dict(scaler, loaded)
 
 
 def _is_enabled(scaler: torch.GradScaler) -> bool:
@@ -177,7 +197,7 @@ def _is_enabled(scaler: torch.GradScaler) -> bool:
 @_internals.uncompiled
 def _scale(scaler: torch.GradScaler, outputs: Any, original: Any = torch.GradScaler.scale) -> Any:
     """A loss may be scaled after the block that made it, so this change is never undone."""
-    if _amp.REQUEST in vars(scaler) and has_emulated_graph(outputs):
+    if _amp.REQUEST in vars(scaler) and emulator_of(outputs):
         _turn_on(scaler)
     return original(scaler, outputs)
 

@@ -9,7 +9,8 @@ import torch
 
 from . import _internals
 from ._internals import Key, Overload
-from ._mode import current_block, forbids_compiling, run_composite
+from ._mode import current_block, forbids_compiling, run_composite, thread_mode
+from ._origin import within
 from ._process import Shared, process, reads_field, replaces
 from ._products import Operation
 from ._registry import COMPOSITES, aten, intercepts
@@ -39,7 +40,7 @@ _without_onednn = Shared(_onednn_off)
 
 def _recurrent(func: Overload, op: Operation, /, *args: Any) -> Any:
     """oneDNN would run an LSTM whole. Its switch is the process's, so it is off only meanwhile."""
-    with _without_onednn.held(), op.emulator.origins.within(op.name):
+    with _without_onednn.held(), within(op.name):
         return _internals.run_kernel(func, Key.CompositeImplicitAutograd, *args)
 
 
@@ -53,9 +54,14 @@ def _whole(func: Overload, _keys: Any, /, *args: Any, **kwargs: Any) -> Any:
     return run_composite(func, args, kwargs)
 
 
-@functools.cache
-def _kernels() -> list[tuple[Overload, Any]]:
-    return [(func, functools.partial(_whole, func)) for func in COMPOSITES]
+_KERNELS = [(func, functools.partial(_whole, func)) for func in COMPOSITES]
+
+
+@replaces(torch.Tensor, "__new__")
+def _new_tensor(original: Callable[..., Any], kind: type, /, *args: Any, **kwargs: Any) -> Any:
+    """Under any dispatch mode, PyTorch cannot make a subclass's tensor by calling the class."""
+    with _internals.swapped(thread_mode(), None):
+        return original(kind, *args, **kwargs)
 
 
 def _stance(settings: Any) -> str:
@@ -63,5 +69,5 @@ def _stance(settings: Any) -> str:
     return "force_eager" if forbids_compiling() else vars(settings)["stance"]
 
 
-process.changes.append(lambda: _internals.kernels_registered("AutogradCPU", _kernels()))
+process.changes.append(lambda: _internals.kernels_registered("AutogradCPU", _KERNELS))
 reads_field(_internals.compiler_stance_class, "stance", _stance)

@@ -23,8 +23,8 @@ EXTENSION_FILE = torch._C.__file__
 tree_leaves = _pytree.tree_leaves
 tree_map = _pytree.tree_map
 tree_map_only = _pytree.tree_map_only
-argument_leaves = _pytree.arg_tree_leaves
 suggest_memory_format = _prims_common.suggest_memory_format
+attention_priority = torch._C._get_sdp_priority_order
 mkldnn_enabled = torch._C._get_mkldnn_enabled
 set_mkldnn_enabled = torch._C._set_mkldnn_enabled
 
@@ -47,6 +47,16 @@ def forms_of(overload: Overload) -> Iterator[Overload]:
         yield from (form for form in forms if inputs(form) == inputs(overload))
 
 
+def named_arguments(overload: Overload, args: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
+    """The dispatcher leaves out the last arguments where they have their defaults."""
+    given = zip(overload._schema.arguments, args, strict=False)
+    return {argument.name: value for argument, value in given} | kwargs
+
+
+def result_names(overload: Overload) -> list[str]:
+    return [result.name for result in overload._schema.returns]
+
+
 def has_kernel(overload: Overload, key: Key) -> bool:
     name = overload.name()
     return bool(
@@ -57,6 +67,21 @@ def has_kernel(overload: Overload, key: Key) -> bool:
 
 def run_kernel(overload: Overload, key: Key, /, *args: Any, **kwargs: Any) -> Any:
     return overload._op_dk(key, *args, **kwargs)
+
+
+def call(overload: Overload, args: Any, kwargs: dict[str, Any]) -> Any:
+    """A mode gets TorchScript's traced sizes as numbers, which most operators refuse."""
+    try:
+        return overload(*args, **kwargs)
+    except RuntimeError as error:
+        if "Expected a value of type 'Tensor'" not in str(error):
+            raise
+    kinds = (argument.type for argument in overload._schema.arguments)
+    given = (
+        torch.as_tensor(x) if isinstance(kind, torch.TensorType) else x
+        for x, kind in zip(args, kinds, strict=False)
+    )
+    return overload(*given, **kwargs)
 
 
 def is_custom(overload: Overload) -> bool:
@@ -144,17 +169,21 @@ class DispatchMode(_python_dispatch.TorchDispatchMode):
         return False
 
 
-def insert_mode(mode: DispatchMode) -> None:
-    """Beneath the user's other modes, and with none of the flags that threads would share."""
-    others = [pop_mode() for _ in range(mode_count())]
-    for each in mode, *reversed(others):
-        push_mode(each)
-
-
-def remove_mode(mode: DispatchMode) -> None:
-    for each in reversed([pop_mode() for _ in range(mode_count())]):
-        if each is not mode:
+def swap_modes(old: DispatchMode | None, new: DispatchMode | None) -> None:
+    """The new one goes beneath the user's, and sets none of the flags that threads would share."""
+    others = [pop_mode() for _ in range(mode_count() if old is not new else 0)]
+    for each in new, *reversed(others):
+        if each is not None and each is not old:
             push_mode(each)
+
+
+@contextlib.contextmanager
+def swapped(old: DispatchMode | None, new: DispatchMode | None) -> Iterator[None]:
+    swap_modes(old, new)
+    try:
+        yield
+    finally:
+        swap_modes(new, old)
 
 
 def is_faking() -> bool:
@@ -215,14 +244,10 @@ def custom_cuda_casts() -> Iterator[tuple[Overload, torch.dtype]]:
 
 # Autograd
 
-
-def is_transforming() -> bool:
-    """Under torch.func or forward-mode differentiation, which a plain autograd.Function refuses."""
-    return (
-        torch._C._are_functorch_transforms_active() or torch.autograd.forward_ad._current_level >= 0
-    )
-
-
+# Where backward() and autograd.grad find the function that starts the engine.
+ENGINE = torch.autograd, "_engine_run_backward"
+# The modules whose code runs an autograd.Function, a checkpoint or a dispatch mode for a node.
+NODE_MODULES = r"torch\.(autograd\.function|utils\.checkpoint|_compile)"
 running_node: Callable[[], Any] = torch._C._current_autograd_node
 # Runs a function when the backward pass in progress has finished. If that fails, it is dropped.
 after_backward = torch.autograd.Variable._execution_engine.queue_callback
@@ -230,18 +255,3 @@ after_backward = torch.autograd.Variable._execution_engine.queue_callback
 
 def base_of(tensor: Tensor) -> Tensor:
     return tensor if tensor._base is None else tensor._base
-
-
-# For the operators
-
-attention_priority = torch._C._get_sdp_priority_order
-
-
-def named_arguments(overload: Overload, args: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
-    """The dispatcher leaves out the last arguments where they have their defaults."""
-    given = zip(overload._schema.arguments, args, strict=False)
-    return {argument.name: value for argument, value in given} | kwargs
-
-
-def result_names(overload: Overload) -> list[str]:
-    return [result.name for result in overload._schema.returns]

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from . import _internals, ops  # noqa: F401 (importing ops registers the handlers)
 from ._internals import HigherOrder, Key, Overload, has_kernel, is_wrapper, name_of, run_kernel
+from ._origin import within
 from ._products import Emulator, require
 from ._registry import COMPOSITES, FLOATING, KERNELS
 from ._scope import Block, Scope
@@ -27,8 +28,6 @@ OPAQUE = {
     "_grouped_mm",
     "_foreach_mm",
 }
-# A GPU runs these as kernels of their own, not as the products that the CPU splits them into.
-_FUSED = {"_grouped_mm", "_foreach_mm", "flex_attention"}
 # Going by the name also catches the operators of later releases, and of other libraries.
 _PRODUCT = re.compile(
     r"(^|_)(q?(linear|conv)(\dd)?|convolution|\w*(?<!cum)mm|gemm|matmul|attention|transformer|rnn"
@@ -55,10 +54,6 @@ def is_dense(tensor: Tensor) -> bool:
     return tensor.is_cpu and tensor.layout is torch.strided and not tensor.is_nested
 
 
-def _within(emulator: Emulator, operator: str) -> contextlib.AbstractContextManager[None]:
-    return emulator.origins.within(operator) if operator in _FUSED else contextlib.nullcontext()
-
-
 def _leave_native(_mode: "Mode", emulator: Emulator, func: Any, args: Any, kwargs: Any) -> Any:
     """Reports the operator if it is a product with values to multiply."""
     name, tensors = name_of(func), _tensors(args, kwargs)
@@ -79,9 +74,8 @@ def _emulate(mode: "Mode", emulator: Emulator, func: Overload, args: Any, kwargs
     handler, tensors = KERNELS[func], _tensors(args, kwargs)
     if not all(map(is_dense, tensors)) or not (handler.any_dtype or tensors[0].dtype in FLOATING):
         return _leave_native(mode, emulator, func, args, kwargs)
-    in_place = name_of(func).endswith("_")
-    options = {key: value for key, value in kwargs.items() if key != "out"}
-    out = args[0] if in_place else kwargs.get("out")
+    options, in_place = dict(kwargs), handler.in_place
+    out = args[0] if in_place else options.pop("out", None)
     op = emulator.operation(handler.name, out, tensors)
     result = op.finish(handler.run(op, *args, **options))
     return result if out is None else _store(handler.name, result, out, in_place=in_place)
@@ -96,7 +90,7 @@ def _look_inside(
     # The parts meet autocast, unless it has seen this operator or the public one that it serves.
     seen = has_kernel(func, Key.AutocastCUDA) or name_of(func).startswith("_")
     autocast = contextlib.nullcontext() if seen else _internals.autocast_as_called()
-    with autocast, mode.pushed(), _within(emulator, name_of(func)):
+    with autocast, mode.pushed(), within(name_of(func)):
         return run_kernel(func, key, *args, **kwargs)
 
 
@@ -108,7 +102,7 @@ def _higher_order(mode: "Mode", emulator: Emulator, func: Any, args: Any, kwargs
     if refuses_modes:
         inside = functools.partial(_internals.tree_map_only, callable, mode.pushed())
         return kernel(*inside(args), **kwargs)
-    with mode.pushed(), _within(emulator, name_of(func)):
+    with mode.pushed(), within(name_of(func)):
         return kernel(*args, **kwargs)
 
 
@@ -170,9 +164,9 @@ class Mode(_internals.DispatchMode):
 
     supports_higher_order_operators = True
 
-    def __init__(self) -> None:
+    def __init__(self, scope: Scope) -> None:
         super().__init__()
-        self.scope = Scope()
+        self.scope = scope
         self.undo = contextlib.ExitStack()  # Closed after the last block.
 
     @classmethod
@@ -186,7 +180,7 @@ class Mode(_internals.DispatchMode):
         route = _route(func)
         block = route and self.scope.innermost()
         if route is None or block is None:
-            return func(*args, **(kwargs or {}))
+            return _internals.call(func, args, kwargs or {})
         if any(map(is_wrapper, types)) and not _internals.mode_count():
             # The subclass goes first, and its operators on plain tensors come back here.
             return NotImplemented

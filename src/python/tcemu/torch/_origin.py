@@ -3,62 +3,104 @@
 import contextlib
 import inspect
 import threading
+import weakref
 from collections.abc import Iterator
-from typing import NamedTuple
+from types import FrameType
+from typing import Any, NamedTuple
 
 import torch
+from torch import nn
 
 from ._internals import running_node
 
 # An autograd node that was made in a block keeps its Origin under this key of its metadata.
-MARK = "tcemu"
+ORIGIN = "tcemu origin"
+
+# A GPU runs these as kernels of their own, not as the products that the CPU splits them into.
+_FUSED = {"lstm", "gru", "rnn_tanh", "rnn_relu", "_grouped_mm", "_foreach_mm", "flex_attention"}
 
 
 class Origin(NamedTuple):
     module: str | None = None  # Its name within the outermost running module, which is "".
     within: str | None = None  # The operator that it is a part of, if the GPU fuses that one.
     backward: bool = False
-    converted: bool | None = None  # Whether `in_format` applies to it, once that is decided.
+    converted: bool = True  # Whether `in_format` applies to it.
 
 
-def running_modules() -> list[torch.nn.Module]:
-    """From the innermost outward. Module hooks would change which paths PyTorch takes."""
-    running = []
-    frame = inspect.currentframe()
+class Resumed(NamedTuple):
+    """Python code that a node of the backward pass has called."""
+
+    modules: list[weakref.ref[nn.Module]]  # Those that were running when the node was made.
+    recomputes: bool  # Whether it is a checkpoint's forward pass.
+    node: Any
+    frame: FrameType | None
+
+
+class _Place(threading.local):
+    enclosing: str | None = None  # The operator being split, if it is one that `in_format` goes by.
+    fused: str | None = None  # The outermost of _FUSED that is being split.
+    resumed = Resumed([], False, None, None)
+
+
+place = _Place()
+
+
+@contextlib.contextmanager
+def placed(**fields: Any) -> Iterator[None]:
+    before = {name: getattr(place, name) for name in fields}
+    vars(place).update(fields)
+    try:
+        yield
+    finally:
+        vars(place).update(before)
+
+
+def within(operator: str) -> contextlib.AbstractContextManager[None]:
+    """The products that follow are parts of this operator, if a GPU fuses it."""
+    return placed(fused=place.fused or (operator if operator in _FUSED else None))
+
+
+def frames(frame: FrameType | None = None) -> Iterator[FrameType]:
+    """The call stack, from the inside."""
+    frame = frame or inspect.currentframe()
     while frame is not None:
-        if frame.f_code.co_varnames[:1] == ("self",):
-            owner = frame.f_locals.get("self")
-            if isinstance(owner, torch.nn.Module):
-                running.append(owner)
+        yield frame
         frame = frame.f_back
-    return running
 
 
-def _running_module() -> str | None:
-    running = running_modules()
-    if not running:
+def running(kind: Any) -> list[Any]:
+    """The objects of this kind whose methods are running, from the innermost outward.
+
+    Module hooks would tell too, but they change which paths PyTorch takes.
+    """
+    owners, resumed = [], place.resumed
+    for frame in frames():
+        if frame is resumed.frame:
+            owners += [each() for each in resumed.modules]
+            break
+        if frame.f_code.co_varnames[:1] == ("self",):
+            owners.append(frame.f_locals.get("self"))
+    # isinstance is slow to tell that something is no module, and it runs a proxy's code.
+    return [each for each in owners if issubclass(type(each), kind)]
+
+
+def running_module() -> str | None:
+    modules = running(nn.Module)
+    if not modules:
         return None
-    names = (name for name, module in running[-1].named_modules() if module is running[0])
-    return next(names, type(running[0]).__name__)
+    names = (name for name, module in modules[-1].named_modules() if module is modules[0])
+    return next(names, type(modules[0]).__name__)
 
 
-class Origins(threading.local):
-    def __init__(self) -> None:
-        self._within: str | None = None
+def inherited() -> Origin | None:
+    """In the derivative of an operator that ran in a block, that operator's origin."""
+    node = running_node()
+    return None if node is None or node is place.resumed.node else node.metadata.get(ORIGIN)
 
-    @contextlib.contextmanager
-    def within(self, operator: str) -> Iterator[None]:
-        outer, self._within = self._within, self._within or operator
-        try:
-            yield
-        finally:
-            self._within = outer
 
-    def current(self, *, name_module: bool) -> Origin:
-        """The origin of the operator that is being dispatched."""
-        node = running_node()
-        # A checkpoint runs its forward pass again inside a backward one, with gradients on.
-        if node is not None and not torch.is_grad_enabled():
-            made: Origin = node.metadata.get(MARK, Origin())
-            return made._replace(backward=True)
-        return Origin(_running_module() if name_module else None, self._within)
+def is_backward() -> bool:
+    """A checkpoint runs its forward pass again inside a backward one, with gradients on."""
+    node, resumed = running_node(), place.resumed
+    if node is None:
+        return False
+    return not (resumed.recomputes if node is resumed.node else torch.is_grad_enabled())

@@ -13,7 +13,7 @@ from . import _internals
 from ._mode import Mode, thread_mode
 from ._openmp import workers_sleeping
 from ._products import Emulator
-from ._scope import Block
+from ._scope import Block, Scope
 
 Change = Callable[[], contextlib.AbstractContextManager[Any]]
 
@@ -105,9 +105,9 @@ def opened(block: Block, *, for_task: bool = False) -> Iterator[None]:
     """The blocks of a thread may close in any order."""
     mode = thread_mode()
     if mode is None:
-        mode = Mode()
-        _internals.insert_mode(mode)
-        mode.undo.callback(_internals.remove_mode, mode)
+        mode = Mode(Scope())
+        _internals.swap_modes(None, mode)
+        mode.undo.callback(_internals.swap_modes, mode, None)
         mode.undo.enter_context(workers_sleeping())
     mode.scope.add(block, for_task=for_task)
     try:

@@ -14,7 +14,7 @@ from .._arrays import ArrayLike, as_array
 from .._c import Role
 from .._gemm import Gemm
 from ._choice import Chooser
-from ._origin import Origin, Origins
+from ._origin import Origin, inherited, is_backward, place, running_module
 from ._report import Call, NativeProductError, Tally
 from ._switches import allows_tf32, library_switches, takes_f16_as_bf16
 
@@ -77,19 +77,23 @@ class Emulator:
         self.strict = strict
         self.threads = threads
         self.tally = Tally()
-        self.origins = Origins()
         self.observers: list[Observer] = []
         # Sees what each emulated operator returns, and may overwrite it.
         self.on_result: Callable[[Operation, Any], None] | None = None
 
+    def origin(self, name: str, tensors: Sequence[Tensor]) -> Origin:
+        """Of the operator that is being dispatched. A derivative goes the way of its product."""
+        return inherited() or Origin(
+            running_module() if self.observers or self.on_result else None,
+            place.fused,
+            is_backward(),
+            self.chooser.recipe.converts(name, tensors),
+        )
+
     def operation(
         self, name: str, out: Tensor | None = None, tensors: Sequence[Tensor] = ()
     ) -> "Operation":
-        origin = self.origins.current(name_module=bool(self.observers or self.on_result))
-        # A backward product goes the way of its forward one.
-        if origin.converted is None:
-            origin = origin._replace(converted=self.chooser.recipe.converts(name, tensors))
-        return Operation(self, name, origin, out)
+        return Operation(self, name, self.origin(name, tensors), out)
 
     def leave_native(self, name: str, tensors: list[Tensor]) -> None:
         if self.strict:
@@ -98,7 +102,7 @@ class Emulator:
                 f"{name} ({'; '.join(sorted(kinds))}) is not emulated, and strict=True forbids "
                 "running a matrix product natively"
             )
-        self.tally.add_native(name)
+        self.tally.add(name)
 
     def run(self, step: Step) -> None:
         def proceed() -> None:
@@ -107,7 +111,7 @@ class Emulator:
         for observer in reversed(self.observers):
             proceed = functools.partial(observer, step, proceed)
         proceed()
-        self.tally.add_call(step.call)
+        self.tally.add(step.call)
 
 
 def _view(operand: ArrayLike | None) -> Any:
@@ -135,14 +139,11 @@ class Operation:
 
     def as_one(self, compute: Callable[[], _Result]) -> _Result:
         """Runs other operators, of which `on_result` sees only what they come to."""
-        emulator, show = self.emulator, self.emulator.on_result
-        if show is None:
-            return compute()
-        emulator.on_result = None
+        show, self.emulator.on_result = self.emulator.on_result, None
         try:
             result = compute()
         finally:
-            emulator.on_result = show
+            self.emulator.on_result = show
         return self.finish(result)
 
     def _multiply(self, gemm: Gemm, role: Role, options: dict[str, int]) -> None:
@@ -155,7 +156,7 @@ class Operation:
         if converted and chooser.recipe.quantize(gemm):
             # Both libraries of recipes keep the slower, better sums for the gradients.
             options.update(fast_accumulation=not backward, quantized=True)
-        call = chooser.settle(name, gemm, role=role, converted=bool(converted), **options)
+        call = chooser.settle(name, gemm, role=role, converted=converted, **options)
         gemm.threads = emulator.threads
         emulator.run(Step(call, module, backward, gemm))
 

@@ -5,12 +5,14 @@ follow autocast. docs/pytorch-operators.md gives the rules.
 """
 
 import contextlib
-import threading
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from .. import _amp
 from .._arrays import stored_format
@@ -18,34 +20,63 @@ from .._formats import Format, as_format
 from .._gemm import Gemm
 from .._quantize import block_formats_in, joint_scale, quantize, quantize_tensor
 from .._units import InputFormats, Unit, input_formats
-from ._origin import running_modules
+from ._internals import base_of
+from ._origin import is_backward, place, running
 
 # The types that models are kept in, which `in_format` replaces.
 _ORDINARY_TYPES = (torch.float32, torch.float16, torch.bfloat16)
 ORDINARY = tuple(map(as_format, _ORDINARY_TYPES))
 
 
-def _is_output_head(module: nn.Module, owner: nn.Module) -> bool:
-    named = getattr(owner, "get_output_embeddings", lambda: None)()
-    return module is named or module is getattr(owner, "lm_head", None)
+def _output_head(owner: Any) -> object:
+    with contextlib.suppress(AttributeError):
+        if (named := owner.get_output_embeddings()) is not None:
+            return named
+    return getattr(owner, "lm_head", None)
 
 
-def _is_linear_layer(operands: Sequence[Tensor], *, in_linear: bool) -> bool:
-    """Outside any module nothing tells a weight, so every product of two matrices counts."""
-    modules = running_modules()
-    if not modules:
-        return in_linear or all(x.dim() <= 2 for x in operands)
-    innermost, *owners = modules
-    recurrent = isinstance(innermost, nn.RNNBase | nn.RNNCellBase)
-    if recurrent or any(_is_output_head(innermost, owner) for owner in owners):
+def _is_one_matrix(x: Tensor) -> bool:
+    return x.dim() < 3 or x.stride(0) == 0 or (len(x) == 1 and place.enclosing == "einsum")
+
+
+def _weights_in_shape(a: Tensor, b: Tensor, module: nn.Module) -> list[nn.Parameter]:
+    """A cast, such as autocast's, hides which tensor an operand came from, but not its shape."""
+    shapes = [sorted(x.shape[-2:]) for x in (a, b)]
+    matrices = [shape for x, shape in zip((a, b), shapes, strict=True) if _is_one_matrix(x)]
+    if is_backward() and a.dim() == 2:
+        # An autograd.Function computes a weight's gradient without the weight.
+        matrices.append(sorted((len(a), b.shape[-1])))
+    # Stacked experts are met one or several at a time, and einsum flattens a weight.
+    sizes = list(map(math.prod, matrices)) if place.enclosing == "einsum" else []
+    return [w for w in module.parameters() if sorted(w.shape) in matrices] + [
+        w
+        for w in module.parameters(recurse=False)
+        if w.dim() > 2 and (sorted(w.shape[-2:]) in shapes or w.numel() in sizes)
+    ]
+
+
+def _is_linear_layer(a: Tensor, b: Tensor) -> bool:
+    owners, in_linear = running((nn.Module, Optimizer)), place.enclosing == "linear"
+    # An optimizer's own products are no layer's, but it may call a closure that runs the model.
+    if owners and isinstance(owners[0], Optimizer) and not torch.is_grad_enabled():
         return False
-    # Autocast and inference_mode hide which tensor an operand came from, but not its shape.
-    weights = [sorted(x.shape[-2:]) for x in innermost.parameters(recurse=False) if x.dim() > 1]
-    return in_linear or any(sorted(x.shape[-2:]) in weights for x in operands)
-
-
-class _Enclosing(threading.local):
-    operator: str | None = None
+    modules = list(dict.fromkeys(each for each in owners if isinstance(each, nn.Module)))
+    if not modules:
+        # Nothing tells a weight here, so every product with one matrix counts.
+        return in_linear or _is_one_matrix(a) or _is_one_matrix(b)
+    heads = [each for each in map(_output_head, modules) if isinstance(each, nn.Module)]
+    if isinstance(modules[0], nn.RNNBase | nn.RNNCellBase) or any(x in modules for x in heads):
+        return False
+    viewed = [x for x in map(base_of, (a, b)) if isinstance(x, nn.Parameter) and x.dim() > 1]
+    held = set(map(id, modules[0].parameters()))
+    # LoRA multiplies two weights to make one, and a parametrization is handed the one it changes.
+    if not in_linear and (len(viewed) == 2 or not held.issuperset(map(id, viewed))):
+        return False
+    # A head also shows by its weight, which is often the table of the input's embeddings.
+    heads += [x for near in modules[:2] for x in near.modules() if isinstance(x, nn.Embedding)]
+    tables = {id(w) for head in heads for w in head.parameters()}
+    weights = viewed or _weights_in_shape(a, b, modules[0])
+    return any(id(w) not in tables for w in weights) if weights else in_linear
 
 
 class Recipe:
@@ -58,23 +89,13 @@ class Recipe:
             else filter(None, (unit.a_format, unit.b_format) if unit else input_formats(in_format))
         )
         self.scales = any(each.bits <= 8 for each in self.formats)
-        self._enclosing = _Enclosing()
-
-    @contextlib.contextmanager
-    def within(self, operator: str) -> Iterator[None]:
-        """Names the composite operator whose products follow."""
-        outer, self._enclosing.operator = self._enclosing.operator, operator
-        try:
-            yield
-        finally:
-            self._enclosing.operator = outer
 
     def converts(self, operator: str, tensors: Sequence[Tensor]) -> bool:
         """Whether the caller's formats, and the unit that goes with them, are this operator's."""
         if not self.formats or not tensors or tensors[0].dtype not in _ORDINARY_TYPES:
             return True
-        enclosing, in_f32 = self._enclosing.operator, tensors[0].dtype is torch.float32
-        autocast = any(region.requested for region in _amp.state.regions)
+        enclosing, in_f32 = place.enclosing, tensors[0].dtype is torch.float32
+        autocast = any(region.requested for region in _amp.state.stack)
         # What autocast has left in f32, the program wants in f32.
         if in_f32 and (enclosing == "cdist" or (autocast and enclosing != "attention")):
             return False
@@ -84,7 +105,7 @@ class Recipe:
         # An outer product sums nothing. It is how rotary embeddings turn positions into angles.
         if operands[0].shape[-1:] == (1,) and enclosing != "linear" and (in_f32 or self.scales):
             return False
-        return not self.scales or _is_linear_layer(operands, in_linear=enclosing == "linear")
+        return not self.scales or (len(operands) == 2 and _is_linear_layer(*operands))
 
     def quantize(self, gemm: Gemm) -> bool:
         """Gives `gemm` the operands that a recipe would hand to _scaled_mm, if it needs any."""

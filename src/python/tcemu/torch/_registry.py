@@ -17,6 +17,7 @@ class Handler(NamedTuple):
     run: Callable[..., Any]  # Takes an Operation, and then the operator's arguments without `out`.
     name: str  # The operator's, in reports.
     any_dtype: bool = False  # Otherwise the first tensor must be of a FLOATING type.
+    in_place: bool = False
 
 
 KERNELS: dict[Overload, Handler] = {}
@@ -33,8 +34,9 @@ def implements(
 
     def register(run: _Function) -> _Function:
         for overload in overloads:
-            handler = Handler(run, name or name_of(overload), any_dtype)
-            KERNELS.update(dict.fromkeys(forms_of(overload), handler))
+            for form in forms_of(overload):
+                in_place = name_of(form).endswith("_")
+                KERNELS[form] = Handler(run, name or name_of(overload), any_dtype, in_place)
         return run
 
     return register

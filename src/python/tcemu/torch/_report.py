@@ -3,9 +3,12 @@
 import threading
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from .._settings import Settings
 from .._terminal import format_table
+
+_Kind = TypeVar("_Kind")
 
 
 class NativeProductError(RuntimeError):
@@ -28,35 +31,26 @@ class Call:
 
 
 class Tally:
-    """Counts from any number of threads."""
+    """Counts calls, and by their names the native operators, from any number of threads."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._calls: Counter[Call] = Counter()
-        self._native: Counter[str] = Counter()
+        self._counts: Counter[Call | str] = Counter()
 
-    def add_call(self, call: Call) -> None:
+    def add(self, what: Call | str) -> None:
         with self._lock:
-            self._calls[call] += 1
+            self._counts[what] += 1
 
-    def add_native(self, operator: str) -> None:
+    def of(self, kind: type[_Kind]) -> Counter[_Kind]:
         with self._lock:
-            self._native[operator] += 1
-
-    def calls(self) -> Counter[Call]:
-        with self._lock:
-            return self._calls.copy()
-
-    def native(self) -> Counter[str]:
-        with self._lock:
-            return self._native.copy()
+            return Counter({x: count for x, count in self._counts.items() if isinstance(x, kind)})
 
     def table(self) -> str:
         counts: Counter[tuple[str, ...]] = Counter()
-        for call, count in self.calls().items():
+        for call, count in self.of(Call).items():
             formats = f"{' x '.join(call.formats[:-1])} -> {call.formats[-1]}"
             counts[call.operator, formats, call.instruction, call.evidence] += count
-        for operator, count in self.native().items():
+        for operator, count in self.of(str).items():
             counts[operator, "", "", "native"] += count
         rows = ((*row, count) for row, count in counts.items())
         return format_table("operator|formats|instruction|evidence|products", rows)

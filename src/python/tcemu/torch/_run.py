@@ -74,7 +74,7 @@ class Run:
     @property
     def calls(self) -> Counter[Call]:
         """Each different product, and how often it ran."""
-        return self._emulator.tally.calls()
+        return self._emulator.tally.of(Call)
 
     def _count_by(self, field: str) -> Counter[str]:
         counts: Counter[str] = Counter()
@@ -95,7 +95,7 @@ class Run:
     @property
     def native(self) -> Counter[str]:
         """Calls of operators that hold a matrix product and were not emulated."""
-        return self._emulator.tally.native()
+        return self._emulator.tally.of(str)
 
     @property
     def exceptions(self) -> Exceptions:

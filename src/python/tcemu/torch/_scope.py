@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from types import FrameType
 
+from ._origin import frames
 from ._products import Emulator
 
 _GENERATOR = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
@@ -28,14 +29,6 @@ class Block:
 
 
 _of_task: contextvars.ContextVar[tuple[Block, ...]] = contextvars.ContextVar("blocks", default=())
-
-
-def frames(frame: FrameType | None = None) -> Iterator[FrameType]:
-    """The call stack, from the inside."""
-    frame = frame or inspect.currentframe()
-    while frame is not None:
-        yield frame
-        frame = frame.f_back
 
 
 def generator_around(opener: FrameType | None) -> FrameType | None:

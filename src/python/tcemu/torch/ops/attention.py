@@ -15,6 +15,7 @@ from torch import Tensor
 
 from ..._convert import convert
 from .._internals import Overload, named_arguments, result_names
+from .._origin import placed
 from .._products import Operation, pieces, require
 from .._registry import aten, implements, intercepts
 from .attention_choice import CUDNN, EFFICIENT, FLASH, Request, choose_back_end, device_of
@@ -126,7 +127,7 @@ class Attention:
         return query, key, value, mask
 
 
-def _describe(given: dict[str, Any], seed: Tensor | None) -> Attention:
+def _describe(given: dict[str, Any]) -> Attention:
     """From the arguments of any fused operator, forward or backward."""
     query, key, value = given["query"], given["key"], given["value"]
     require(
@@ -146,20 +147,21 @@ def _describe(given: dict[str, Any], seed: Tensor | None) -> Attention:
     mask, kept = given.get("attn_bias", given.get("attn_mask")), None
     mask = None if mask is None else mask.expand(shape)
     dropout, scale = given.get("dropout_p", 0), given.get("scale")
-    if dropout and seed is not None:
-        generator = torch.Generator().manual_seed(int(seed))
-        kept = torch.empty(shape, dtype=torch.bool).bernoulli_(1 - dropout, generator=generator)
+    if dropout and (kept := given.get("philox_seed")) is None:
+        # The same draw as the math back end's, so that all cards and the CPU drop the same weights.
+        kept = query.new_empty(shape, dtype=torch.bool).bernoulli_(1 - dropout)
     scale = 1 / math.sqrt(query.shape[-1]) if scale is None else scale
     return Attention(query, key, value, mask, kept, dropout, given.get("is_causal", False), scale)
 
 
 def _forward(overload: Overload, op: Operation, /, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
     given = named_arguments(overload, args, kwargs)
-    seed = torch.randint(1 << 62, ()) if given.get("dropout_p") else torch.tensor(0)
-    attention = _describe(given, seed)
-    lengths = {"max_q": attention.query.shape[2], "max_k": attention.key.shape[2]}
-    # The other results only reach the backward operator, which reads the seed alone.
-    others = (lengths.get(name) or seed.clone() for name in result_names(overload)[2:])
+    attention = _describe(given)
+    # The other results only reach the backward operator. The weights that were kept go as the seed.
+    known = {"max_q": attention.query.shape[2], "max_k": attention.key.shape[2]}
+    seeds = dict.fromkeys(("philox_seed", "rng_state"), attention.kept)
+    found = map({**known, **seeds}.get, result_names(overload)[2:])
+    others = (torch.tensor(0) if each is None else each for each in found)
     return *attention.forward(op), *others
 
 
@@ -168,7 +170,7 @@ def _backward(overload: Overload, op: Operation, /, *args: Any, **kwargs: Any) -
     if args[0] is None:  # No gradient has reached the result.
         return (None,) * count
     of_mask = "grad_input_mask" in given and given["grad_input_mask"][3]
-    query, key, value, mask = _describe(given, given.get("philox_seed")).backward(
+    query, key, value, mask = _describe(given).backward(
         op, args[0], given["out"], given["logsumexp"], of_mask=of_mask
     )
     key, value = (
@@ -218,5 +220,5 @@ def attention(
     if back_end == EFFICIENT:
         return aten._scaled_dot_product_efficient_attention(*tensors, mask, True, **settings)[0]
     unfused = functools.partial(aten._scaled_dot_product_attention_math, enable_gqa=enable_gqa)
-    with op.emulator.chooser.recipe.within("attention"):
+    with placed(enclosing="attention"):
         return op.as_one(lambda: unfused(*tensors, mask, **settings)[0])

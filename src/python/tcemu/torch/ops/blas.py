@@ -6,25 +6,23 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._internals import Key, run_kernel
+from .._internals import Key, Overload, run_kernel
+from .._origin import placed
 from .._products import Operation, require
 from .._registry import aten, implements, intercepts
 
 
 def _check_operands(op: Operation, a: Tensor, b: Tensor, dims: tuple[int, int]) -> None:
-    shapes = f"{tuple(a.shape)} and {tuple(b.shape)}"
-    require(
-        (a.dim(), b.dim()) == dims,
-        f"{op.name}: expected {dims[0]} and {dims[1]} dimensions, but got shapes {shapes}",
-    )
-    require(
-        a.shape[-1] == b.shape[-min(b.dim(), 2)] and a.shape[:-2] == b.shape[:-2],
-        f"{op.name}: shapes cannot be multiplied ({shapes})",
-    )
-    require(
-        a.dtype == b.dtype,
-        f"{op.name}: expected operands of the same dtype, but got {a.dtype} and {b.dtype}",
-    )
+    left, right = a.shape, b.shape
+    if (len(left), len(right)) != dims:
+        fault = f"expected {dims[0]} and {dims[1]} dimensions"
+    elif left[-1] != right[-min(dims[1], 2)] or left[:-2] != right[:-2]:
+        fault = "shapes cannot be multiplied"
+    elif a.dtype != b.dtype:
+        fault = f"expected operands of the same dtype, but got {a.dtype} and {b.dtype}"
+    else:
+        return
+    raise RuntimeError(f"{op.name}: {fault} ({tuple(left)} and {tuple(right)})")
 
 
 def _result(op: Operation, shape: tuple[int, ...], a: Tensor, out_dtype: Any) -> Tensor:
@@ -56,11 +54,11 @@ def _multiply_add(
 ) -> Tensor:
     c = bias = None
     if addend is not None:
-        require(
-            addend.dtype in (a.dtype, d.dtype),
-            f"{op.name}: expected the addend to have the same dtype as the operands, "
-            f"but got {addend.dtype} and {a.dtype}",
-        )
+        if addend.dtype not in (a.dtype, d.dtype):
+            raise RuntimeError(
+                f"{op.name}: expected the addend to have the same dtype as the operands, "
+                f"but got {addend.dtype} and {a.dtype}"
+            )
         c = addend.expand(d.shape)
     # With beta = 0 the addend is not read, so its NaNs do not spread.
     if c is None or beta == 0:
@@ -139,19 +137,16 @@ def int_mm(op: Operation, a: Tensor, b: Tensor) -> Tensor:
     return d
 
 
-@intercepts(aten.linear.default)
-def linear(op: Operation, x: Tensor, *args: Any, **kwargs: Any) -> Any:
-    """Its products do not show that they are a layer's. Recipes make one matrix of its input."""
+def _name_parts(func: Overload, op: Operation, x: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """`in_format` goes by these operators, which their products do not show."""
     recipe = op.emulator.chooser.recipe
     if not recipe.formats:
         return NotImplemented
-    with recipe.within("linear"):
-        x = x.contiguous() if recipe.scales else x
-        return run_kernel(aten.linear.default, Key.CompositeImplicitAutograd, x, *args, **kwargs)
+    if recipe.scales and op.name == "linear":
+        x = x.contiguous()  # Recipes make one matrix of a layer's input.
+    with placed(enclosing=op.name):
+        return run_kernel(func, Key.CompositeImplicitAutograd, x, *args, **kwargs)
 
 
-@intercepts(aten.cdist.default)
-def cdist(op: Operation, *args: Any, **kwargs: Any) -> Any:
-    """Its product cancels, so autocast keeps it in f32."""
-    with op.emulator.chooser.recipe.within("cdist"):
-        return run_kernel(aten.cdist.default, Key.CompositeImplicitAutograd, *args, **kwargs)
+for _func in aten.linear.default, aten.einsum.default, aten.cdist.default:
+    intercepts(_func)(functools.partial(_name_parts, _func))
