@@ -119,7 +119,7 @@ def test_each_node_goes_to_the_run_that_made_it():
     assert counts(second) > [3]
 
 
-@pytest.mark.parametrize("kind", ["loss", "weight", "accumulated", "module"])
+@pytest.mark.parametrize("kind", ["loss", "weight", "built-in", "accumulated", "module"])
 def test_a_hook_in_a_late_backward_is_emulated(kind):
     layer, x = nn.Linear(4, 4, bias=False), torch.ones(4, 4, requires_grad=True)
     if kind == "module":
@@ -129,6 +129,8 @@ def test_a_hook_in_a_late_backward_is_emulated(kind):
     loss = checkpoint(lambda: Square.apply(y @ y).sin(), use_reentrant=False).sum()
     if kind == "accumulated":
         layer.weight.register_post_accumulate_grad_hook(lambda _: multiply())
+    elif kind == "built-in":
+        layer.weight.register_hook(torch.ones(4, 4).mm)
     elif kind != "module":
         (loss if kind == "loss" else layer.weight).register_hook(lambda _: multiply())
     loss.backward()

@@ -159,7 +159,9 @@ class _HookScope(Scope):
         for frame, caller in itertools.pairwise(() if block else frames()):
             if caller.f_code is _run_engine.__code__:
                 name = f"{frame.f_globals.get('__name__')}.{frame.f_code.co_name}"
-                return None if _NO_HOOK.search(name) else self._block
+                # A built-in hook has no frame, but a leaf's node multiplies nothing by itself.
+                of_leaf = hasattr(_internals.running_node(), "variable")
+                return self._block if of_leaf or not _NO_HOOK.search(name) else None
         return block
 
 

@@ -59,43 +59,34 @@ def chosen_modules(model: object, choices: Iterable[LayerChoice]) -> dict[str, n
     return chosen
 
 
-class _Cutter:
-    def __init__(self, visit: Visitor) -> None:
-        self._visit = visit
-        self._calls: Counter[tuple[str | None, str, bool]] = Counter()
-        self._depth = 0  # Of chosen modules. Only the outermost is a layer.
-
-    def _show(self, module: str | None, operator: str, backward: bool, result: Any) -> None:
-        tensors = [each for each in tree_leaves(result) if isinstance(each, Tensor)]
-        arrays = [as_array(x) for x in tensors if is_dense(x) and x.is_floating_point()]
-        if arrays and not self._depth:
-            self._calls[module, operator, backward] += 1
-            call = self._calls[module, operator, backward]
-            self._visit(LayerKey(module, operator, backward, call), arrays)
-
-    def after_operator(self, op: Operation, result: Any) -> None:
-        operator = op.name.replace(ATTENTION, "attention").removesuffix("_backward")
-        self._show(op.origin.module, operator, op.origin.backward, result)
-
-    def before_module(self, _module: nn.Module, _args: Any) -> None:
-        self._depth += 1
-
-    def after_module(self, name: str, module: nn.Module, _args: Any, result: Any) -> None:
-        self._depth -= 1
-        self._show(name, type(module).__name__, False, result)
-
-
 @contextlib.contextmanager
 def layers_shown(
     emulator: Emulator, modules: dict[str, nn.Module], visit: Visitor
 ) -> Iterator[None]:
     """A layer is a call of one of `modules`, or of an emulated operator outside them."""
-    cutter = _Cutter(visit)
+    calls: Counter[tuple[str | None, str, bool]] = Counter()
+    running: list[nn.Module] = []  # Of the chosen modules. Only the outermost is a layer.
+
+    def show(layer: tuple[str | None, str, bool], result: Any) -> None:
+        tensors = [each for each in tree_leaves(result) if isinstance(each, Tensor)]
+        arrays = [as_array(x) for x in tensors if is_dense(x) and x.is_floating_point()]
+        if arrays and not running:
+            calls[layer] += 1
+            visit(LayerKey(*layer, calls[layer]), arrays)
+
+    def after_operator(op: Operation, result: Any) -> None:
+        operator = op.name.replace(ATTENTION, "attention").removesuffix("_backward")
+        show((op.origin.module, operator, op.origin.backward), result)
+
+    def after_module(name: str, module: nn.Module, _args: Any, result: Any) -> None:
+        del running[-1:]
+        show((name, type(module).__name__, False), result)
+
     with contextlib.ExitStack() as undo:
         undo.callback(setattr, emulator, "on_result", emulator.on_result)
-        emulator.on_result = cutter.after_operator
+        emulator.on_result = after_operator
         for name, module in modules.items():
-            undo.enter_context(module.register_forward_pre_hook(cutter.before_module))
-            after = functools.partial(cutter.after_module, name)
+            undo.enter_context(module.register_forward_pre_hook(lambda x, _: running.append(x)))
+            after = functools.partial(after_module, name)
             undo.enter_context(module.register_forward_hook(after, always_call=True))
         yield

@@ -12,12 +12,13 @@ import torch
 from torch import nn
 
 from ._internals import running_node
+from ._switches import RECURRENT
 
 # An autograd node that was made in a block keeps its Origin under this key of its metadata.
 ORIGIN = "tcemu origin"
 
 # A GPU runs these as kernels of their own, not as the products that the CPU splits them into.
-_FUSED = {"lstm", "gru", "rnn_tanh", "rnn_relu", "_grouped_mm", "_foreach_mm", "flex_attention"}
+_FUSED = {*RECURRENT, "_grouped_mm", "_foreach_mm", "flex_attention"}
 
 
 class Origin(NamedTuple):

@@ -7,7 +7,6 @@ row is taken whole, not in tiles, so all of them share one order.
 
 import functools
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -40,26 +39,34 @@ def _three_tf32(rows: Tensor, parts: tuple[int, int, int]) -> Tensor:
     return torch.stack([split[i].unflatten(-1, (-1, _TF32_STEP)) for i in parts], -2).flatten(-3)
 
 
-@dataclass
 class Attention:
-    """Every tensor has the same batch and heads."""
+    """Made from the arguments of any fused operator. Every tensor gets the same batch and heads."""
 
-    query: Tensor
-    key: Tensor
-    value: Tensor
-    mask: Tensor | None
-    kept: Tensor | None  # The weights that dropout leaves.
-    dropout: float
-    causal: bool
-    scale: float
-
-    @property
-    def _wide(self) -> torch.dtype:
-        return torch.promote_types(self.query.dtype, torch.float32)
-
-    @property
-    def _boost(self) -> float:
-        return 1 / (1 - self.dropout) if self.dropout < 1 else 0
+    def __init__(self, given: dict[str, Any]) -> None:
+        query, key, value = tensors = given["query"], given["key"], given["value"]
+        require(
+            query.dim() == key.dim() == value.dim() == 4
+            and query.shape[-1] == key.shape[-1]
+            and key.shape[-2] == value.shape[-2]
+            and all(len(x) == len(query) and query.shape[1] % x.shape[1] == 0 for x in tensors),
+            "attention: the shapes of query, key and value do not fit: "
+            + ", ".join(str(tuple(x.shape)) for x in tensors),
+        )
+        heads, shape = query.shape[1], (*query.shape[:-1], key.shape[-2])
+        self.query, self.key, self.value = (
+            x if x.shape[1] == heads else x.repeat_interleave(heads // x.shape[1], 1)
+            for x in tensors
+        )
+        mask, scale = given.get("attn_bias", given.get("attn_mask")), given.get("scale")
+        self.mask = None if mask is None else mask.expand(shape)
+        self.scale = 1 / math.sqrt(query.shape[-1]) if scale is None else scale
+        self.causal, dropout = given.get("is_causal"), given.get("dropout_p", 0)
+        # The weights that dropout leaves, drawn as the math back end and the CPU draw them.
+        self.kept = given.get("philox_seed") if dropout else None
+        if dropout and self.kept is None:
+            self.kept = query.new_empty(shape, dtype=torch.bool).bernoulli_(1 - dropout)
+        self._boost = 1 / (1 - dropout) if dropout < 1 else 0
+        self._wide = torch.promote_types(query.dtype, torch.float32)
 
     def _pieces(self) -> Any:
         return pieces(self.query.shape[:-2], self.query.shape[-2] * self.key.shape[-2])
@@ -127,40 +134,12 @@ class Attention:
         return query, key, value, mask
 
 
-def _describe(given: dict[str, Any]) -> Attention:
-    """From the arguments of any fused operator, forward or backward."""
-    query, key, value = given["query"], given["key"], given["value"]
-    require(
-        query.dim() == key.dim() == value.dim() == 4
-        and query.shape[-1] == key.shape[-1]
-        and key.shape[-2] == value.shape[-2]
-        and all(len(x) == len(query) and query.shape[1] % x.shape[1] == 0 for x in (key, value)),
-        "attention: the shapes of query, key and value do not fit: "
-        + ", ".join(str(tuple(x.shape)) for x in (query, key, value)),
-    )
-    heads = query.shape[1]
-    key, value = (
-        x if x.shape[1] == heads else x.repeat_interleave(heads // x.shape[1], 1)
-        for x in (key, value)
-    )
-    shape = *query.shape[:-1], key.shape[-2]
-    mask, kept = given.get("attn_bias", given.get("attn_mask")), None
-    mask = None if mask is None else mask.expand(shape)
-    dropout, scale = given.get("dropout_p", 0), given.get("scale")
-    if dropout and (kept := given.get("philox_seed")) is None:
-        # The same draw as the math back end's, so that all cards and the CPU drop the same weights.
-        kept = query.new_empty(shape, dtype=torch.bool).bernoulli_(1 - dropout)
-    scale = 1 / math.sqrt(query.shape[-1]) if scale is None else scale
-    return Attention(query, key, value, mask, kept, dropout, given.get("is_causal", False), scale)
-
-
 def _forward(overload: Overload, op: Operation, /, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
-    given = named_arguments(overload, args, kwargs)
-    attention = _describe(given)
+    attention = Attention(named_arguments(overload, args, kwargs))
     # The other results only reach the backward operator. The weights that were kept go as the seed.
     known = {"max_q": attention.query.shape[2], "max_k": attention.key.shape[2]}
-    seeds = dict.fromkeys(("philox_seed", "rng_state"), attention.kept)
-    found = map({**known, **seeds}.get, result_names(overload)[2:])
+    known |= {"philox_seed": attention.kept, "rng_state": attention.kept}
+    found = map(known.get, result_names(overload)[2:])
     others = (torch.tensor(0) if each is None else each for each in found)
     return *attention.forward(op), *others
 
@@ -170,7 +149,7 @@ def _backward(overload: Overload, op: Operation, /, *args: Any, **kwargs: Any) -
     if args[0] is None:  # No gradient has reached the result.
         return (None,) * count
     of_mask = "grad_input_mask" in given and given["grad_input_mask"][3]
-    query, key, value, mask = _describe(given).backward(
+    query, key, value, mask = Attention(given).backward(
         op, args[0], given["out"], given["logsumexp"], of_mask=of_mask
     )
     key, value = (
