@@ -12,11 +12,10 @@ enum {
 
 static const char *const inputs[] = {"f32",      "tf32",     "bf16", "f16",  "e4m3", "e5m2",
                                      "e4m3fnuz", "e5m2fnuz", "e2m3", "e3m2", "e2m1"};
-static const char *const plans[][2] = {{"tf32_rounding", "toward-zero"},
-                                       {"tf32_rounding", "nearest-even"},
-                                       {"tf32_rounding", "nearest-away"},
-                                       {"input_rounding", "up"},
-                                       {"input_overflow", "saturate"}};
+static const char *const plans[][2] = {
+    {"tf32_rounding", "toward-zero"},  {"tf32_rounding", "nearest-even"},
+    {"tf32_rounding", "nearest-away"}, {"input_rounding", "up"},
+    {"input_rounding", "toward-zero"}, {"input_overflow", "saturate"}};
 
 /* Any code, or one of `near`'s values, perhaps moved to a tie or just off it. */
 static uint64_t draw_code(tcemu_format format, tcemu_format near, uint64_t *random)

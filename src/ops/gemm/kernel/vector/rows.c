@@ -21,7 +21,10 @@ row_reader ISA(reader)(tcemu_format from, tcemu_format to, const tcemu_input_rul
 {
     row_reader reader = {from, to, *rules, !tcemu_format_holds(to, from), false};
     tcemu_rounding rounding = rounding_for(rules, to);
-    bool can_round = rounding == TCEMU_NEAREST_EVEN ||
+    /* As the MI200's libraries do. A decoded f16 NaN is quiet, so it survives the cut. */
+    bool cuts_f16 = from == TCEMU_F16 && to == TCEMU_BF16 && rounding == TCEMU_TOWARD_ZERO &&
+                    rules->overflow != TCEMU_OVERFLOW_SATURATE;
+    bool can_round = rounding == TCEMU_NEAREST_EVEN || cuts_f16 ||
                      (to == TCEMU_TF32 && rounding != TCEMU_UP && rounding != TCEMU_DOWN);
     /* Saturation changes an infinity even where nothing is rounded. */
     reader.rounds |= from != to && rules->overflow == TCEMU_OVERFLOW_SATURATE;
