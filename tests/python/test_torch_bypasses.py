@@ -158,9 +158,11 @@ def test_a_subclass_of_tensor_can_be_called():
     assert Tagged([3.0]).item() == 3
 
 
-@pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="this PyTorch has no TorchScript")
-@pytest.mark.filterwarnings("ignore")
-def test_a_model_that_computes_with_its_sizes_can_be_traced():
-    layer, x = nn.TransformerEncoderLayer(16, 2, 16, dropout=0), torch.randn(3, 2, 16)
-    with emulate("h100"):
-        assert torch.jit.trace(layer, x)(x).equal(layer(x))
+# The newest releases have no TorchScript.
+if hasattr(torch.jit, "trace"):
+
+    @pytest.mark.filterwarnings("ignore")
+    def test_a_model_that_computes_with_its_sizes_can_be_traced():
+        layer, x = nn.TransformerEncoderLayer(16, 2, 16, dropout=0), torch.randn(3, 2, 16)
+        with emulate("h100"):
+            assert torch.jit.trace(layer, x)(x).equal(layer(x))
