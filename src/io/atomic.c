@@ -192,9 +192,3 @@ tcemu_status io_replace_file(const char *path, io_parser inspect, io_writer writ
     }
     return io_at(status, error, "%s", path);
 }
-
-tcemu_status io_write_file(const char *path, io_writer write, const void *content,
-                           tcemu_error *error)
-{
-    return io_replace_file(path, io_expect_text, write, (void *)content, error);
-}

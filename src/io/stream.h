@@ -55,10 +55,6 @@ tcemu_status io_replace_file(const char *path, io_parser inspect, io_writer writ
 /* An `inspect` that passes text other than a JSON object, which may be an index or a recording. */
 tcemu_status io_expect_text(FILE *stream, void *unused, tcemu_error *error);
 
-/* io_replace_file with io_expect_text. */
-tcemu_status io_write_file(const char *path, io_writer write, const void *content,
-                           tcemu_error *error);
-
 /* Whether the path may be written, whatever it holds, for asking before a long computation. */
 tcemu_status io_check_writable(const char *path, tcemu_error *error);
 

@@ -147,21 +147,6 @@ tcemu_status io_tensor_transpose(io_tensor *tensor, tcemu_error *error)
     return io_tensor_permute(tensor, order, error);
 }
 
-tcemu_status io_tensor_broadcast(io_tensor *tensor, int rank, const size_t *shape,
-                                 tcemu_error *error)
-{
-    io_tensor result = *tensor;
-    size_t strides[IO_MAX_RANK] = {0};
-    result.rank = rank;
-    for (int axis = 0; axis < rank; axis++) {
-        int old_axis = axis - (rank - tensor->rank);
-        result.shape[axis] = shape[axis];
-        if (old_axis >= 0 && tensor->shape[old_axis] != 1)
-            strides[axis] = product(tensor, old_axis + 1, tensor->rank);
-    }
-    return gather(tensor, &result, strides, error);
-}
-
 static tcemu_output dense_layout(const io_tensor *tensor)
 {
     int rank = tensor->rank;

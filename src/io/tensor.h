@@ -49,8 +49,6 @@ tcemu_status io_tensor_resize(io_tensor *tensor, int axis, size_t length, uint64
                               tcemu_error *error);
 tcemu_status io_tensor_permute(io_tensor *tensor, const int *order, tcemu_error *error);
 tcemu_status io_tensor_transpose(io_tensor *tensor, tcemu_error *error);
-tcemu_status io_tensor_broadcast(io_tensor *tensor, int rank, const size_t *shape,
-                                 tcemu_error *error);
 void io_tensor_replace(io_tensor *tensor, io_tensor *replacement);
 
 /* The last two axes as a matrix and the others as a batch. An axis of length 1 has stride 0. */
