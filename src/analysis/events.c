@@ -63,8 +63,7 @@ static bool float_overflows(const tcemu_rounded *rounded)
     if (tcemu_leading_exponent(rounded->exact) > top)
         return true;
     int last_bit = top - rounded->fraction_bits;
-    tcemu_value largest =
-        tcemu_decode(format, tcemu_largest_magnitude(format) << tcemu_formats[format].ignored_bits);
+    tcemu_value largest = tcemu_decode(format, tcemu_largest_code(format));
     return tcemu_quantize(rounded->exact, last_bit, rounded->rounding) >
            tcemu_quantize(largest, last_bit, TCEMU_TOWARD_ZERO);
 }

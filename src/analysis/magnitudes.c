@@ -69,8 +69,7 @@ tcemu_key_range tcemu_ordinary_keys(tcemu_format stored, tcemu_format other)
         return TCEMU_NO_KEYS;
     int least = tcemu_min_exponent(stored) > tcemu_min_exponent(other) ? tcemu_min_exponent(stored)
                                                                        : tcemu_min_exponent(other);
-    tcemu_value largest =
-        tcemu_decode(other, tcemu_largest_magnitude(other) << tcemu_formats[other].ignored_bits);
+    tcemu_value largest = tcemu_decode(other, tcemu_largest_code(other));
     /* An f64's key may stand for a larger number too. */
     return (tcemu_key_range){
         key_toward_zero((tcemu_value){.significand = 1, .exponent = least}, stored) - 1,

@@ -124,8 +124,7 @@ cli_losses cli_compare_values(const io_tensor *tensor, const io_tensor *rounded,
                               tcemu_format format)
 {
     cli_losses losses = {0};
-    double largest = tcemu_code_to_double(format, tcemu_largest_magnitude(format)
-                                                      << tcemu_formats[format].ignored_bits);
+    double largest = tcemu_largest_value(format);
     size_t count = io_tensor_count(tensor);
     for (size_t i = 0; i < count; i++) {
         double before = io_tensor_value(tensor, i);

@@ -133,12 +133,11 @@ static json_t *format_json(tcemu_format format)
     static const char *const specials[] = {"inf, nan", "nan", "nan", ""};
     const tcemu_format_info *info = &tcemu_formats[format];
     uint64_t smallest = (uint64_t)tcemu_has_zero(format) << info->ignored_bits;
-    uint64_t largest = tcemu_largest_magnitude(format) << info->ignored_bits;
     return json_pack("{ss si si si sf sf ss}", "format", info->name, "bits",
                      info->sign_bits + info->exponent_bits + info->fraction_bits, "exponent",
                      info->exponent_bits, "fraction", info->fraction_bits, "smallest",
-                     tcemu_code_to_double(format, smallest), "largest",
-                     tcemu_code_to_double(format, largest), "specials", specials[info->specials]);
+                     tcemu_code_to_double(format, smallest), "largest", tcemu_largest_value(format),
+                     "specials", specials[info->specials]);
 }
 
 static tcemu_status list_formats(cli_call *call)

@@ -43,6 +43,16 @@ static inline uint64_t tcemu_largest_magnitude(tcemu_format format)
     return info->specials == TCEMU_SPECIALS_NAN_ALL_ONES ? ones - 1 : ones;
 }
 
+static inline uint64_t tcemu_largest_code(tcemu_format format)
+{
+    return tcemu_largest_magnitude(format) << tcemu_formats[format].ignored_bits;
+}
+
+static inline double tcemu_largest_value(tcemu_format format)
+{
+    return tcemu_code_to_double(format, tcemu_largest_code(format));
+}
+
 static inline int tcemu_max_exponent(tcemu_format format)
 {
     const tcemu_format_info *info = &tcemu_formats[format];

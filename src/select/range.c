@@ -3,19 +3,9 @@
 
 #include <math.h>
 
-static double value_of_magnitude(tcemu_format format, uint64_t magnitude)
-{
-    return tcemu_code_to_double(format, magnitude << tcemu_formats[format].ignored_bits);
-}
-
-static double largest_value(tcemu_format format)
-{
-    return value_of_magnitude(format, tcemu_largest_magnitude(format));
-}
-
 static bool overflows(double magnitude, tcemu_format format, tcemu_rounding rounding)
 {
-    double largest = largest_value(format);
+    double largest = tcemu_largest_value(format);
     double step = ldexp(1, tcemu_max_exponent(format) - tcemu_formats[format].fraction_bits);
     if (rounding == TCEMU_UP || rounding == TCEMU_DOWN)
         return magnitude > largest;
@@ -34,7 +24,7 @@ static code_range overflowing_codes(tcemu_format from, tcemu_format to, tcemu_ro
     uint64_t first = 0;
     for (uint64_t above = end; first < above;) {
         uint64_t middle = first + (above - first) / 2;
-        if (overflows(value_of_magnitude(from, middle), to, rounding))
+        if (overflows(tcemu_code_to_double(from, middle << info->ignored_bits), to, rounding))
             above = middle;
         else
             first = middle + 1;
@@ -80,7 +70,7 @@ static bool find_lost(tcemu_tensor tensor, tcemu_format format, tcemu_rounding r
     tcemu_format from = tensor.format;
     bool by_magnitude = !exactly && !tcemu_is_integer(from);
     if (!from || from == format ||
-        (by_magnitude && !overflows(largest_value(from), format, rounding)))
+        (by_magnitude && !overflows(tcemu_largest_value(from), format, rounding)))
         return false;
     for (int axis = 0; axis < tensor.rank; axis++)
         tensor.shape[axis] = tensor.strides[axis] ? tensor.shape[axis] : tensor.shape[axis] > 0;

@@ -138,9 +138,7 @@ static normal_range range_of(tcemu_format source, tcemu_format target)
 {
     const tcemu_format_info *info = &tcemu_formats[target];
     double most =
-        tcemu_is_integer(target)
-            ? ldexp(1, info->fraction_bits) - 1
-            : tcemu_code_to_double(target, tcemu_largest_magnitude(target) << info->ignored_bits);
+        tcemu_is_integer(target) ? ldexp(1, info->fraction_bits) - 1 : tcemu_largest_value(target);
     return (normal_range){fmax(least_normal(source), least_normal(target)),
                           info->sign_bits ? most : 0};
 }
