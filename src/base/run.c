@@ -35,15 +35,21 @@ static bool report_to_caller(void *context, double fraction_done)
     return going;
 }
 
-tcemu_status tcemu_run_begin(tcemu_run *run, const tcemu_context *context, tcemu_error *error)
+tcemu_status tcemu_read_context(const tcemu_context *given, tcemu_context *own, tcemu_error *error)
 {
-    tcemu_context *own = &run->context;
     *own = (tcemu_context){0};
-    if (context)
-        TCEMU_TRY(tcemu_read_sized(own, sizeof *own, context,
+    if (given)
+        TCEMU_TRY(tcemu_read_sized(own, sizeof *own, given,
                                    TCEMU_SIZE_THROUGH(tcemu_context, progress_context),
                                    "tcemu_context", error));
     own->size = sizeof *own;
+    return TCEMU_OK;
+}
+
+tcemu_status tcemu_run_begin(tcemu_run *run, const tcemu_context *context, tcemu_error *error)
+{
+    tcemu_context *own = &run->context;
+    TCEMU_TRY(tcemu_read_context(context, own, error));
     TCEMU_TRY(tcemu_thread_limit(own->threads, &own->threads, error));
     run->whole = (tcemu_phase){own->progress ? report_to_caller : NULL, run, 0, 1};
     run->callers_mode = tcemu_use_default_float_mode();

@@ -18,6 +18,9 @@ typedef struct tcemu_run {
     tcemu_float_mode callers_mode;
 } tcemu_run;
 
+/* Copies a caller's context, or for NULL, the defaults. */
+tcemu_status tcemu_read_context(const tcemu_context *given, tcemu_context *own, tcemu_error *error);
+
 /* Checks the context, which may be NULL, and enters the default floating-point mode. Only after a
  * success must tcemu_run_end follow. A run may begin within another. */
 tcemu_status tcemu_run_begin(tcemu_run *run, const tcemu_context *context, tcemu_error *error);

@@ -1,4 +1,5 @@
 /* What a choice does to its operands: quantising, rounding, cutting and flattening them. */
+#include "base/run.h"
 #include "base/sized.h"
 #include "select/resolution.h"
 
@@ -211,14 +212,11 @@ tcemu_status tcemu_choice_flatten(tcemu_choice *choice, void *d, const tcemu_con
                                   tcemu_gemm_args *args, tcemu_error *error)
 {
     tcemu_resolution *self = (tcemu_resolution *)choice;
-    tcemu_context running = {0};
+    tcemu_context running;
     if (!self || !self->has_operands || !args || args->size < sizeof args->size)
         return TCEMU_FAIL(error, TCEMU_INVALID,
                           "flattening needs a choice for operands, and arguments with a size");
-    if (context)
-        TCEMU_TRY(tcemu_read_sized(&running, sizeof running, context,
-                                   TCEMU_SIZE_THROUGH(tcemu_context, progress_context),
-                                   "tcemu_context", error));
+    TCEMU_TRY(tcemu_read_context(context, &running, error));
     for (int i = 0; i < TCEMU_MATMUL_TENSORS; i++) {
         const tcemu_tensor whole = tcemu_matmul_in_batch(&choice->args, i);
         tcemu_tensor copy = whole;

@@ -1,6 +1,7 @@
 /* Reading a request's words. */
 #include "base/fields.h"
 #include "base/sized.h"
+#include "select/cublas/call.h"
 #include "select/resolution.h"
 
 #include <stdio.h>
@@ -135,11 +136,7 @@ tcemu_status tcemu_read_request(tcemu_resolution *self, const tcemu_card *card,
         TCEMU_TRY(tcemu_read_sized(&self->request, sizeof self->request, request,
                                    TCEMU_SIZE_THROUGH(tcemu_request, k_limit), "tcemu_request",
                                    error));
-    if (self->request.switches)
-        TCEMU_TRY(tcemu_read_sized(&self->switches, sizeof self->switches, self->request.switches,
-                                   TCEMU_SIZE_THROUGH(tcemu_library_options, matrix_vector),
-                                   "tcemu_library_options", error));
-    self->switches.size = sizeof self->switches;
+    TCEMU_TRY(tcemu_read_library_options(self->request.switches, &self->switches, error));
     TCEMU_TRY(read_in_format(self, 0, error));
     TCEMU_TRY(read_in_format(self, 1, error));
     TCEMU_TRY(tcemu_change_unit(&self->request, &self->unit, error));

@@ -1,9 +1,24 @@
 #include "select/cublas/call.h"
 
+#include "base/error.h"
+#include "base/sized.h"
+
 enum {
     SCALE_BLOCK = 128,
     WIDEST_LOAD = 16
 };
+
+tcemu_status tcemu_read_library_options(const tcemu_library_options *given,
+                                        tcemu_library_options *own, tcemu_error *error)
+{
+    *own = (tcemu_library_options){0};
+    if (given)
+        TCEMU_TRY(tcemu_read_sized(own, sizeof *own, given,
+                                   TCEMU_SIZE_THROUGH(tcemu_library_options, matrix_vector),
+                                   "tcemu_library_options", error));
+    own->size = sizeof *own;
+    return TCEMU_OK;
+}
 
 typedef struct placement {
     bool transposed, dense;

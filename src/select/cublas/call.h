@@ -6,6 +6,10 @@
 
 #include <tcemu/library.h>
 
+/* Copies a caller's options, or for NULL, PyTorch's defaults. */
+tcemu_status tcemu_read_library_options(const tcemu_library_options *given,
+                                        tcemu_library_options *own, tcemu_error *error);
+
 /* `format` is the one in which A is multiplied. Returns NULL if the recorder could have made the
  * same call, and otherwise says what differs. */
 const char *tcemu_describe_call(const tcemu_gemm_args *args, const tcemu_library_options *options,

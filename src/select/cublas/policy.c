@@ -238,10 +238,7 @@ static tcemu_status read_request(request *self, const tcemu_gemm_args *args,
     TCEMU_TRY(tcemu_read_sized(&self->args, sizeof self->args, args,
                                TCEMU_SIZE_THROUGH(tcemu_gemm_args, report), "tcemu_gemm_args",
                                error));
-    if (options)
-        TCEMU_TRY(tcemu_read_sized(&self->options, sizeof self->options, options,
-                                   TCEMU_SIZE_THROUGH(tcemu_library_options, matrix_vector),
-                                   "tcemu_library_options", error));
+    TCEMU_TRY(tcemu_read_library_options(options, &self->options, error));
     if (!tcemu_format_describe(self->args.a.format) ||
         !tcemu_format_describe(self->args.b.format) || !tcemu_format_describe(self->args.d.format))
         return TCEMU_FAIL(error, TCEMU_INVALID, "A, B and D each need a valid format");
