@@ -1,6 +1,5 @@
 """Turns matmul's arguments into what the resolver takes."""
 
-import math
 import operator
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -13,7 +12,7 @@ from ._card import Resolution, card, request
 from ._convert import is_packed, unpack
 from ._formats import BY_NUMBER
 from ._gemm import context, matmul_args
-from ._quantize import Quantized, block_format
+from ._quantize import Quantized, block_format, joint_scale
 from ._units import InputFormats, pair_of
 
 _NAMES = "a", "b"
@@ -74,8 +73,7 @@ class Operands:
         for i, each in quantized.items():
             factors[i], scales[i] = each.elements, _scales_of(each, i)
             scale_block = 1, 1, block_format(each.format).block
-        # PyTorch multiplies the tensor scales in f32.
-        alpha = alpha * float(np.float32(math.prod(x.tensor_scale for x in quantized.values())))
+        alpha = alpha * joint_scale(*quantized.values())
 
         arrays = {name: _factor(factors[i], i) for i, name in enumerate(_NAMES)}
         self._plain = tuple(map(_is_plain, factors, arrays.values()))

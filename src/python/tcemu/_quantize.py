@@ -125,6 +125,6 @@ def quantize_tensor(x: Array, element: Format) -> tuple[Array, float]:
     return elements, scale.value
 
 
-def joint_scale(a: Quantized, b: Quantized) -> float:
-    """The product of two tensor scales, in f32 as PyTorch forms it for the epilogue's alpha."""
-    return float(np.float32(a.tensor_scale) * np.float32(b.tensor_scale))
+def joint_scale(*operands: Quantized) -> float:
+    """The product of their tensor scales, in f32 as PyTorch forms it for the epilogue's alpha."""
+    return float(math.prod(np.float32(each.tensor_scale) for each in operands))
