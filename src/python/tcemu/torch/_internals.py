@@ -15,6 +15,7 @@ from torch.utils import _python_dispatch, _pytree
 Overload: TypeAlias = _ops.OpOverload
 HigherOrder: TypeAlias = _ops.HigherOrderOperator
 Key: TypeAlias = torch._C.DispatchKey
+CpuGenerator: TypeAlias = torch._C.Generator
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -51,6 +52,10 @@ def named_arguments(overload: Overload, args: Any, kwargs: dict[str, Any]) -> di
     """The dispatcher leaves out the last arguments where they have their defaults."""
     given = zip(overload._schema.arguments, args, strict=False)
     return {argument.name: value for argument, value in given} | kwargs
+
+
+def generator_address(generator: CpuGenerator) -> int:
+    return int(generator._cdata)  # type: ignore[attr-defined]
 
 
 def result_names(overload: Overload) -> list[str]:

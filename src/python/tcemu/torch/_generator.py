@@ -1,0 +1,113 @@
+"""The virtual card's random generators: a seed, and how far along its Philox stream the draws have come."""
+
+import contextlib
+import contextvars
+import operator
+import secrets
+import struct
+import threading
+import weakref
+from collections.abc import Iterator
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from ._internals import CpuGenerator, generator_address
+
+_STATE = struct.Struct("=QQ")
+_FIRST_SEED = 67280421310721  # What a generator has until it is seeded: c10's default_rng_seed_val.
+_WORDS = 4  # Philox makes four words at a time, and offsets count words.
+
+# The dispatcher hands an operator a new Python object for its generator, so generators are known by their address.
+_generators: "weakref.WeakValueDictionary[int, CardGenerator]" = weakref.WeakValueDictionary()
+_default: "contextvars.ContextVar[CardGenerator | None]" = contextvars.ContextVar("generator", default=None)
+
+
+class CardGenerator(CpuGenerator):
+    """`torch.Generator("cuda")`. To PyTorch's C++ it is a CPU generator, whose own stream is never read."""
+
+    def __new__(cls, device: Any = "cuda") -> Self:
+        return super().__new__(cls, "cpu")  # type: ignore[call-arg]
+
+    def __init__(self, device: Any = "cuda") -> None:
+        self._device = torch.device(device)
+        self._seed, self._offset = _FIRST_SEED, 0
+        self._lock = threading.Lock()
+        _generators[generator_address(self)] = self
+
+    @property
+    def device(self) -> torch.device:  # type: ignore[override]
+        return self._device
+
+    def manual_seed(self, seed: int) -> Self:
+        super().manual_seed(seed)  # It refuses what is no seed, and wraps a negative one.
+        self._seed, self._offset = super().initial_seed(), 0
+        return self
+
+    def seed(self) -> int:
+        return self.manual_seed(secrets.randbits(53)).initial_seed()
+
+    def initial_seed(self) -> int:
+        return self._seed
+
+    def get_offset(self) -> int:
+        return self._offset
+
+    def set_offset(self, offset: int) -> Self:
+        if operator.index(offset) % _WORDS:
+            raise RuntimeError("offset must be a multiple of 4")
+        self._offset = offset % 2**64
+        return self
+
+    def get_state(self) -> Tensor:
+        return torch.frombuffer(bytearray(_STATE.pack(self._seed, self._offset)), dtype=torch.uint8).clone()
+
+    def set_state(self, _new_state: Tensor) -> Self:
+        if not isinstance(_new_state, Tensor) or _new_state.dtype != torch.uint8 or _new_state.device.type != "cpu":
+            raise TypeError("RNG state must be a torch.ByteTensor")
+        if _new_state.numel() not in (_STATE.size // 2, _STATE.size):  # A seed alone is a state too.
+            raise RuntimeError("RNG state is wrong size")
+        seed, offset = _STATE.unpack(bytes(_new_state.flatten().tolist()).ljust(_STATE.size, b"\0"))
+        return self.manual_seed(seed).set_offset(offset)
+
+    def clone_state(self) -> "CardGenerator":
+        return CardGenerator(self._device).set_state(self.get_state())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CardGenerator, (self._device,), self.get_state()
+
+    def __setstate__(self, state: Tensor) -> None:
+        self.set_state(state)
+
+    def take(self, words: int) -> tuple[int, int]:
+        """The seed and offset for a kernel whose threads each read that many words. The offset moves past them."""
+        with self._lock:
+            offset = self._offset
+            self._offset = (offset + -(-words // _WORDS) * _WORDS) % 2**64
+        return self._seed, offset
+
+
+@contextlib.contextmanager
+def drawing_from(default: CardGenerator) -> Iterator[None]:
+    """Marks operators as the virtual card's: those that name no generator draw from this one."""
+    token = _default.set(default)
+    try:
+        yield
+    finally:
+        _default.reset(token)
+
+
+def as_card_generator(generator: CpuGenerator) -> CardGenerator | None:
+    """The card's generator that an operator's argument stands for, or None if it is the CPU's."""
+    return _generators.get(generator_address(generator))
+
+
+def card_generator(generator: CpuGenerator | None = None) -> CardGenerator | None:
+    """What an operator with this argument draws from. None for CPU tensors, which keep the CPU's generator."""
+    default = _default.get()
+    if default is None or generator is None:
+        return default
+    if (found := as_card_generator(generator)) is None:
+        raise RuntimeError("Expected a 'cuda' device type for generator but found 'cpu'")
+    return found
