@@ -2,8 +2,8 @@
 find_package(Threads REQUIRED)
 
 file(GLOB_RECURSE library_sources RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS models/*.c
-     src/base/*.c src/simd/*.c src/format/*.c src/unit/*.c src/ops/*.c src/select/*.c
-     src/analysis/*.c src/report/*.c)
+     src/base/*.c src/simd/*.c src/format/*.c src/unit/*.c src/math/*.c src/ops/*.c
+     src/select/*.c src/analysis/*.c src/report/*.c)
 # Any folder named vector holds one kernel body, compiled for each instruction set of the target.
 set(vector_folder "/vector/")
 set(vector_sources ${library_sources})

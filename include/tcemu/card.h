@@ -18,6 +18,20 @@ TCEMU_API tcemu_status tcemu_card_create(const char *gpu, tcemu_card **card, tce
 TCEMU_API void tcemu_card_free(tcemu_card *card);
 TCEMU_API const tcemu_model *tcemu_card_model(const tcemu_card *card);
 
+/* What CUDA reports of a card, and what libraries choose their kernels by. */
+typedef struct tcemu_card_facts {
+    const char *name; /* As the driver gives it. */
+    int major, minor; /* The compute capability. */
+    int multiprocessors, threads_per_multiprocessor;
+    size_t shared_memory_per_block; /* The most that a kernel can ask for, in bytes. */
+    size_t shared_memory_per_multiprocessor, l2_cache, memory;
+} tcemu_card_facts;
+
+/* They are constant, and NULL unless the card is NVIDIA's. An architecture, a target or a card that
+ * models/cards.c lacks gets those of the nearest card there, and `*own` is then false. `own` may be
+ * NULL. */
+TCEMU_API const tcemu_card_facts *tcemu_card_properties(const tcemu_card *card, bool *own);
+
 /* As tcemu_library_add_table. */
 TCEMU_API tcemu_status tcemu_card_add_table(tcemu_card *card, const char *text, size_t length,
                                             tcemu_error *error);

@@ -118,6 +118,22 @@ void tcemu_tensor_gather(const tcemu_tensor *tensor, void *destination)
     }
 }
 
+tcemu_layout tcemu_tensor_layout(const tcemu_tensor *tensor)
+{
+    return (tcemu_layout){.name = tensor->name,
+                          .data = tensor->data,
+                          .format = tensor->format,
+                          .axes = (size_t)tensor->rank,
+                          .sizes = tensor->shape,
+                          .strides = tensor->strides};
+}
+
+bool tcemu_tensor_same_shape(const tcemu_tensor *left, const tcemu_tensor *right)
+{
+    return left->rank == right->rank &&
+           memcmp(left->shape, right->shape, (size_t)left->rank * sizeof *left->shape) == 0;
+}
+
 tcemu_phrase tcemu_tensor_shape(const tcemu_tensor *tensor)
 {
     tcemu_phrase shape = {"["};

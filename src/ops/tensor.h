@@ -3,6 +3,7 @@
 #define TCEMU_OPS_TENSOR_H
 
 #include "base/text.h"
+#include "ops/overlap.h"
 
 #include <tcemu/tensor.h>
 
@@ -35,6 +36,11 @@ bool tcemu_tensor_broadcast(tcemu_tensor *tensor, int rank, const size_t *shape)
 
 /* Writes its elements in row-major order. */
 void tcemu_tensor_gather(const tcemu_tensor *tensor, void *destination);
+
+/* Not yet measured. It points into the tensor. */
+tcemu_layout tcemu_tensor_layout(const tcemu_tensor *tensor);
+
+bool tcemu_tensor_same_shape(const tcemu_tensor *left, const tcemu_tensor *right);
 
 /* Such as "[2, 3]". */
 tcemu_phrase tcemu_tensor_shape(const tcemu_tensor *tensor);

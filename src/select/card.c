@@ -1,6 +1,9 @@
 #include "select/card.h"
 
 #include "base/error.h"
+#include "base/text.h"
+#include "cards.h"
+#include "select/find_model.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -8,6 +11,8 @@
 
 struct tcemu_card {
     const tcemu_model *model;
+    const tcemu_card_facts *facts;
+    bool facts_are_own;
     tcemu_library *of_architecture;
     /* Reading the tables takes tens of milliseconds, which a product with no library plan should
      * not pay.
@@ -15,6 +20,44 @@ struct tcemu_card {
     _Atomic(tcemu_library *) recorded;
     char name[];
 };
+
+/* Higher is nearer. A name that is the card's beats one that holds it, such as "RTX 4070 Ti". */
+enum {
+    OTHER_ARCHITECTURE,
+    SAME_ARCHITECTURE,
+    SAME_TARGET,
+    HOLDS_NAME, /* Plus the length of that name. */
+    SAME_CARD = 1000
+};
+
+static size_t nearness(const tcemu_known_card *known, const char *gpu, const tcemu_model *model)
+{
+    if (strcmp(known->architecture, model->name) != 0)
+        return OTHER_ARCHITECTURE;
+    tcemu_phrase target = {""};
+    tcemu_phrase_add(&target, "sm_%d%d", known->facts.major, known->facts.minor);
+    size_t nearest = tcemu_is_name(gpu, target.text) ? SAME_TARGET : SAME_ARCHITECTURE;
+    for (const char *const *name = known->names; *name; name++) {
+        if (tcemu_is_name(gpu, *name) || tcemu_is_name(gpu, known->facts.name))
+            return SAME_CARD;
+        if (tcemu_holds_words(gpu, *name) && HOLDS_NAME + strlen(*name) > nearest)
+            nearest = HOLDS_NAME + strlen(*name);
+    }
+    return nearest;
+}
+
+static void find_facts(tcemu_card *card)
+{
+    size_t nearest = OTHER_ARCHITECTURE;
+    for (const tcemu_known_card *known = tcemu_known_cards; known->architecture; known++) {
+        size_t near = nearness(known, card->name, card->model);
+        if (near > nearest) {
+            nearest = near;
+            card->facts = &known->facts;
+        }
+    }
+    card->facts_are_own = nearest == SAME_CARD;
+}
 
 tcemu_status tcemu_card_create(const char *gpu, tcemu_card **card, tcemu_error *error)
 {
@@ -26,6 +69,7 @@ tcemu_status tcemu_card_create(const char *gpu, tcemu_card **card, tcemu_error *
         return TCEMU_OUT_OF_MEMORY(error);
     made->model = model;
     memcpy(made->name, gpu, name_size);
+    find_facts(made);
     tcemu_status status = tcemu_library_create(model->name, &made->of_architecture, error);
     if (status == TCEMU_OK)
         *card = made;
@@ -46,6 +90,13 @@ void tcemu_card_free(tcemu_card *card)
 const tcemu_model *tcemu_card_model(const tcemu_card *card)
 {
     return card ? card->model : NULL;
+}
+
+const tcemu_card_facts *tcemu_card_properties(const tcemu_card *card, bool *own)
+{
+    if (own)
+        *own = card && card->facts_are_own;
+    return card ? card->facts : NULL;
 }
 
 /* Threads may race to read them, and the first to finish wins. A lock could be left held by fork().

@@ -99,7 +99,7 @@ static const char *next_word(const char *text)
     return skip_punctuation(text);
 }
 
-static bool holds_words(const char *text, const char *words)
+bool tcemu_holds_words(const char *text, const char *words)
 {
     for (text = skip_punctuation(text); *text; text = next_word(text)) {
         const char *end = after_name(text, words);
@@ -114,8 +114,8 @@ static bool names_other_maker(const char *text, const char *vendor)
 {
     static const char *const makers[] = {"AMD", "Apple", "Arc", "Intel", "NVIDIA"};
     for (size_t i = 0; i < TCEMU_COUNT(makers); i++) {
-        if (holds_words(text, makers[i]))
-            return !holds_words(text, vendor);
+        if (tcemu_holds_words(text, makers[i]))
+            return !tcemu_holds_words(text, vendor);
     }
     return false;
 }
@@ -168,7 +168,7 @@ static void suggest_cards(const char *gpu, tcemu_error *error)
     for (const tcemu_model_table *const *table = tcemu_model_tables; *table; table++) {
         const char *card = NULL;
         for (size_t i = 0; strpbrk(gpu, "0123456789") && (card = card_at(*table, i)); i++) {
-            if (holds_words(card, gpu))
+            if (tcemu_holds_words(card, gpu))
                 tcemu_error_append(error, "%s %s", count++ ? " or" : " Do you mean", card);
         }
     }

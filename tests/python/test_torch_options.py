@@ -204,7 +204,7 @@ def test_the_report_and_the_innermost_run():
         functional.linear(x, w)
     call = only_call(inner)
     assert (call.operator, call.shape, call.instruction[:5]) == ("mm", (1, 1, 768, 768), "wgmma")
-    assert str(inner).splitlines()[1].split()[-3:] == [call.instruction, call.evidence, "1"]
+    assert str(inner).splitlines()[2].split()[-3:] == [call.instruction, call.evidence, "1"]
     assert not outer.calls
 
 
@@ -215,7 +215,7 @@ def test_work_that_is_no_product_is_reported_too():
         run._emulator.run(Step(call, None, False, SimpleNamespace(run=lambda: done.append(1))))
         x @ x.T
     assert (done, run.emulated) == ([1], {"softmax": 1, "mm": 1})
-    assert str(run).splitlines()[1].split() == ["softmax", "f16", "->", "f32", "assumed", "1"]
+    assert str(run).splitlines()[2].split() == ["softmax", "f16", "->", "f32", "assumed", "1"]
 
 
 def test_observers_see_each_product_with_its_module_and_can_change_it():

@@ -64,25 +64,15 @@ static void point_at_call(const batch *self, size_t index, tcemu_gemm_args *call
     call->d.batch_stride = d->strides[last];
 }
 
-static tcemu_layout layout_of(const tcemu_tensor *tensor)
-{
-    return (tcemu_layout){.name = tensor->name,
-                          .data = tensor->data,
-                          .format = tensor->format,
-                          .axes = (size_t)tensor->rank,
-                          .sizes = tensor->shape,
-                          .strides = tensor->strides};
-}
-
 /* Each call checks only its own part of the batch. */
 static tcemu_status check_memory(tcemu_matmul_args *product, tcemu_error *error)
 {
-    tcemu_layout d = layout_of(&product->d);
+    tcemu_layout d = tcemu_tensor_layout(&product->d);
     TCEMU_TRY(tcemu_layout_measure(&d, error));
     TCEMU_TRY(tcemu_check_distinct(&d, error));
     for (int i = 0; i < TCEMU_MATMUL_INPUTS; i++) {
         const tcemu_tensor tensor = tcemu_matmul_in_batch(product, i);
-        tcemu_layout input = layout_of(&tensor);
+        tcemu_layout input = tcemu_tensor_layout(&tensor);
         if (!tensor.format)
             continue;
         TCEMU_TRY(tcemu_layout_measure(&input, error));

@@ -16,6 +16,7 @@ from ._formats import Format, formats
 from ._gemm import kernels
 from ._library import UnsupportedError
 from ._matmul import dot, library_plan, matmul
+from ._operator_plans import OperatorPlan
 from ._plans import Plan, plans
 from ._probe import Finding, Probe, Witness, probe
 from ._quantize import Quantized, block_formats, quantize
@@ -40,6 +41,7 @@ __all__ = [
     "Instruction",
     "Model",
     "OpenParameter",
+    "OperatorPlan",
     "Parameter",
     "Plan",
     "Probe",

@@ -20,6 +20,7 @@ MAX_THREADS = 1024
 MAX_TRACE_K = 262144
 NOWHERE = 18446744073709551615
 NO_TRANSPOSE = 111
+OP_PLAN_VALUES = 64
 PLAN_TEXT_SIZE = 1024
 ROW_MAJOR = 101
 TRANSPOSE = 112
@@ -121,6 +122,12 @@ class Blocks(Sized):
         ("columns", c_size_t), ("elements", c_void_p), ("scales", c_void_p),
         ("tensor_scale", c_double))
 
+class CardFacts(Structure):
+    _fields_ = (("name", c_char_p), ("major", c_int), ("minor", c_int), ("multiprocessors", c_int),
+        ("threads_per_multiprocessor", c_int), ("shared_memory_per_block", c_size_t),
+        ("shared_memory_per_multiprocessor", c_size_t), ("l2_cache", c_size_t),
+        ("memory", c_size_t))
+
 Role = IntEnum("Role", {"ROLE_DIRECT": 0, "ROLE_LIBRARY_CALL": 1, "ROLE_KERNEL_PART": 2,
     "ROLE_SCALAR_PART": 3})
 
@@ -138,6 +145,13 @@ class Choice(Structure):
         ("multiplied", c_int * 2), ("defaulted", c_bool * 2), ("plan", c_void_p),
         ("plan_from_library", c_bool), ("plan_evidence", c_int), ("plan_source", c_char_p),
         ("result", Tensor), ("args", MatmulArgs), ("blocks", Blocks * 2))
+
+class OpPlan(Structure):
+    _fields_ = (("kind", c_void_p), ("values", c_int * 64))
+
+class OpChoice(Structure):
+    _fields_ = (("plan", OpPlan), ("instruction", POINTER(Instruction)), ("unit", c_void_p),
+        ("evidence", c_int), ("varies", c_bool), ("source", c_char * 256))
 
 class Difference(Sized):
     _fields_ = (("size", c_size_t), ("format", c_int), ("count", c_uint64), ("differing", c_uint64),
@@ -259,14 +273,6 @@ class Probed(Sized):
 
 checked = raising(Status, Error)
 version = declare("tcemu_version", c_char_p)
-sgemm = checked("tcemu_sgemm", c_char_p, c_char_p, c_char_p, c_int, c_int, c_int, c_int, c_int,
-    c_int, c_float, POINTER(c_float), c_int, POINTER(c_float), c_int, c_float, POINTER(c_float),
-    c_int)
-dgemm = checked("tcemu_dgemm", c_char_p, c_char_p, c_char_p, c_int, c_int, c_int, c_int, c_int,
-    c_int, c_double, POINTER(c_double), c_int, POINTER(c_double), c_int, c_double,
-    POINTER(c_double), c_int)
-sdot = checked("tcemu_sdot", c_char_p, c_char_p, c_int, POINTER(c_float), c_int, POINTER(c_float),
-    c_int, POINTER(c_float))
 kernel_name = declare("tcemu_kernel_name", c_char_p, c_size_t)
 format_describe = declare("tcemu_format_describe", POINTER(FormatInfo), c_int)
 format_parse = checked("tcemu_format_parse", c_char_p, POINTER(c_int))
@@ -321,6 +327,7 @@ quantize_tensor = checked("tcemu_quantize_tensor", c_void_p, c_int, c_size_t, c_
 card_create = checked("tcemu_card_create", c_char_p, POINTER(c_void_p))
 card_free = declare("tcemu_card_free", None, c_void_p)
 card_model = declare("tcemu_card_model", POINTER(Model), c_void_p)
+card_properties = declare("tcemu_card_properties", POINTER(CardFacts), c_void_p, POINTER(c_bool))
 card_add_table = checked("tcemu_card_add_table", c_void_p, c_char_p, c_size_t)
 resolve = checked("tcemu_resolve", c_void_p, POINTER(Request), POINTER(MatmulArgs),
     POINTER(POINTER(Choice)))
@@ -329,6 +336,19 @@ request_check = checked("tcemu_request_check", c_void_p, POINTER(Request), POINT
 choice_run = checked("tcemu_choice_run", POINTER(Choice), c_void_p, POINTER(Context))
 choice_flatten = checked("tcemu_choice_flatten", POINTER(Choice), c_void_p, POINTER(Context),
     POINTER(GemmArgs))
+op_kind_name = declare("tcemu_op_kind_name", c_char_p, c_void_p)
+op_kind_parameter = declare("tcemu_op_kind_parameter", POINTER(Parameter), c_void_p, c_size_t)
+op_plan_init = declare("tcemu_op_plan_init", None, c_void_p, POINTER(OpPlan))
+op_plan_set = checked("tcemu_op_plan_set", POINTER(OpPlan), c_char_p, c_char_p)
+op_plan_get = checked("tcemu_op_plan_get", POINTER(OpPlan), c_char_p, c_void_p)
+sgemm = checked("tcemu_sgemm", c_char_p, c_char_p, c_char_p, c_int, c_int, c_int, c_int, c_int,
+    c_int, c_float, POINTER(c_float), c_int, POINTER(c_float), c_int, c_float, POINTER(c_float),
+    c_int)
+dgemm = checked("tcemu_dgemm", c_char_p, c_char_p, c_char_p, c_int, c_int, c_int, c_int, c_int,
+    c_int, c_double, POINTER(c_double), c_int, POINTER(c_double), c_int, c_double,
+    POINTER(c_double), c_int)
+sdot = checked("tcemu_sdot", c_char_p, c_char_p, c_int, POINTER(c_float), c_int, POINTER(c_float),
+    c_int, POINTER(c_float))
 compare = checked("tcemu_compare", c_void_p, c_int, c_void_p, c_int, c_size_t, POINTER(Difference))
 exact_gemm = checked("tcemu_exact_gemm", POINTER(GemmArgs))
 drift_create = checked("tcemu_drift_create", POINTER(GemmArgs), c_size_t, c_uint64,

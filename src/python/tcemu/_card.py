@@ -32,6 +32,12 @@ class Card:
             except ValueError as error:
                 raise type(error)(f"{path}: {error}") from None
 
+    def facts(self) -> tuple[_c.CardFacts | None, bool]:
+        """What CUDA reports of an NVIDIA card, and whether that is this card's own."""
+        own = ctypes.c_bool()
+        found = _c.card_properties(self, own)
+        return found[0] if found else None, own.value
+
 
 _built_in = functools.lru_cache(maxsize=32)(Card)
 

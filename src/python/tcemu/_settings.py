@@ -4,7 +4,7 @@ import ctypes
 import functools
 import operator
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
@@ -32,6 +32,10 @@ def _describe(given: _c.Parameter) -> Parameter:
     return Parameter(name, given.help.decode(), choices, integers)
 
 
+def parameters_from(item_at: Callable[[int], Any]) -> dict[str, Parameter]:
+    return {each.name: each for each in (_describe(p[0]) for p in listed(item_at))}
+
+
 class Functions:
     """The C functions `tcemu_<kind>_*`."""
 
@@ -39,10 +43,10 @@ class Functions:
         self.create, self.free, self.set, self.get, at = (
             getattr(_c, f"{kind}_{name}") for name in ("create", "free", "set", "get", "parameter")
         )
-        self.parameters = {each.name: each for each in (_describe(p[0]) for p in listed(at))}
+        self.parameters = parameters_from(at)
 
 
-def _as_text(value: Any) -> str:
+def as_text(value: Any) -> str:
     if isinstance(value, str):
         return value
     if value is None:
@@ -56,7 +60,7 @@ def _as_text(value: Any) -> str:
     return as_format(value).name
 
 
-def _from_text(text: str) -> int | str:
+def from_text(text: str) -> int | str:
     if text in ("false", "true"):
         return text == "true"
     return int(text) if text.removeprefix("-").isdigit() else text
@@ -78,7 +82,7 @@ class Settings(Mapping[str, int | str]):
     def _change(self, changes: Mapping[str, Any]) -> None:
         """Only for one that nobody has seen yet."""
         for name, value in changes.items():
-            self._functions.set(self, encode(name), encode(_as_text(value)))
+            self._functions.set(self, encode(name), encode(as_text(value)))
         self._check()
 
     def _check(self) -> None:
@@ -106,7 +110,7 @@ class Settings(Mapping[str, int | str]):
         buffer = ctypes.create_string_buffer(_c.VALUE_SIZE)
         for name in self._functions.parameters:
             self._functions.get(self, name.encode(), buffer)
-            values[name] = _from_text(buffer.value.decode())
+            values[name] = from_text(buffer.value.decode())
         return values
 
     def __getitem__(self, name: str) -> int | str:

@@ -1,10 +1,11 @@
-"""Runs PyTorch's matrix products on an emulated GPU. docs/pytorch.md is the manual."""
+"""Runs PyTorch's operators on an emulated GPU. docs/pytorch.md is the manual."""
 
 from . import _autocast, _backward, _bypasses  # noqa: F401 (each registers its changes to PyTorch)
 from ._drift import drift
 from ._drift_report import Change, GpuDrift, Layer, NetworkDrift, Pair
 from ._report import Call, NativeProductError
 from ._run import Run, emulate
+from ._verdict import Verdict
 
 __all__ = [
     "Call",
@@ -15,6 +16,7 @@ __all__ = [
     "NetworkDrift",
     "Pair",
     "Run",
+    "Verdict",
     "drift",
     "emulate",
 ]

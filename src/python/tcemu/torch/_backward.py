@@ -20,7 +20,7 @@ from ._mode import OPAQUE, Mode, current_block, thread_mode
 from ._origin import ORIGIN, Origin, Resumed, frames, placed, running
 from ._process import emulating, lifetime, process, replaces
 from ._products import Emulator
-from ._registry import KERNELS
+from ._registry import KERNELS, is_product
 from ._scope import Block, Scope
 
 # Operators that are not emulated, but whose derivatives are written with matrix products.
@@ -98,7 +98,7 @@ def _kernels() -> list[tuple[Overload, Any]]:
     others = _internals.operators_with_kernel("Autograd", "|".join([_ALGEBRA, *OPAQUE]))
     return [
         (func, functools.partial(_marking, func))
-        for func in {*KERNELS, *others}
+        for func in {*filter(is_product, KERNELS), *others}
         if has_kernel(func, Key.Autograd) and not has_kernel(func, Key.CompositeImplicitAutograd)
     ]
 
@@ -148,11 +148,14 @@ _run_engine = getattr(*_internals.ENGINE)
 
 
 class _HookScope(Scope):
-    """Its block covers the hooks of a backward pass, and leaves the nodes to their makers."""
+    """Its block covers a backward pass, but leaves the nodes' products to their makers."""
 
     def __init__(self, block: Block) -> None:
         super().__init__()
         self._block = block
+
+    def for_other_operators(self) -> Block | None:
+        return super().innermost() or self._block
 
     def innermost(self) -> Block | None:
         block = super().innermost()

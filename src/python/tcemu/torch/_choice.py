@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,16 @@ import numpy as np
 from .. import _c
 from .._arrays import Array, stored_format
 from .._card import PlanTables, Resolution, card, request
+from .._formats import Format
 from .._gemm import Gemm
+from .._operator_plans import OperatorPlan
 from .._plans import Plan
 from .._units import InputFormats, Unit, model
 from ._recipe import ORDINARY, Recipe
 from ._report import Call
 
 # Choices kept for reuse. Decoding meets a new shape with every token.
-_REMEMBERED = 4096
+REMEMBERED = 4096
 
 
 def _signature(gemm: Gemm) -> tuple[Any, ...]:
@@ -36,31 +39,35 @@ class Chooser:
         in_format: InputFormats | None = None,
         plan: Plan | str | None = None,
         plan_tables: PlanTables = (),
+        operator_plans: Mapping[str, Mapping[str, Any]] | None = None,
         **pins: Any,
     ) -> None:
-        self.gpu, self.vendor, self._card = gpu, model(gpu).vendor, card(gpu, plan_tables)
+        self.gpu, self.vendor, self.card = gpu, model(gpu).vendor, card(gpu, plan_tables)
         self._in_format, self._plan, self._pins = in_format, plan, pins
         wanted = request(in_format=in_format, plan=plan, role=_c.Role.ROLE_LIBRARY_CALL, **pins)
-        _c.request_check(self._card, wanted, None)
+        _c.request_check(self.card, wanted, None)
         self.recipe = Recipe(in_format, pins.get("unit"))
         self.is_pinned = any(each is not None for each in (in_format, *pins.values()))
         self._known: dict[tuple[Any, ...], tuple[Unit, Plan, Call]] = {}
         self.placeholder = Unit()
+        self.operator_plans = {name: dict(each) for name, each in (operator_plans or {}).items()}
+        for name, changes in self.operator_plans.items():
+            OperatorPlan(name, **changes)
 
     def settle(self, operator: str, gemm: Gemm, **options: int) -> Call:
         """Sets the unit and the plan of `gemm`. `options` are those of `_resolve`."""
         key = (operator, *options.items(), *_signature(gemm))
         known = self._known.get(key)
         if known is None:
-            if len(self._known) >= _REMEMBERED:
+            if len(self._known) >= REMEMBERED:
                 self._known.clear()
             known = self._known[key] = self._resolve(operator, gemm, **options)
         gemm.unit, gemm.plan, call = known
         return call
 
-    def _asked_for(self, gemm: Gemm) -> dict[str, Any]:
-        replaced = stored_format(gemm.a) in ORDINARY
-        return {**self._pins, "in_format": self._in_format if replaced else None}
+    def asked_for(self, stored: Format) -> dict[str, Any]:
+        """The fields of a request that the run's options give, for operands stored so."""
+        return {**self._pins, "in_format": self._in_format if stored in ORDINARY else None}
 
     def _resolve(
         self,
@@ -78,11 +85,11 @@ class Chooser:
             role=role,
             switches=ctypes.pointer(_c.LibraryOptions(**switches)),
             bf16_alternate=bf16_alternate,
-            **(self._asked_for(gemm) if converted else {}),
+            **(self.asked_for(stored_format(gemm.a)) if converted else {}),
         )
         args = gemm.args()
         args.a.data = None  # So that no element is read.
-        choice = Resolution(self._card, wanted, args).choice()
+        choice = Resolution(self.card, wanted, args).choice()
         unit, evidence, source = choice.instruction.unit, choice.evidence, choice.source
         if quantized:
             evidence, source = "assumed", f"the recipe's call of _scaled_mm: {source}"
@@ -118,5 +125,5 @@ class F64Chooser(Chooser):
             gemm.scale_a = gemm.scale_b = None
         return super().settle(operator, gemm, **options)
 
-    def _asked_for(self, gemm: Gemm) -> dict[str, Any]:
+    def asked_for(self, stored: Format) -> dict[str, Any]:
         return {"in_format": "f64"}

@@ -58,10 +58,10 @@ def _labelled_runs(
 
 def _reference_run(reference: Gpu, options: dict[str, Any]) -> Run:
     shared = {name: value for name, value in options.items() if name in ("strict", "threads")}
-    run = _own_run("fma" if reference == "f64" else reference, shared)
-    if reference == "f64":
-        run._emulator.chooser = F64Chooser()
-    return run
+    if reference != "f64":
+        return _own_run(reference, shared)
+    like = emulate("fma", **shared)._emulator
+    return Run(Emulator(F64Chooser(), strict=like.strict, threads=like.threads))
 
 
 def _usual_logits(output: Any) -> Any:

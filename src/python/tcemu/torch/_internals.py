@@ -39,13 +39,17 @@ def name_of(operator: Overload | HigherOrder) -> str:
 def forms_of(overload: Overload) -> Iterator[Overload]:
     """Itself, and the overloads that do the same in place or into `out`."""
 
-    def inputs(each: Overload) -> list[str]:
-        return [argument.name for argument in each._schema.arguments if argument.name != "out"]
+    def inputs(each: Overload) -> list[tuple[str, str]]:
+        return [(x.name, str(x.type)) for x in each._schema.arguments if not x.is_out]
 
     in_place = getattr(torch.ops.aten, name_of(overload) + "_", None)
     for packet in filter(None, (overload.overloadpacket, in_place)):
         forms = (getattr(packet, name) for name in packet.overloads())
         yield from (form for form in forms if inputs(form) == inputs(overload))
+
+
+def out_names(overload: Overload) -> tuple[str, ...]:
+    return tuple(argument.name for argument in overload._schema.arguments if argument.is_out)
 
 
 def named_arguments(overload: Overload, args: Any, kwargs: dict[str, Any]) -> dict[str, Any]:

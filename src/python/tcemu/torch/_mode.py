@@ -1,8 +1,7 @@
-"""The dispatch mode: sorts PyTorch's operators, and hands the products to their handlers."""
+"""The dispatch mode: sorts PyTorch's operators, and hands them to their handlers."""
 
 import contextlib
 import functools
-import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -10,10 +9,11 @@ import torch
 from torch import Tensor
 
 from . import _internals, ops  # noqa: F401 (importing ops registers the handlers)
+from ._exact import is_exact, why_it_may_differ
 from ._internals import HigherOrder, Key, Overload, has_kernel, is_wrapper, name_of, run_kernel
-from ._origin import within
-from ._products import Emulator, require
-from ._registry import COMPOSITES, FLOATING, KERNELS
+from ._origin import Origin, within
+from ._products import Emulator, Operation, require
+from ._registry import COMPOSITES, FLOATING, KERNELS, NATIVE, SPLIT, Handler, is_product
 from ._scope import Block, Scope
 from ._switches import RECURRENT
 
@@ -28,13 +28,9 @@ OPAQUE = {
     "_grouped_mm",
     "_foreach_mm",
 }
-# Going by the name also catches the operators of later releases, and of other libraries.
-_PRODUCT = re.compile(
-    r"(^|_)(q?(linear|conv)(\dd)?|convolution|\w*(?<!cum)mm|gemm|matmul|attention|transformer|rnn"
-    r"|lstm|gru|matrix_exp|to_mkldnn)(_|$)"
-)
-_NO_PRODUCT = re.compile(r"upsample|prepack|unpack|reorder|_cell")
 _OWN_KERNELS = (Key.CPU, Key.CompositeExplicitAutogradNonFunctional, Key.CompositeExplicitAutograd)
+# Only products are told apart by where they come from.
+_NO_ORIGIN = Origin()
 
 # Takes the mode, the emulator, the operator, its arguments and its keyword arguments.
 Route = Callable[["Mode", Emulator, Any, Any, Any], Any]
@@ -55,30 +51,63 @@ def is_dense(tensor: Tensor) -> bool:
 
 
 def _leave_native(_mode: "Mode", emulator: Emulator, func: Any, args: Any, kwargs: Any) -> Any:
-    """Reports the operator if it is a product with values to multiply."""
-    name, tensors = name_of(func), _tensors(args, kwargs)
-    if _is_product(func) and not any(x.is_meta for x in tensors) and not _internals.is_faking():
-        emulator.leave_native(f"{func.namespace}::{name}".removeprefix("aten::"), tensors)
-    return func(*args, **kwargs)
+    """Reports the operator if it has values, and the card's might differ."""
+    tensors = _tensors(args, kwargs)
+    if _internals.is_faking() or any(x.is_meta for x in tensors):
+        return _internals.call(func, args, kwargs)
+    name = f"{func.namespace}::{name_of(func)}".removeprefix("aten::")
+    if is_product(func):
+        emulator.leave_native(name, tensors)
+        return func(*args, **kwargs)
+    result = _internals.call(func, args, kwargs)
+    if reason := why_it_may_differ(func, args, kwargs, tensors + _tensors([result], {})):
+        emulator.doubt(name, reason)
+    return result
 
 
-def _store(name: str, result: Tensor, out: Tensor, *, in_place: bool) -> Tensor:
+def _store(handler: Handler, result: Any, out: Any) -> None:
+    if result is out or result is None:
+        return
+    if not isinstance(out, Tensor):
+        for each, place in zip(result, out, strict=True):
+            _store(handler, each, place)
+        return
+    name = handler.name
     require(out.dtype == result.dtype, f"{name}: expected out of {result.dtype}, not {out.dtype}")
     if out.shape != result.shape:
-        require(not in_place, f"{name}: self has shape {out.shape}, not {result.shape}")
+        require(not handler.in_place, f"{name}: self has shape {out.shape}, not {result.shape}")
         out.resize_(result.shape)
-    return out.copy_(result)
+    out.copy_(result)
+
+
+def _suits(handler: Handler, tensors: list[Tensor], kwargs: Any) -> bool:
+    if not tensors:
+        return torch.device(kwargs.get("device") or "cpu").type == "cpu"
+    return all(map(is_dense, tensors)) and (handler.any_dtype or tensors[0].dtype in FLOATING)
 
 
 def _emulate(mode: "Mode", emulator: Emulator, func: Overload, args: Any, kwargs: Any) -> Any:
-    handler, tensors = KERNELS[func], _tensors(args, kwargs)
-    if not all(map(is_dense, tensors)) or not (handler.any_dtype or tensors[0].dtype in FLOATING):
+    handler, tensors, product = KERNELS[func], _tensors(args, kwargs), is_product(func)
+    if not _suits(handler, tensors, kwargs) or not (product or emulator.chooser.vendor == "NVIDIA"):
         return _leave_native(mode, emulator, func, args, kwargs)
-    options, in_place = dict(kwargs), handler.in_place
-    out = args[0] if in_place else options.pop("out", None)
-    op = emulator.operation(handler.name, out, tensors)
-    result = op.finish(handler.run(op, *args, **options))
-    return result if out is None else _store(handler.name, result, out, in_place=in_place)
+    out, options = args[0] if handler.in_place else None, kwargs
+    if handler.outs:
+        options = dict(kwargs)
+        outs = tuple(map(options.pop, handler.outs))
+        out = outs[0] if len(outs) == 1 else outs
+    origin = emulator.origin(handler.name, tensors) if product else _NO_ORIGIN
+    op = Operation(emulator, handler.name, origin, out)
+    result = handler.run(op, *args, **options)
+    if result is NATIVE:
+        return _internals.call(func, args, kwargs)
+    if result is NotImplemented:
+        return _leave_native(mode, emulator, func, args, kwargs)
+    if product:
+        op.finish(result)
+    if out is None:
+        return result
+    _store(handler, result, out)
+    return out if _internals.result_names(func) else None
 
 
 def _look_inside(
@@ -137,14 +166,9 @@ def _decompose(mode: "Mode", emulator: Emulator, func: Overload, args: Any, kwar
         return run_composite(func, args, kwargs)
 
 
-def _is_product(func: Overload | HigherOrder) -> bool:
-    name = name_of(func)
-    return func in KERNELS or bool(_PRODUCT.search(name) and not _NO_PRODUCT.search(name))
-
-
 @functools.cache
 def _route(func: Overload | HigherOrder) -> Route | None:
-    """None for an operator that holds no product."""
+    """None for an operator that gives the same bytes on any device."""
     if isinstance(func, HigherOrder):
         return _higher_order
     if func in KERNELS:
@@ -154,9 +178,15 @@ def _route(func: Overload | HigherOrder) -> Route | None:
         return None if func.is_view else _decompose
     # An operator from torch.library.custom_op is Python code, whose products can be seen.
     opaque = _internals.is_custom(func) or (func.namespace == "aten" and name_of(func) in OPAQUE)
-    if key is not None and opaque:
+    if key is not None and (opaque or func in SPLIT):
         return functools.partial(_look_inside, key)
-    return _leave_native if _is_product(func) else None
+    return None if is_exact(func) else _leave_native
+
+
+@functools.cache
+def _follows_products(func: Overload | HigherOrder) -> bool:
+    """Whether it is a product, or may turn out to hold one."""
+    return is_product(func) or _route(func) not in (_emulate, _leave_native)
 
 
 class Mode(_internals.DispatchMode):
@@ -178,7 +208,8 @@ class Mode(_internals.DispatchMode):
         self, func: Overload, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         route = _route(func)
-        block = route and self.scope.innermost()
+        find = self.scope.innermost if _follows_products(func) else self.scope.for_other_operators
+        block = route and find()
         if route is None or block is None:
             return _internals.call(func, args, kwargs or {})
         if any(map(is_wrapper, types)) and not _internals.mode_count():

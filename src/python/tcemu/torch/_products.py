@@ -14,8 +14,9 @@ from .._arrays import ArrayLike, as_array
 from .._c import Role
 from .._gemm import Gemm
 from ._choice import Chooser
+from ._launch import Launcher, Prepared
 from ._origin import Origin, inherited, is_backward, place, running_module
-from ._report import Call, NativeProductError, Tally
+from ._report import Call, Doubt, NativeProductError, Tally
 from ._switches import allows_tf32, library_switches, takes_f16_as_bf16
 
 # Elements in one of the temporary arrays of a convolution or of attention.
@@ -76,7 +77,9 @@ class Emulator:
         self.chooser = chooser
         self.strict = strict
         self.threads = threads
-        self.tally = Tally()
+        self.launcher = Launcher(chooser, threads)
+        self.tally = Tally()  # Of products.
+        self.others = Tally()
         self.observers: list[Observer] = []
         # Sees what each emulated operator returns, and may overwrite it.
         self.on_result: Callable[[Operation, Any], None] | None = None
@@ -90,9 +93,7 @@ class Emulator:
             self.chooser.recipe.converts(name, tensors),
         )
 
-    def operation(
-        self, name: str, out: Tensor | None = None, tensors: Sequence[Tensor] = ()
-    ) -> "Operation":
+    def operation(self, name: str, out: Any = None, tensors: Sequence[Tensor] = ()) -> "Operation":
         return Operation(self, name, self.origin(name, tensors), out)
 
     def leave_native(self, name: str, tensors: list[Tensor]) -> None:
@@ -104,14 +105,18 @@ class Emulator:
             )
         self.tally.add(name)
 
-    def run(self, step: Step) -> None:
+    def doubt(self, name: str, reason: str) -> None:
+        """Lists an operator in the verdict. `reason` is a few words, such as "run eagerly"."""
+        self.others.add(Doubt(name, reason))
+
+    def run(self, step: Step, count: int = 1) -> None:
         def proceed() -> None:
             step.work.run()
 
         for observer in reversed(self.observers):
             proceed = functools.partial(observer, step, proceed)
         proceed()
-        self.tally.add(step.call)
+        self.tally.add(step.call, count)
 
 
 def _view(operand: ArrayLike | None) -> Any:
@@ -125,7 +130,7 @@ class Operation:
     emulator: Emulator
     name: str
     origin: Origin
-    out: Tensor | None = None
+    out: Any = None  # What the result will be stored in: a tensor, or several.
 
     def finish(self, result: _Result) -> _Result:
         if self.emulator.on_result is not None:
@@ -145,6 +150,48 @@ class Operation:
         finally:
             self.emulator.on_result = show
         return self.finish(result)
+
+    def choose(
+        self,
+        kind: str,
+        /,
+        *,
+        product: bool = False,
+        loops: tuple[int, ...] | None = None,
+        **fields: Any,
+    ) -> Prepared:
+        """Asks tcemu_`kind`_choose. The answer has the `call` that running it would count."""
+        pins: tuple[bool, bool] | None = None
+        if product:
+            alternate = self.emulator.chooser.vendor == "AMD" and takes_f16_as_bf16(self.name)
+            pins = self.origin.converted, alternate
+        name = self.origin.within or self.name
+        return self.emulator.launcher.prepare(kind, name, pins, loops, fields)
+
+    def launch(
+        self,
+        kind: str,
+        /,
+        *,
+        varying: dict[str, Any] | None = None,
+        product: bool = False,
+        loops: tuple[int, ...] | None = None,
+        count: int = 1,
+        **fields: Any,
+    ) -> Call:
+        """Runs tcemu_`kind` as the card would. `fields` are those of its arguments.
+
+        Those in `varying` do not bear on the choice. A `product` takes the run's pins, is shown to
+        observers, and counts as `count` products whose shape is `loops`.
+        """
+        prepared = self.choose(kind, product=product, loops=loops, **fields)
+        work, emulator = prepared.bind(fields, varying), self.emulator
+        if product:
+            emulator.run(Step(prepared.call, self.origin.module, self.origin.backward, work), count)
+        else:
+            work.run()
+            emulator.others.add(prepared.call)
+        return prepared.call
 
     def _multiply(self, gemm: Gemm, role: Role, options: dict[str, int]) -> None:
         emulator, (module, within, backward, converted) = self.emulator, self.origin

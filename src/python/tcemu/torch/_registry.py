@@ -1,11 +1,14 @@
 """Which handler runs which of PyTorch's operators."""
 
+import enum
+import functools
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 import torch
 
-from ._internals import Overload, forms_of, name_of
+from ._internals import HigherOrder, Overload, forms_of, name_of, out_names
 
 aten = torch.ops.aten
 FLOATING = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
@@ -13,15 +16,39 @@ FLOATING = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
+# Going by the name also catches the operators of later releases, and of other libraries.
+_PRODUCT = re.compile(
+    r"(^|_)(q?(linear|conv)(\dd)?|convolution|\w*(?<!cum)mm|(add)?mv|v?dot|gemm|matmul|attention"
+    r"|transformer|rnn|lstm|gru|matrix_exp|to_mkldnn)(_|$)"
+)
+_NO_PRODUCT = re.compile(r"upsample|prepack|unpack|reorder|_cell")
+
+
+@functools.cache
+def is_product(func: Overload | HigherOrder) -> bool:
+    name = name_of(func)
+    return bool(_PRODUCT.search(name) and not _NO_PRODUCT.search(name))
+
+
+class _Answer(enum.Enum):
+    NATIVE = enum.auto()
+
+
+# What a handler returns where the CPU's own kernel gives the card's bytes.
+NATIVE = _Answer.NATIVE
+
+
 class Handler(NamedTuple):
     run: Callable[..., Any]  # Takes an Operation, and then the operator's arguments without `out`.
     name: str  # The operator's, in reports.
     any_dtype: bool = False  # Otherwise the first tensor must be of a FLOATING type.
     in_place: bool = False
+    outs: tuple[str, ...] = ()  # The names of its out= arguments.
 
 
 KERNELS: dict[Overload, Handler] = {}
 COMPOSITES: dict[Overload, Handler] = {}
+SPLIT: set[Overload] = set()
 
 
 def implements(
@@ -29,17 +56,24 @@ def implements(
 ) -> Callable[[_Function], _Function]:
     """Registers a kernel below autograd, for these overloads and their in-place and out= forms.
 
-    It is given dense CPU tensors only.
+    It is given dense CPU tensors only, and unless it is a product, NVIDIA's cards only. It returns
+    its result, or `op.out` once it has filled that, or NATIVE. If it returns NotImplemented, the
+    operator runs natively and is listed in the verdict.
     """
 
     def register(run: _Function) -> _Function:
         for overload in overloads:
             for form in forms_of(overload):
-                in_place = name_of(form).endswith("_")
-                KERNELS[form] = Handler(run, name or name_of(overload), any_dtype, in_place)
+                in_place, outs = name_of(form).endswith("_"), out_names(form)
+                KERNELS[form] = Handler(run, name or name_of(overload), any_dtype, in_place, outs)
         return run
 
     return register
+
+
+def splits(*overloads: Overload) -> None:
+    """Registers operators whose kernel only calls other operators, the same ones on a card."""
+    SPLIT.update(form for overload in overloads for form in forms_of(overload))
 
 
 def intercepts(*overloads: Overload) -> Callable[[_Function], _Function]:

@@ -2,13 +2,15 @@
 
 import threading
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
-from .._settings import Settings
 from .._terminal import format_table
 
 _Kind = TypeVar("_Kind")
+
+RAN_NATIVELY = "run by the CPU"
 
 
 class NativeProductError(RuntimeError):
@@ -25,32 +27,45 @@ class Call:
     shape: tuple[int, ...]  # The lengths of its loops. A product's are batch, m, n and k.
     formats: tuple[str, ...]  # Each input as the arithmetic takes it, and last the result.
     instruction: str
-    plan: Settings  # A product's is a tcemu.Plan.
+    plan: Mapping[str, int | str]  # A tcemu.Plan or a tcemu.OperatorPlan.
     evidence: str
     source: str = field(repr=False)
+    varies: bool = field(default=False, repr=False)  # The card's order changes from run to run.
+
+
+class Doubt(NamedTuple):
+    """Something that may keep a run from the card's bytes, other than a Call's evidence."""
+
+    operator: str
+    reason: str
 
 
 class Tally:
-    """Counts calls, and by their names the native operators, from any number of threads."""
+    """Counts calls, doubts, and by their names the native products, from any thread."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._counts: Counter[Call | str] = Counter()
+        self._counts: Counter[Call | Doubt | str] = Counter()
 
-    def add(self, what: Call | str) -> None:
+    def add(self, what: Call | Doubt | str, count: int = 1) -> None:
         with self._lock:
-            self._counts[what] += 1
+            self._counts[what] += count
 
     def of(self, kind: type[_Kind]) -> Counter[_Kind]:
         with self._lock:
             return Counter({x: count for x, count in self._counts.items() if isinstance(x, kind)})
 
-    def table(self) -> str:
-        counts: Counter[tuple[str, ...]] = Counter()
-        for call, count in self.of(Call).items():
-            formats = f"{' x '.join(call.formats[:-1])} -> {call.formats[-1]}"
+
+def table(*tallies: Tally) -> str:
+    counts: Counter[tuple[str, ...]] = Counter()
+    for tally in tallies:
+        for call, count in tally.of(Call).items():
+            formats = f"{' x '.join(call.formats[:-1])} -> {call.formats[-1]}".removeprefix(" -> ")
             counts[call.operator, formats, call.instruction, call.evidence] += count
-        for operator, count in self.of(str).items():
+        for operator, count in tally.of(str).items():
             counts[operator, "", "", "native"] += count
-        rows = ((*row, count) for row, count in counts.items())
-        return format_table("operator|formats|instruction|evidence|products", rows)
+        for (operator, reason), count in tally.of(Doubt).items():
+            if reason == RAN_NATIVELY:
+                counts[operator, "", "", "native"] += count
+    rows = ((*row, count) for row, count in counts.items())
+    return format_table("operator|formats|instruction|evidence|calls", rows)

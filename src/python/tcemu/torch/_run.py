@@ -4,7 +4,7 @@ import contextlib
 import os
 import sys
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from types import TracebackType
 from typing import Any, TypeVar, cast
 
@@ -22,14 +22,15 @@ from ._exceptions import Tracker
 from ._mode import thread_mode
 from ._process import lifetime, opened
 from ._products import Emulator, Observer
-from ._report import Call, NativeProductError
+from ._report import Call, NativeProductError, table
 from ._scope import Block, generator_around
+from ._verdict import Verdict, judge
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 class Run:
-    """An emulation, and the record of what it has done. `print(run)` gives a table.
+    """An emulation, and the record of what it has done. `print(run)` gives its verdict and a table.
 
     It may be entered many times, from any thread, and keeps counting. It is a decorator too.
     """
@@ -76,6 +77,16 @@ class Run:
         """Each different product, and how often it ran."""
         return self._emulator.tally.of(Call)
 
+    @property
+    def operators(self) -> Counter[Call]:
+        """The same for the emulated operators that hold no product."""
+        return self._emulator.others.of(Call)
+
+    @property
+    def verdict(self) -> Verdict:
+        """Whether the results so far are the card's bytes, and if they may not be, why."""
+        return judge(self._emulator)
+
     def _count_by(self, field: str) -> Counter[str]:
         counts: Counter[str] = Counter()
         for call, count in self.calls.items():
@@ -105,7 +116,7 @@ class Run:
         return self._tracker.report()
 
     def __str__(self) -> str:
-        return self._emulator.tally.table()
+        return f"{self.verdict}\n{table(self._emulator.tally, self._emulator.others)}"
 
 
 def emulate(
@@ -118,10 +129,11 @@ def emulate(
     unit: Unit | None = None,
     plan: Plan | str | None = None,
     plan_tables: PlanTables = (),
+    operator_plans: Mapping[str, Mapping[str, Any]] | None = None,
     threads: int | None = None,
     exceptions: bool = False,
 ) -> Run:
-    """Within `with emulate(gpu) as run:`, matrix products of CPU tensors get that GPU's arithmetic.
+    """Within `with emulate(gpu) as run:`, operators on CPU tensors get that GPU's arithmetic.
 
     Args:
         gpu: A card, an architecture or a target. Only a card has recorded plans.
@@ -133,6 +145,7 @@ def emulate(
         unit: Use this unit, and its formats, in place of the library's instruction.
         plan: Use this plan in place of the library's.
         plan_tables: Files of plans recorded on this card.
+        operator_plans: Changes to other operators' plans, as in {"softmax": {name: value}}.
         threads: The most to use. By default $TCEMU_THREADS, or else `torch.get_num_threads()`.
         exceptions: Track NaNs, infinities, overflows, subnormals and flushes, in `run.exceptions`.
     """
@@ -144,6 +157,7 @@ def emulate(
         unit=unit,
         plan=plan,
         plan_tables=plan_tables,
+        operator_plans=operator_plans,
     )
     if threads is None and not os.environ.get("TCEMU_THREADS"):
         threads = torch.get_num_threads()

@@ -83,6 +83,10 @@ class Scope:
                 yield block
         yield from reversed(self._of_thread)
 
+    def for_other_operators(self) -> Block | None:
+        """The block for an operator that holds no product."""
+        return self.innermost()
+
     def innermost(self) -> Block | None:
         if self.count == len(self._of_thread) > 0:
             return self._of_thread[-1]

@@ -1,5 +1,7 @@
 """The emulated operators, a file for each family. Importing one registers its handlers."""
 
-from . import attention, blas, convolution, scaled
+import importlib
+import pkgutil
 
-__all__ = ["attention", "blas", "convolution", "scaled"]
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

@@ -1,0 +1,70 @@
+"""Which of PyTorch's own CPU kernels give the bytes that a card gives."""
+
+import functools
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ._internals import HigherOrder, Overload, name_of, named_arguments
+from ._report import RAN_NATIVELY
+
+# They make, move, pick or test values, and compute none. Names stand without a final underscore.
+_EXACT = """
+    empty empty_like empty_strided empty_permuted new_empty new_empty_strided zeros zeros_like
+    new_zeros ones ones_like new_ones full full_like new_full scalar_tensor eye fill zero
+    _efficientzerotensor lift lift_fresh lift_fresh_copy resize resize_as set _resize_output
+    clone copy _to_copy _copy_from _foreach_copy _foreach_zero _local_scalar_dense _pin_memory
+    is_pinned record_stream _unsafe_view unsafe_split unsafe_split_with_sizes _reshape_copy
+    cat stack _chunk_cat repeat repeat_interleave flip roll rot90 tril triu diag_embed block_diag
+    constant_pad_nd reflection_pad1d reflection_pad2d reflection_pad3d replication_pad1d
+    replication_pad2d replication_pad3d pixel_shuffle pixel_unshuffle channel_shuffle im2col
+    index _unsafe_index index_select gather take embedding masked_select masked_fill masked_scatter
+    masked_scatter_backward index_fill index_copy where slice_scatter select_scatter
+    diagonal_scatter as_strided_scatter slice_backward select_backward diagonal_backward
+    _pack_padded_sequence _new_zeros_with_same_feature_meta _has_same_storage_numel
+    eq ne lt le gt ge equal isnan isinf isposinf isneginf isin signbit is_same_size is_set_to
+    logical_not logical_and logical_or logical_xor all any _is_all_true _is_any_true nonzero
+    nonzero_static count_nonzero searchsorted bucketize _assert_async _assert_tensor_metadata
+    _assert_scalar _linalg_check_errors sym_size sym_stride sym_numel sym_storage_offset
+"""
+_EXACT_NAMES = frozenset(_EXACT.split())
+# They only move values, unless the argument that is named here has them combine some.
+_COMBINES_IF = {
+    "index_put": "accumulate",
+    "_index_put_impl": "accumulate",
+    "_unsafe_index_put": "accumulate",
+    "put": "accumulate",
+    "scatter": "reduce",
+}
+# Among equal values, the device decides which index comes out.
+_BREAKS_TIES = {"sort", "topk", "kthvalue", "median", "nanmedian", "mode"}
+
+
+def _base_name(func: Overload | HigherOrder) -> str:
+    return name_of(func).removesuffix("_")
+
+
+@functools.cache
+def is_exact(func: Overload | HigherOrder) -> bool:
+    """Whether it gives the card's bytes for any arguments."""
+    if isinstance(func, HigherOrder) or func.namespace != "aten":
+        return func.namespace in ("prim", "profiler")
+    views = {torch.Tag.view_copy, torch.Tag.inplace_view}
+    return func.is_view or _base_name(func) in _EXACT_NAMES or not views.isdisjoint(func.tags)
+
+
+def why_it_may_differ(
+    func: Overload | HigherOrder, args: Any, kwargs: Any, tensors: list[Tensor]
+) -> str | None:
+    """For a call that ran natively. `tensors` are its arguments and its results."""
+    if is_exact(func) or any(x.is_meta for x in tensors):
+        return None
+    name = _base_name(func)
+    if isinstance(func, Overload):
+        if torch.Tag.nondeterministic_seeded in func.tags:
+            return "drawn from the CPU's generator"
+        if name in _COMBINES_IF and not named_arguments(func, args, kwargs).get(_COMBINES_IF[name]):
+            return None
+    rounds = any(x.numel() and (x.is_floating_point() or x.is_complex()) for x in tensors)
+    return RAN_NATIVELY if rounds or name in _BREAKS_TIES else None

@@ -1,0 +1,186 @@
+"""Calls the operators other than GEMM on tensors, and remembers what was chosen for them."""
+
+import ctypes
+import functools
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .. import _c
+from .._card import request
+from .._formats import BY_TYPE_NAME, Format, as_format, format_number
+from .._gemm import context, run_interruptibly
+from .._operator_plans import OperatorPlan, change
+from .._units import Unit, evidence_name, instruction_of
+from ._choice import REMEMBERED, Chooser
+from ._report import Call
+
+# The card's allocator aligns a tensor's storage well, whatever the CPU's did. A kernel is chosen by
+# an address's remainder by this, so choosing gets a made-up address with the card's remainder.
+_ALIGNMENT = 32
+_MADE_UP_ADDRESS = 1 << 20
+
+
+@functools.cache
+def _format_of(dtype: torch.dtype) -> Format:
+    return BY_TYPE_NAME["uint8"] if dtype is torch.bool else as_format(dtype)
+
+
+def _misalignment(tensor: Tensor) -> int:
+    return int(tensor.storage_offset()) * tensor.element_size() % _ALIGNMENT
+
+
+def _signature(value: Any) -> Any:
+    if isinstance(value, Tensor):
+        return value.dtype, value.shape, value.stride(), _misalignment(value)
+    if isinstance(value, (list, tuple)):
+        return tuple(map(_signature, value))
+    # -0.0 equals 0.0, but is another argument.
+    return value.hex() if isinstance(value, float) else value
+
+
+def describe(described: _c.Tensor, tensor: Tensor, address: int) -> None:
+    rank = tensor.dim()
+    if rank > _c.MAX_RANK:
+        raise ValueError(f"a tensor has {rank} dimensions, and the limit is {_c.MAX_RANK}")
+    described.data, described.format = address, format_number(_format_of(tensor.dtype))
+    described.rank, described.zero_strides_repeat = rank, True
+    described.shape[:rank], described.strides[:rank] = tensor.shape, tensor.stride()
+
+
+def _fill(args: ctypes.Structure, name: str, value: Any, addresses: list[int]) -> None:
+    """Sets a field, and adds to `addresses` where in `args` each tensor's address belongs."""
+    field, offset = getattr(args, name), getattr(type(args), name).offset
+    if isinstance(value, Tensor):
+        # The field is a tcemu_tensor, which begins with its address, or else a bare pointer.
+        addresses.append(offset)
+        address = _MADE_UP_ADDRESS + _misalignment(value)
+        if isinstance(field, _c.Tensor):
+            describe(field, value, address)
+        elif value.is_contiguous():
+            ctypes.c_void_p.from_buffer(args, offset).value = address
+        else:
+            raise ValueError(f"{name} must be contiguous")
+    elif isinstance(value, (list, tuple)) and value and isinstance(field[0], _c.Tensor):
+        for index, tensor in enumerate(value):
+            addresses.append(offset + index * ctypes.sizeof(_c.Tensor))
+            describe(field[index], tensor, _MADE_UP_ADDRESS + _misalignment(tensor))
+    elif isinstance(value, (list, tuple)):
+        field[: len(value)] = value
+    elif value is not None:
+        setattr(args, name, value)
+
+
+def _tensors(fields: dict[str, Any]) -> list[Tensor]:
+    found = []
+    for value in fields.values():
+        if isinstance(value, Tensor):
+            found.append(value)
+        elif isinstance(value, (list, tuple)) and value and isinstance(value[0], Tensor):
+            found += value
+    return found
+
+
+@dataclass(slots=True, eq=False)
+class Launch:
+    """One call, ready to run. `fields` are its arguments, with the tensors as tensors."""
+
+    prepared: "Prepared"
+    args: ctypes.Structure
+    fields: dict[str, Any]
+
+    def run(self) -> None:
+        prepared = self.prepared
+        call = functools.partial(prepared.function, prepared.choice, self.args)
+        run_interruptibly(call, context(prepared.threads), prepared.work, None)
+
+
+@dataclass(slots=True, eq=False)
+class Prepared:
+    """A choice, and arguments that lack only their tensors' addresses."""
+
+    function: Any
+    choice: _c.OpChoice
+    args: ctypes.Structure
+    address_words: list[int]
+    call: Call
+    work: int
+    threads: int | None
+
+    def bind(self, fields: dict[str, Any], varying: dict[str, Any] | None) -> Launch:
+        args = type(self.args).from_buffer_copy(self.args)
+        words = memoryview(args).cast("B").cast("N")
+        for index, tensor in zip(self.address_words, _tensors(fields), strict=True):
+            words[index] = tensor.data_ptr()
+        if varying:
+            for name, value in varying.items():
+                setattr(args, name, value)
+        return Launch(self, args, fields)
+
+
+class Launcher:
+    def __init__(self, chooser: Chooser, threads: int | None) -> None:
+        self._chooser, self._threads = chooser, threads
+        self._known: dict[tuple[Any, ...], Prepared] = {}
+
+    def prepare(
+        self,
+        kind: str,
+        operator: str,
+        pins: tuple[bool, bool] | None,
+        loops: tuple[int, ...] | None,
+        fields: dict[str, Any],
+    ) -> Prepared:
+        """`pins`, for a product: whether the run's options apply, and bf16_alternate."""
+        key = kind, operator, pins, loops, *fields, *map(_signature, fields.values())
+        known = self._known.get(key)
+        if known is None:
+            if len(self._known) >= REMEMBERED:
+                self._known.clear()
+            known = self._known[key] = self._choose(kind, operator, pins, loops, fields)
+        return known
+
+    def _choose(
+        self,
+        kind: str,
+        operator: str,
+        pins: tuple[bool, bool] | None,
+        loops: tuple[int, ...] | None,
+        fields: dict[str, Any],
+    ) -> Prepared:
+        chooser, args = self._chooser, getattr(_c, f"{kind.title().replace('_', '')}Args")()
+        addresses: list[int] = []
+        for name, value in fields.items():
+            _fill(args, name, value, addresses)
+        tensors = _tensors(fields)
+        numbers = [x for x in tensors if x.is_floating_point()]
+        formats = [_format_of(x.dtype) for x in numbers[:1] + numbers[1:][-1:]]
+
+        wanted, choice = None, _c.OpChoice()
+        if pins is not None:
+            alternate = pins[1] and formats[0].name == "f16"
+            asked = chooser.asked_for(formats[0]) if pins[0] else {}
+            wanted = request(bf16_alternate=alternate, **asked)
+        getattr(_c, f"{kind}_choose")(chooser.card, wanted, args, choice)
+        evidence, source = evidence_name(choice.evidence), choice.source.decode(errors="replace")
+        chosen = bytes(choice.plan)
+        change(choice.plan, chooser.operator_plans.get(kind, {}))
+        if bytes(choice.plan) != chosen:
+            evidence, source = "assumed", f"changed by operator_plans from: {source}"
+
+        instruction = ""
+        if choice.unit:
+            known = instruction_of(choice.instruction) if choice.instruction else None
+            instruction = known.name if known else "custom"
+            unit = known.unit if known else Unit._copy_of(choice.unit)
+            formats[:-1] = unit.a_format, unit.b_format
+        shape = loops or (tuple(tensors[0].shape) if tensors else ())
+        names = tuple(each.name for each in formats) or ("integers",)
+        plan = OperatorPlan._of(kind, choice.plan)
+        call = Call(operator, shape, names, instruction, plan, evidence, source, choice.varies)
+        words = [offset // ctypes.sizeof(ctypes.c_void_p) for offset in addresses]
+        work = math.prod(shape)
+        return Prepared(getattr(_c, kind), choice, args, words, call, work, self._threads)

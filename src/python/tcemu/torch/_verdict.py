@@ -1,0 +1,61 @@
+"""Decides whether a run's results are the card's bytes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from .._terminal import printable
+from ._products import Emulator
+from ._report import RAN_NATIVELY, Call, Doubt
+
+# Kernels and their choice change between releases. This is the one that was recorded.
+_RECORDED_WITH = "PyTorch 2.11"
+_NAMED_IN_A_LINE = 6
+_BY_EVIDENCE = {
+    "inferred": "order inferred from recorded neighbours",
+    "literature": "order read from the source, not recorded on this card",
+    "assumed": "order assumed",
+}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """It is true if the results are the card's bytes. `str` gives it in one line."""
+
+    __module__ = "tcemu.torch"
+
+    gpu: str
+    reasons: dict[str, tuple[str, ...]]  # Each reason for doubt, and the operators that it is for.
+
+    def __bool__(self) -> bool:
+        return not self.reasons
+
+    def __str__(self) -> str:
+        whose = f"the bytes that the {printable(self.gpu)} gives"
+        if self:
+            return f"These are {whose} with {_RECORDED_WITH}."
+        parts = (f"{_listed(names)} ({reason})" for reason, names in self.reasons.items())
+        return f"These may not be {whose}: {'; '.join(parts)}."
+
+
+def _listed(names: tuple[str, ...]) -> str:
+    more = len(names) - _NAMED_IN_A_LINE
+    return printable(", ".join(names[:_NAMED_IN_A_LINE])) + f" and {more} more" * (more > 0)
+
+
+def _doubts(emulator: Emulator) -> Iterator[Doubt]:
+    for name in emulator.tally.of(str):
+        yield Doubt(name, RAN_NATIVELY)
+    yield from emulator.others.of(Doubt)
+    for call in *emulator.tally.of(Call), *emulator.others.of(Call):
+        if call.varies:
+            yield Doubt(call.operator, "the card's own order varies, and one was taken")
+        if call.evidence in _BY_EVIDENCE:
+            yield Doubt(call.operator, _BY_EVIDENCE[call.evidence])
+
+
+def judge(emulator: Emulator) -> Verdict:
+    reasons: dict[str, tuple[str, ...]] = {}
+    for operator, reason in dict.fromkeys(_doubts(emulator)):
+        reasons[reason] = (*reasons.get(reason, ()), operator)
+    facts, own = emulator.chooser.card.facts()
+    return Verdict(facts.name.decode() if facts and own else emulator.chooser.gpu, reasons)
