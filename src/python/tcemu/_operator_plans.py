@@ -8,6 +8,7 @@ from typing import Any
 from . import _c
 from ._library import encode
 from ._settings import Parameter, as_text, from_text, parameters_from
+from ._units import Unit, instruction_of
 
 
 def operators() -> tuple[str, ...]:
@@ -44,12 +45,6 @@ class OperatorPlan(Mapping[str, int | str]):
         change(plan, parameters)
         self._values = _read(operator, bytes(plan))
 
-    @classmethod
-    def _of(cls, operator: str, plan: _c.OpPlan) -> "OperatorPlan":
-        made = cls.__new__(cls)
-        made.operator, made._values = operator, _read(operator, bytes(plan))
-        return made
-
     def parameters(self) -> dict[str, Parameter]:
         """What can be set, with each one's help and range."""
         return dict(_parameters(self.operator))
@@ -73,6 +68,20 @@ class OperatorPlan(Mapping[str, int | str]):
     def __repr__(self) -> str:
         values = "".join(f", {name}={value!r}" for name, value in self.items())
         return f"OperatorPlan({self.operator!r}{values})"
+
+
+def plan_of(operator: str, choice: _c.OpChoice) -> OperatorPlan:
+    made = OperatorPlan.__new__(OperatorPlan)
+    made.operator, made._values = operator, _read(operator, bytes(choice.plan))
+    return made
+
+
+def unit_of(choice: _c.OpChoice) -> tuple[str, Unit]:
+    """The instruction's name, which is "custom" for a unit that was given, and the unit."""
+    if choice.instruction:
+        known = instruction_of(choice.instruction)
+        return known.name, known.unit
+    return "custom", Unit._copy_of(choice.unit)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -13,8 +13,8 @@ from .. import _c
 from .._card import request
 from .._formats import BY_TYPE_NAME, Format, as_format, format_number
 from .._gemm import context, run_interruptibly
-from .._operator_plans import OperatorPlan, change
-from .._units import Unit, evidence_name, instruction_of
+from .._operator_plans import change, plan_of, unit_of
+from .._units import evidence_name
 from ._choice import REMEMBERED, Chooser
 from ._report import Call
 
@@ -173,13 +173,11 @@ class Launcher:
 
         instruction = ""
         if choice.unit:
-            known = instruction_of(choice.instruction) if choice.instruction else None
-            instruction = known.name if known else "custom"
-            unit = known.unit if known else Unit._copy_of(choice.unit)
+            instruction, unit = unit_of(choice)
             formats[:-1] = unit.a_format, unit.b_format
         shape = loops or (tuple(tensors[0].shape) if tensors else ())
         names = tuple(each.name for each in formats) or ("integers",)
-        plan = OperatorPlan._of(kind, choice.plan)
+        plan = plan_of(kind, choice)
         call = Call(operator, shape, names, instruction, plan, evidence, source, choice.varies)
         words = [offset // ctypes.sizeof(ctypes.c_void_p) for offset in addresses]
         work = math.prod(shape)
