@@ -66,6 +66,11 @@ INLINE doubles fma_doubles(doubles x, doubles y, doubles z)
     return (doubles)_mm256_fmadd_pd((__m256d)x, (__m256d)y, (__m256d)z);
 }
 
+INLINE floats sqrt_floats(floats x)
+{
+    return (floats)_mm256_sqrt_ps((__m256)x);
+}
+
 /* Any value if it is out of range. */
 INLINE ints truncate_to_ints(floats x)
 {
@@ -118,6 +123,13 @@ INLINE floats load_f16(const void *source)
 INLINE doubles load_widened(const float *source)
 {
     return (doubles)_mm256_cvtps_pd(_mm_loadu_ps(source));
+}
+
+/* In a table of 64 or 128 words. */
+INLINE words look_up(const uint32_t *table, int count, ints indices)
+{
+    (void)count;
+    return (words)_mm256_i32gather_epi32((const int *)table, (__m256i)indices, 4);
 }
 
 INLINE void store_halves(void *destination, words halves)

@@ -57,6 +57,10 @@ INLINE doubles fma_doubles(doubles x, doubles y, doubles z)
 {
     return (doubles)_mm512_fmadd_pd((__m512d)x, (__m512d)y, (__m512d)z);
 }
+INLINE floats sqrt_floats(floats x)
+{
+    return (floats)_mm512_sqrt_ps((__m512)x);
+}
 INLINE ints truncate_to_ints(floats x)
 {
     return (ints)_mm512_cvttps_epi32((__m512)x);
@@ -104,6 +108,20 @@ INLINE floats load_f16(const void *source)
 INLINE doubles load_widened(const float *source)
 {
     return (doubles)_mm512_cvtps_pd(_mm256_loadu_ps(source));
+}
+
+/* Permutations of 32 words each are several times quicker than a gather. */
+INLINE words look_up(const uint32_t *table, int count, ints indices)
+{
+    __m512i found = _mm512_setzero_si512();
+    UNROLLED_FOR (int first = 0; first < count; first += 32) {
+        __m512i part =
+            _mm512_permutex2var_epi32(_mm512_loadu_si512(table + first), (__m512i)indices,
+                                      _mm512_loadu_si512(table + first + 16));
+        found = _mm512_mask_mov_epi32(
+            found, _mm512_cmpge_epi32_mask((__m512i)indices, _mm512_set1_epi32(first)), part);
+    }
+    return (words)found;
 }
 INLINE void store_halves(void *destination, words halves)
 {

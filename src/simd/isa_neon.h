@@ -57,6 +57,10 @@ INLINE doubles fma_doubles(doubles x, doubles y, doubles z)
 {
     return (doubles)vfmaq_f64((float64x2_t)z, (float64x2_t)x, (float64x2_t)y);
 }
+INLINE floats sqrt_floats(floats x)
+{
+    return (floats)vsqrtq_f32((float32x4_t)x);
+}
 INLINE ints truncate_to_ints(floats x)
 {
     return (ints)vcvtq_s32_f32((float32x4_t)x);
@@ -108,6 +112,11 @@ INLINE floats load_f16(const void *source)
 INLINE doubles load_widened(const float *source)
 {
     return (doubles)vcvt_f64_f32(vld1_f32(source));
+}
+INLINE words look_up(const uint32_t *table, int count, ints indices)
+{
+    (void)count;
+    return (words){table[indices[0]], table[indices[1]], table[indices[2]], table[indices[3]]};
 }
 INLINE void store_halves(void *destination, words halves)
 {

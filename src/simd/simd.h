@@ -1,5 +1,6 @@
 /* The vector types and operations that every vector kernel is written in. A folder named vector
- * is compiled once for each instruction set, whose header gives what GNU C's operators lack. */
+ * is compiled once for each instruction set, whose header gives what GNU C's operators lack.
+ * Anywhere else a vector has one lane, so a kernel's body can also be its scalar definition. */
 #ifndef TCEMU_SIMD_SIMD_H
 #define TCEMU_SIMD_SIMD_H
 
@@ -16,13 +17,18 @@
 #elif defined(TCEMU_ISA_NEON)
 #define VECTOR_BYTES 16
 #define ISA_HEADER "simd/isa_neon.h"
+#else
+#define VECTOR_BYTES 4
+#define ISA_HEADER "simd/isa_scalar.h"
 #endif
 
 typedef float floats __attribute__((vector_size(VECTOR_BYTES), may_alias));
 typedef int32_t ints __attribute__((vector_size(VECTOR_BYTES), may_alias));
 typedef uint32_t words __attribute__((vector_size(VECTOR_BYTES), may_alias));
+#if VECTOR_BYTES > 4
 typedef double doubles __attribute__((vector_size(VECTOR_BYTES), may_alias));
 typedef int64_t longs __attribute__((vector_size(VECTOR_BYTES), may_alias));
+#endif
 
 enum {
     LANES = VECTOR_BYTES / 4,
@@ -76,11 +82,6 @@ INLINE floats choose_floats(ints mask, floats if_set, floats otherwise)
     return (floats)choose(mask, (words)if_set, (words)otherwise);
 }
 
-INLINE doubles choose_doubles(longs mask, doubles if_set, doubles otherwise)
-{
-    return (doubles)choose((ints)mask, (words)if_set, (words)otherwise);
-}
-
 INLINE ints magnitude_bits(floats values)
 {
     return (ints)((words)values & ~F32_SIGN);
@@ -114,6 +115,12 @@ INLINE words round_fraction(words bits, int dropped, bool ties_away)
     return (bits + ((1U << dropped) / 2 - 1) + tie_breaker) & (~0U << dropped);
 }
 
+#if VECTOR_BYTES > 4
+INLINE doubles choose_doubles(longs mask, doubles if_set, doubles otherwise)
+{
+    return (doubles)choose((ints)mask, (words)if_set, (words)otherwise);
+}
+
 INLINE doubles absolute_doubles(doubles values)
 {
     return (doubles)((longs)values & INT64_MAX);
@@ -130,6 +137,7 @@ INLINE doubles inverse_powers(doubles powers)
 {
     return (doubles)(((int64_t)(2 * F64_BIAS) << F64_FRACTION_BITS) - (longs)powers);
 }
+#endif
 
 INLINE floats load_floats(const void *source)
 {
