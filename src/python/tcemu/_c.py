@@ -153,6 +153,16 @@ class OpChoice(Structure):
     _fields_ = (("plan", OpPlan), ("instruction", POINTER(Instruction)), ("unit", c_void_p),
         ("evidence", c_int), ("varies", c_bool), ("source", c_char * 256))
 
+AttentionBackEnd = IntEnum("AttentionBackEnd", {"ATTENTION_USUAL": 0, "ATTENTION_CUDNN": 1,
+    "ATTENTION_FLASH": 2, "ATTENTION_EFFICIENT": 3, "ATTENTION_MATH": 4})
+
+class AttentionArgs(Sized):
+    _fields_ = (("size", c_size_t), ("query", Tensor), ("key", Tensor), ("value", Tensor),
+        ("out", Tensor), ("mask", Tensor), ("log_sums", Tensor), ("weights", Tensor),
+        ("scale", c_double), ("causal", c_bool), ("diagonal", c_int64), ("dropout", c_double),
+        ("seed", c_uint64), ("offset", c_uint64), ("kept", Tensor), ("back_end", c_int),
+        ("trains", c_bool), ("trains_mask", c_bool), ("deterministic", c_bool))
+
 class Difference(Sized):
     _fields_ = (("size", c_size_t), ("format", c_int), ("count", c_uint64), ("differing", c_uint64),
         ("nonfinite", c_uint64), ("median_ulps", c_uint64), ("p99_ulps", c_uint64),
@@ -341,6 +351,12 @@ op_kind_parameter = declare("tcemu_op_kind_parameter", POINTER(Parameter), c_voi
 op_plan_init = declare("tcemu_op_plan_init", None, c_void_p, POINTER(OpPlan))
 op_plan_set = checked("tcemu_op_plan_set", POINTER(OpPlan), c_char_p, c_char_p)
 op_plan_get = checked("tcemu_op_plan_get", POINTER(OpPlan), c_char_p, c_void_p)
+attention_back_ends = declare("tcemu_attention_back_ends", POINTER(c_int), c_void_p)
+attention_accepts = checked("tcemu_attention_accepts", c_void_p, POINTER(AttentionArgs))
+attention_kind = declare("tcemu_attention_kind", c_void_p)
+attention_choose = checked("tcemu_attention_choose", c_void_p, POINTER(Request),
+    POINTER(AttentionArgs), POINTER(OpChoice))
+attention = checked("tcemu_attention", POINTER(OpChoice), POINTER(AttentionArgs), POINTER(Context))
 sgemm = checked("tcemu_sgemm", c_char_p, c_char_p, c_char_p, c_int, c_int, c_int, c_int, c_int,
     c_int, c_float, POINTER(c_float), c_int, POINTER(c_float), c_int, c_float, POINTER(c_float),
     c_int)
