@@ -179,6 +179,13 @@ static float pairwise(const float *terms, size_t count)
     return count == 1 ? terms[0] : pairwise(terms, left) + pairwise(terms + left, count - left);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the tree
+static float halving(const float *terms, size_t count)
+{
+    size_t left = count / 2;
+    return count == 1 ? terms[0] : halving(terms, left) + halving(terms + left, count - left);
+}
+
 static size_t deal_and_add(float *terms, size_t count, size_t hands)
 {
     for (size_t i = 0; i < hands && i < count; i++)
@@ -190,6 +197,8 @@ static float reduce(const element *e, const char *name, float *terms, size_t cou
 {
     if (is(e, name, "pairwise"))
         return pairwise(terms, count);
+    if (is(e, name, "halving"))
+        return halving(terms, count);
     if (is(e, name, "butterfly"))
         return butterfly(terms, count, 0, 1);
     if (is(e, name, "paired-butterfly")) {
@@ -199,7 +208,8 @@ static float reduce(const element *e, const char *name, float *terms, size_t cou
     }
     if (is(e, name, "buffered") && count > 1) {
         float last = terms[count - 1];
-        count = deal_and_add(terms, count - 1, divide_up(count, 2));
+        size_t buffers = number(e, "buffers");
+        count = deal_and_add(terms, count - 1, buffers ? buffers : divide_up(count, 2));
         terms[0] += last;
     } else if (is(e, name, "block")) {
         const size_t threads[] = {128, 64, 32, 4};
@@ -212,7 +222,19 @@ static float reduce(const element *e, const char *name, float *terms, size_t cou
 /* Which split takes each k, and how many k a split takes at a stretch. */
 typedef struct division {
     size_t stretch, splits;
+    size_t even_grain; /* Or 0. */
 } division;
+
+/* Even splits are counted off from the end: each takes its share of the grains left, rounded up. */
+static size_t split_of(division cut, size_t k, size_t length)
+{
+    if (!cut.even_grain)
+        return k / cut.stretch % cut.splits;
+    size_t split = cut.splits;
+    for (size_t left = divide_up(length, cut.even_grain); k / cut.even_grain < left; split--)
+        left -= divide_up(left, split);
+    return split;
+}
 
 static division divide(const element *e)
 {
@@ -224,11 +246,13 @@ static division divide(const element *e)
         grain = (size_t)unit_number(e->p->unit, "block_size") *
                 (size_t)unit_number(e->p->unit, "blocks_per_step");
     if (splits > 1 && is(e, "split_layout", "interleaved"))
-        return (division){grain, splits};
+        return (division){grain, splits, 0};
     size_t share = is(e, "split_share", "down") && k > splits ? k / splits : divide_up(k, splits);
     if (!stretch)
         stretch = splits == 1 ? k : divide_up(share, grain) * grain;
-    return (division){stretch, divide_up(k, stretch)};
+    if (splits > 1 && is(e, "split_share", "even"))
+        return (division){stretch, splits * grain < k ? splits : divide_up(k, grain), grain};
+    return (division){stretch, divide_up(k, stretch), 0};
 }
 
 static float split_sum(element *e, division cut, size_t split)
@@ -242,7 +266,7 @@ static float split_sum(element *e, division cut, size_t split)
     for (size_t lane = 0; lane < lanes; lane++) {
         indices own = {0};
         for (size_t k = 0, taken = 0; k < e->p->args.k; k++) {
-            if (k / cut.stretch % cut.splits == split && taken++ / run % lanes == lane)
+            if (split_of(cut, k, e->p->args.k) == split && taken++ / run % lanes == lane)
                 own.k[own.count++] = k;
         }
         sums[lane] = lane_sum(e, &own);
@@ -334,7 +358,7 @@ static const char *const families[][4] = {
      "split_layout=interleaved splits=2 split_grain=16 promotion=32"},
     {"", "tile=16", "promotion=128", "promotion=40 tile=24"},
     {"splits=4", "splits=7 split_grain=8 aligned_grain=32", "split_chunk=24 promotion=16",
-     "splits=140 split_grain=1"}};
+     "splits=140 split_grain=1 buffers=9"}};
 
 static tcemu_plan *random_plan(uint64_t *random, size_t family)
 {

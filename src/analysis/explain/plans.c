@@ -133,7 +133,7 @@ static void add_splits(builder *work)
             plan.splits = splits;
             plan.split_grain = grain;
             add(work, plan);
-            plan.share_rounds_down = true;
+            plan.split_share = TCEMU_SHARE_DOWN;
             add(work, plan);
             plan.splits_interleave = true;
             if (grain >= 8 && splits <= MOST_INTERLEAVED_SPLITS && (size_t)splits * grain < k)

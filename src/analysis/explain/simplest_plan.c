@@ -47,8 +47,10 @@ static void simplify_epilogue(tcemu_plan *plan, const tcemu_unit *unit, const tc
 
 static void simplify_splits(tcemu_plan *plan, const tcemu_cuts *cuts, bool narrow)
 {
+    if (cuts->are_even) /* No one length of split stands for these. */
+        return;
     plan->aligned_grain = 0;
-    plan->share_rounds_down = false;
+    plan->split_share = TCEMU_SHARE_UP;
     plan->split_grain = cuts->chunk ? 0 : (int)cuts->grain;
     if (cuts->chunk) {
         plan->splits = 1;

@@ -2,13 +2,12 @@
 #include "ops/gemm/plan.h"
 
 #include "base/error.h"
-#include "base/fields.h"
+#include "ops/gemm/plan_fields.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
 enum {
-    LONGEST = 1 << 30,
     WORD_SIZE = 128
 };
 
@@ -28,53 +27,15 @@ static const char *const sources[] = {"assumed: the instruction alone, with no k
                                       "recorded: a loop of tl.dot under Triton 3.6 on an H100",
                                       "literature: DeepGEMM's sm90_fp8_gemm_1d2d.cuh"};
 
-#define TREES "in-order", "pairwise", "butterfly", "paired-butterfly", "buffered", "block"
-static const char *const reductions[] = {TREES, "serial", NULL};
-static const char *const lane_reductions[] = {TREES, NULL};
 static const char *const starts[] = {"c", "zero", NULL};
-static const char *const leftovers[] = {"last", "first", NULL};
-static const char *const shares[] = {"up", "down", NULL};
-static const char *const layouts[] = {"contiguous", "interleaved", NULL};
-static const char *const partials[] = {"full", "output", NULL};
 static const char *const scale_orders[] = {"product", "a-first", "b-first", NULL};
 static const char *const joins[] = {"sum-fused", "addend-fused", "separate", "rounded", NULL};
 
-#define CHOICE(name, field, choices, help)                                                         \
-    {                                                                                              \
-        {name, help, choices, 0, 0, NULL}, offsetof(tcemu_plan, field), 0                          \
-    }
-#define COUNT(field, maximum, word, help)                                                          \
-    TCEMU_INTEGER_FIELD(tcemu_plan, field, 1, maximum, word, 0, help)
-
 static const tcemu_field fields[] = {
-    CHOICE("input_rounding", inputs.rounding, tcemu_rounding_names,
-           "how A and B are rounded to the unit's formats, other than tf32"),
-    CHOICE("tf32_rounding", inputs.tf32_rounding, tcemu_rounding_names,
-           "how f32 data is rounded to tf32"),
-    CHOICE("input_overflow", inputs.overflow, tcemu_overflow_names,
-           "what an input too large for the unit's format becomes"),
+    TCEMU_INPUT_FIELDS,
     CHOICE("start", starts_from_zero, starts,
            "whether C starts the first chain, or is added after the last"),
-    CHOICE("leftover", leftover_first, leftovers,
-           "where in a chain the k that fill no whole tile are taken"),
-    COUNT(tile, LONGEST, NULL, "the k in a tile, for leftover=first"),
-    COUNT(promotion, LONGEST, "none", "the k after which a chain is added to an f32 total"),
-    COUNT(splits, TCEMU_MAX_SPLITS, NULL, "the parts into which k is split"),
-    COUNT(split_chunk, LONGEST, "none", "the k in each part, in place of a number of splits"),
-    COUNT(split_grain, LONGEST, "step", "a part is a whole number of this many k"),
-    COUNT(aligned_grain, LONGEST, "none", "takes the place of split_grain if it divides k"),
-    CHOICE("split_share", share_rounds_down, shares,
-           "how k / splits is rounded before it is made whole grains"),
-    CHOICE("split_layout", splits_interleave, layouts,
-           "whether a part is one stretch of k, or takes grains in turn"),
-    CHOICE("partials", partials_as_output, partials,
-           "whether each part's sum is rounded to the output's format"),
-    CHOICE("reduction", reduction, reductions, "the order in which the parts are added"),
-    COUNT(lanes, TCEMU_MAX_LANES, NULL, "the threads that share one part, each with its own sum"),
-    COUNT(lane_run, LONGEST, "even", "the consecutive k that a lane takes at its turn"),
-    COUNT(lane_run_limit, LONGEST, "none", "the most that an even share may be"),
-    CHOICE("lane_reduction", lane_reduction, lane_reductions,
-           "the order in which the lanes are added"),
+    TCEMU_ORDER_FIELDS,
     CHOICE("scale_order", scale_order, scale_orders, "how a sum is multiplied by its two scales"),
     CHOICE("c_join", c_join, joins, "how alpha times the sum and beta times C are added"),
     CHOICE("bias_join", bias_join, joins, "how the bias is added"),

@@ -11,8 +11,15 @@ typedef enum tcemu_reduction {
     TCEMU_REDUCE_PAIRED_BUTTERFLY,
     TCEMU_REDUCE_BUFFERED,
     TCEMU_REDUCE_BLOCK,
+    TCEMU_REDUCE_HALVING,
     TCEMU_REDUCE_SERIAL
 } tcemu_reduction;
+
+typedef enum tcemu_split_share {
+    TCEMU_SHARE_UP,
+    TCEMU_SHARE_DOWN,
+    TCEMU_SHARE_EVEN
+} tcemu_split_share;
 
 typedef enum tcemu_scale_order {
     TCEMU_SCALE_BY_PRODUCT,
@@ -41,8 +48,10 @@ struct tcemu_plan {
     int promotion;
 
     int splits, split_chunk, split_grain, aligned_grain;
-    int share_rounds_down, splits_interleave, partials_as_output;
+    tcemu_split_share split_share;
+    int splits_interleave, partials_as_output;
     tcemu_reduction reduction;
+    int buffers;
 
     int lanes, lane_run, lane_run_limit;
     tcemu_reduction lane_reduction;

@@ -48,7 +48,8 @@ static tcemu_status check_keeps_whole(const tcemu_plan *plan, const tcemu_cuts *
                                       const char *sharing, tcemu_error *error)
 {
     bool odd_leftover = plan->leftover_first && (cuts->k % block || (size_t)plan->tile % block);
-    if (cuts->lanes > 1 || !cuts->chunk || (cuts->splits > 1 && cuts->chunk % block) ||
+    size_t stretch = cuts->are_even ? cuts->grain : cuts->chunk;
+    if (cuts->lanes > 1 || !cuts->chunk || (cuts->splits > 1 && stretch % block) ||
         cuts->promotion % block || cuts->scale_depth % block || odd_leftover)
         return TCEMU_FAIL(error, TCEMU_UNSUPPORTED,
                           "this plan would cut the unit's blocks of %zu k that share %s", block,

@@ -16,7 +16,8 @@ static size_t split_grain(const tcemu_plan *plan, const tcemu_unit *unit, size_t
 static size_t share_of_split(const tcemu_plan *plan, size_t k)
 {
     size_t splits = (size_t)plan->splits;
-    return plan->share_rounds_down ? tcemu_larger(k / splits, 1) : tcemu_divide_up(k, splits);
+    return plan->split_share == TCEMU_SHARE_DOWN ? tcemu_larger(k / splits, 1)
+                                                 : tcemu_divide_up(k, splits);
 }
 
 static size_t lane_run(const tcemu_plan *plan, size_t split_length)
@@ -41,7 +42,10 @@ tcemu_cuts tcemu_cut(const tcemu_plan *plan, const tcemu_unit *unit, const tcemu
         cuts.chunk = k;
     else if (!plan->splits_interleave)
         cuts.chunk = tcemu_divide_up(share_of_split(plan, k), cuts.grain) * cuts.grain;
-    if (cuts.chunk)
+    cuts.are_even = plan->split_share == TCEMU_SHARE_EVEN && cuts.splits > 1 && cuts.chunk;
+    if (cuts.are_even)
+        cuts.splits = tcemu_smaller(cuts.splits, tcemu_divide_up(k, cuts.grain));
+    else if (cuts.chunk)
         cuts.splits = tcemu_divide_up(k, cuts.chunk);
     cuts.lane_run = lane_run(plan, cuts.chunk ? cuts.chunk : cuts.grain);
     if (tcemu_plan_has_scales(unit, args) && args->scale_depth < args->k)
@@ -64,8 +68,20 @@ static tcemu_span deal(size_t start, size_t count, size_t run, size_t hands, siz
     return span;
 }
 
+/* The grains that do not divide evenly go to the last splits. */
+static size_t start_of_even_split(const tcemu_cuts *cuts, size_t split)
+{
+    size_t grains = tcemu_divide_up(cuts->k, cuts->grain);
+    size_t shorter = tcemu_smaller(split, cuts->splits - grains % cuts->splits);
+    return tcemu_smaller((grains / cuts->splits * split + split - shorter) * cuts->grain, cuts->k);
+}
+
 tcemu_span tcemu_split_span(const tcemu_cuts *cuts, size_t split)
 {
+    if (cuts->are_even) {
+        size_t start = start_of_even_split(cuts, split);
+        return (tcemu_span){.start = start, .count = start_of_even_split(cuts, split + 1) - start};
+    }
     if (!cuts->chunk)
         return deal(0, cuts->k, cuts->grain, cuts->splits, split);
     size_t start = split * cuts->chunk;

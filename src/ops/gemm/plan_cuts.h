@@ -7,8 +7,9 @@
 typedef struct tcemu_cuts {
     size_t k;
     size_t splits;
-    size_t grain; /* A split is a whole number of this many k. */
-    size_t chunk; /* The k in a contiguous split, and 0 if the splits interleave. */
+    size_t grain;  /* A split is a whole number of this many k. */
+    size_t chunk;  /* The k in a contiguous split, and 0 if the splits interleave. */
+    bool are_even; /* The splits differ by a grain at most, and `chunk` is the longest. */
     size_t lanes;
     size_t lane_run;    /* The consecutive k that a lane takes at its turn. */
     size_t promotion;   /* 0 for none. */

@@ -111,10 +111,11 @@ static void butterfly(const plan_run *self, char *terms, size_t count)
         count = fold(self, terms, count, half);
 }
 
-/* All but the last term meet in half as many buffers, which are then added to the last. */
+/* All but the last term meet in the buffers, which are then added to the last. */
 static void reduce_through_buffers(const plan_run *self, char *terms, size_t count)
 {
-    size_t buffers = fold(self, terms, count - 1, tcemu_divide_up(count, 2));
+    size_t most = self->plan->buffers ? (size_t)self->plan->buffers : tcemu_divide_up(count, 2);
+    size_t buffers = fold(self, terms, count - 1, most);
     add(self, terms, after(self, terms, count - 1));
     fold(self, terms, buffers, 1);
 }
@@ -126,6 +127,17 @@ static void reduce_in_one_block(const plan_run *self, char *terms, size_t count)
     static const size_t stages[] = {128, 64, 32, 4, 1};
     for (size_t i = 0; count > 1; i++)
         count = fold(self, terms, count, stages[i]);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the tree
+static void add_halves(const plan_run *self, char *terms, size_t count)
+{
+    if (count < 2)
+        return;
+    char *second = after(self, terms, count / 2);
+    add_halves(self, terms, count / 2);
+    add_halves(self, second, count - count / 2);
+    add(self, terms, second);
 }
 
 static void reduce_held_terms(const plan_run *self, tcemu_reduction how, char *terms, size_t count)
@@ -141,6 +153,8 @@ static void reduce_held_terms(const plan_run *self, tcemu_reduction how, char *t
         reduce_through_buffers(self, terms, count);
     } else if (how == TCEMU_REDUCE_BLOCK) {
         reduce_in_one_block(self, terms, count);
+    } else if (how == TCEMU_REDUCE_HALVING) {
+        add_halves(self, terms, count);
     }
 }
 
