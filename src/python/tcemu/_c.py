@@ -245,6 +245,33 @@ class ProbeReport(Structure):
         ("mismatches", c_size_t), ("closest", c_void_p), ("fused", c_bool), ("block_size", c_int),
         ("fraction_bits", c_int))
 
+class Generator(Structure):
+    _fields_ = (("seed", c_uint64), ("offset", c_uint64))
+
+Distribution = IntEnum("Distribution", {"UNIFORM": 0, "NORMAL": 1, "LOG_NORMAL": 2, "CAUCHY": 3,
+    "EXPONENTIAL": 4, "GEOMETRIC": 5, "BERNOULLI": 6})
+
+class RandomArgs(Sized):
+    _fields_ = (("size", c_size_t), ("y", Tensor), ("distribution", c_int),
+        ("parameters", c_double * 2), ("probabilities", Tensor), ("generator", POINTER(Generator)))
+
+class RandomIntegersArgs(Sized):
+    _fields_ = (("size", c_size_t), ("values", POINTER(c_int64)), ("count", c_size_t),
+        ("least", c_int64), ("range", c_uint64), ("element_bytes", c_int), ("is_unbounded", c_bool),
+        ("generator", POINTER(Generator)))
+
+class PermutationArgs(Sized):
+    _fields_ = (("size", c_size_t), ("values", POINTER(c_int64)), ("count", c_size_t),
+        ("generator", POINTER(Generator)))
+
+class DropoutArgs(Sized):
+    _fields_ = (("size", c_size_t), ("x", Tensor), ("y", Tensor), ("mask", Tensor),
+        ("keep", c_double), ("has_gaps", c_bool), ("generator", POINTER(Generator)))
+
+class MultinomialArgs(Sized):
+    _fields_ = (("size", c_size_t), ("weights", Tensor), ("running_sums", Tensor),
+        ("choices", POINTER(c_int64)), ("samples", c_size_t), ("generator", POINTER(Generator)))
+
 class Number(Structure):
     _fields_ = (("nearest", c_double), ("exact", c_char * 48))
 
@@ -280,6 +307,31 @@ class Probed(Sized):
     _fields_ = (("size", c_size_t), ("found", POINTER(ProbeReport)), ("gpu", c_char_p),
         ("instruction", c_char_p), ("changed", c_bool), ("model", c_char_p),
         ("model_mismatches", c_uint64))
+
+IndexSumUse = IntEnum("IndexSumUse", {"SCATTER": 0, "INDEX_PUT": 1, "EMBEDDING_GRADIENT": 2,
+    "BAG": 3, "BAG_GRADIENT": 4})
+
+Counting = IntEnum("Counting", {"IGNORE_COUNT": 0, "WEIGH_BY_COUNT": 1, "DIVIDE_BY_COUNT": 2})
+
+class IndexSumArgs(Sized):
+    _fields_ = (("size", c_size_t), ("x", Tensor), ("y", Tensor), ("terms", c_size_t),
+        ("targets", POINTER(c_int64)), ("sources", POINTER(c_int64)), ("divisors", Tensor),
+        ("weights", Tensor), ("counting", c_int), ("multiplies", c_bool), ("use", c_int),
+        ("slice", c_size_t), ("deterministic", c_bool), ("order_matters", POINTER(c_bool)))
+
+class RescaleArgs(Sized):
+    _fields_ = (("size", c_size_t), ("x", Tensor), ("y", Tensor), ("mask", Tensor),
+        ("factor", c_double), ("found_non_finite", Tensor))
+
+Optimiser = IntEnum("Optimiser", {"SGD": 0, "ADAM": 1, "ADAMW": 2})
+
+class OptimiserStepArgs(Sized):
+    _fields_ = (("size", c_size_t), ("optimiser", c_int), ("parameter", Tensor),
+        ("gradient", Tensor), ("average", Tensor), ("square_average", Tensor),
+        ("largest_square", Tensor), ("gradient_scale", Tensor), ("lr", c_double),
+        ("weight_decay", c_double), ("maximize", c_bool), ("momentum", c_double),
+        ("dampening", c_double), ("nesterov", c_bool), ("is_first_step", c_bool),
+        ("beta1", c_double), ("beta2", c_double), ("eps", c_double), ("step", c_double))
 
 checked = raising(Status, Error)
 version = declare("tcemu_version", c_char_p)
@@ -400,6 +452,29 @@ probe = checked("tcemu_probe", POINTER(Signature), BlackBox, c_void_p,
     POINTER(POINTER(ProbeReport)))
 probe_unit = checked("tcemu_probe_unit", c_void_p, POINTER(POINTER(ProbeReport)))
 probe_report_free = declare("tcemu_probe_report_free", None, POINTER(ProbeReport))
+random_kind = declare("tcemu_random_kind", c_void_p)
+random_choose = checked("tcemu_random_choose", c_void_p, POINTER(Request), POINTER(RandomArgs),
+    POINTER(OpChoice))
+random = checked("tcemu_random", POINTER(OpChoice), POINTER(RandomArgs), POINTER(Context))
+random_integers_kind = declare("tcemu_random_integers_kind", c_void_p)
+random_integers_choose = checked("tcemu_random_integers_choose", c_void_p, POINTER(Request),
+    POINTER(RandomIntegersArgs), POINTER(OpChoice))
+random_integers = checked("tcemu_random_integers", POINTER(OpChoice), POINTER(RandomIntegersArgs),
+    POINTER(Context))
+permutation_kind = declare("tcemu_permutation_kind", c_void_p)
+permutation_choose = checked("tcemu_permutation_choose", c_void_p, POINTER(Request),
+    POINTER(PermutationArgs), POINTER(OpChoice))
+permutation = checked("tcemu_permutation", POINTER(OpChoice), POINTER(PermutationArgs),
+    POINTER(Context))
+dropout_kind = declare("tcemu_dropout_kind", c_void_p)
+dropout_choose = checked("tcemu_dropout_choose", c_void_p, POINTER(Request), POINTER(DropoutArgs),
+    POINTER(OpChoice))
+dropout = checked("tcemu_dropout", POINTER(OpChoice), POINTER(DropoutArgs), POINTER(Context))
+multinomial_kind = declare("tcemu_multinomial_kind", c_void_p)
+multinomial_choose = checked("tcemu_multinomial_choose", c_void_p, POINTER(Request),
+    POINTER(MultinomialArgs), POINTER(OpChoice))
+multinomial = checked("tcemu_multinomial", POINTER(OpChoice), POINTER(MultinomialArgs),
+    POINTER(Context))
 trace_create = checked("tcemu_trace_create", c_void_p, POINTER(GemmArgs), c_size_t, c_size_t,
     c_size_t, POINTER(Fault), c_size_t, POINTER(c_void_p))
 trace_free = declare("tcemu_trace_free", None, c_void_p)
@@ -433,3 +508,16 @@ report_probes = checked("tcemu_report_probes", POINTER(POINTER(Probed)), c_bool,
 report_fttn = checked("tcemu_report_fttn", POINTER(c_char_p), POINTER(POINTER(Report)))
 report_fit = checked("tcemu_report_fit", POINTER(FitReport), c_char_p, c_char_p,
     POINTER(POINTER(Report)))
+index_sum_kind = declare("tcemu_index_sum_kind", c_void_p)
+index_sum_choose = checked("tcemu_index_sum_choose", c_void_p, POINTER(Request),
+    POINTER(IndexSumArgs), POINTER(OpChoice))
+index_sum = checked("tcemu_index_sum", POINTER(OpChoice), POINTER(IndexSumArgs), POINTER(Context))
+rescale_kind = declare("tcemu_rescale_kind", c_void_p)
+rescale_choose = checked("tcemu_rescale_choose", c_void_p, POINTER(Request), POINTER(RescaleArgs),
+    POINTER(OpChoice))
+rescale = checked("tcemu_rescale", POINTER(OpChoice), POINTER(RescaleArgs), POINTER(Context))
+optimiser_step_kind = declare("tcemu_optimiser_step_kind", c_void_p)
+optimiser_step_choose = checked("tcemu_optimiser_step_choose", c_void_p, POINTER(Request),
+    POINTER(OptimiserStepArgs), POINTER(OpChoice))
+optimiser_step = checked("tcemu_optimiser_step", POINTER(OpChoice), POINTER(OptimiserStepArgs),
+    POINTER(Context))

@@ -2,6 +2,7 @@
 
 import contextlib
 import contextvars
+import ctypes
 import operator
 import secrets
 import struct
@@ -13,6 +14,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
+from .. import _c
 from ._internals import CpuGenerator, generator_address
 
 _STATE = struct.Struct("=QQ")
@@ -32,7 +34,7 @@ class CardGenerator(CpuGenerator):
 
     def __init__(self, device: Any = "cuda") -> None:
         self._device = torch.device(device)
-        self._seed, self._offset = _FIRST_SEED, 0
+        self._state = _c.Generator(seed=_FIRST_SEED)
         self._lock = threading.Lock()
         _generators[generator_address(self)] = self
 
@@ -42,26 +44,27 @@ class CardGenerator(CpuGenerator):
 
     def manual_seed(self, seed: int) -> Self:
         super().manual_seed(seed)  # It refuses what is no seed, and wraps a negative one.
-        self._seed, self._offset = super().initial_seed(), 0
+        self._state.seed, self._state.offset = super().initial_seed(), 0
         return self
 
     def seed(self) -> int:
         return self.manual_seed(secrets.randbits(53)).initial_seed()
 
     def initial_seed(self) -> int:
-        return self._seed
+        return int(self._state.seed)
 
     def get_offset(self) -> int:
-        return self._offset
+        return int(self._state.offset)
 
     def set_offset(self, offset: int) -> Self:
         if operator.index(offset) % _WORDS:
             raise RuntimeError("offset must be a multiple of 4")
-        self._offset = offset % 2**64
+        self._state.offset = offset
         return self
 
     def get_state(self) -> Tensor:
-        return torch.frombuffer(bytearray(_STATE.pack(self._seed, self._offset)), dtype=torch.uint8).clone()
+        state = _STATE.pack(self._state.seed, self._state.offset)
+        return torch.tensor(list(state), dtype=torch.uint8, device="cpu")
 
     def set_state(self, _new_state: Tensor) -> Self:
         if not isinstance(_new_state, Tensor) or _new_state.dtype != torch.uint8 or _new_state.device.type != "cpu":
@@ -83,9 +86,15 @@ class CardGenerator(CpuGenerator):
     def take(self, words: int) -> tuple[int, int]:
         """The seed and offset for a kernel whose threads each read that many words. The offset moves past them."""
         with self._lock:
-            offset = self._offset
-            self._offset = (offset + -(-words // _WORDS) * _WORDS) % 2**64
-        return self._seed, offset
+            offset = self._state.offset
+            self._state.offset += -(-words // _WORDS) * _WORDS
+        return self._state.seed, offset
+
+    @contextlib.contextmanager
+    def held(self) -> Iterator[dict[str, Any]]:
+        """The argument by which one of the library's operators draws, and moves the offset."""
+        with self._lock:
+            yield {"generator": ctypes.pointer(self._state)}
 
 
 @contextlib.contextmanager

@@ -14,9 +14,11 @@ from .._arrays import ArrayLike, as_array
 from .._c import Role
 from .._gemm import Gemm
 from ._choice import Chooser
+from ._internals import Overload, name_of
 from ._launch import Launcher, Prepared
 from ._origin import Origin, inherited, is_backward, place, running_module
-from ._report import Call, Doubt, NativeProductError, Tally
+from ._registry import KERNELS, NATIVE
+from ._report import RAN_NATIVELY, Call, Doubt, NativeProductError, Tally
 from ._switches import allows_tf32, library_switches, takes_f16_as_bf16
 
 # Elements in one of the temporary arrays of a convolution or of attention.
@@ -150,6 +152,14 @@ class Operation:
         finally:
             self.emulator.on_result = show
         return self.finish(result)
+
+    def call(self, overload: Overload, *args: Any) -> Any:
+        """Runs another operator, which the card's kernel calls too, by its handler."""
+        handler, part = KERNELS.get(overload), dataclasses.replace(self, out=None)
+        result = handler.run(part, *args) if handler else NotImplemented
+        if result is NotImplemented:
+            self.emulator.doubt(name_of(overload), RAN_NATIVELY)
+        return overload(*args) if result is NotImplemented or result is NATIVE else result
 
     def choose(
         self,
