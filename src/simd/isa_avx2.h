@@ -70,6 +70,10 @@ INLINE floats sqrt_floats(floats x)
 {
     return (floats)_mm256_sqrt_ps((__m256)x);
 }
+INLINE floats gather_floats(const float *values, ints indices)
+{
+    return (floats)_mm256_i32gather_ps(values, (__m256i)indices, 4);
+}
 
 /* Any value if it is out of range. */
 INLINE ints truncate_to_ints(floats x)

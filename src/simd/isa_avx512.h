@@ -61,6 +61,10 @@ INLINE floats sqrt_floats(floats x)
 {
     return (floats)_mm512_sqrt_ps((__m512)x);
 }
+INLINE floats gather_floats(const float *values, ints indices)
+{
+    return (floats)_mm512_i32gather_ps((__m512i)indices, values, 4);
+}
 INLINE ints truncate_to_ints(floats x)
 {
     return (ints)_mm512_cvttps_epi32((__m512)x);

@@ -61,6 +61,10 @@ INLINE floats sqrt_floats(floats x)
 {
     return (floats)vsqrtq_f32((float32x4_t)x);
 }
+INLINE floats gather_floats(const float *values, ints indices)
+{
+    return (floats){values[indices[0]], values[indices[1]], values[indices[2]], values[indices[3]]};
+}
 INLINE ints truncate_to_ints(floats x)
 {
     return (ints)vcvtq_s32_f32((float32x4_t)x);

@@ -36,6 +36,10 @@ INLINE floats sqrt_floats(floats x)
 {
     return (floats){sqrtf(x[0])};
 }
+INLINE floats gather_floats(const float *values, ints indices)
+{
+    return (floats){values[indices[0]]};
+}
 INLINE ints truncate_to_ints(floats x)
 {
     return (ints){fabsf(x[0]) < 0x1p31F ? (int32_t)x[0] : INT32_MIN};

@@ -229,6 +229,31 @@ class FitReport(Structure):
         ("candidates", POINTER(c_void_p)), ("open", POINTER(POINTER(OpenParameter))),
         ("inputs", Tiles))
 
+class LayerNormArgs(Sized):
+    _fields_ = (("size", c_size_t), ("x", Tensor), ("weight", Tensor), ("bias", Tensor),
+        ("mean", Tensor), ("rstd", Tensor), ("y", Tensor), ("eps", c_double), ("rms", c_bool))
+
+class LayerNormBackwardArgs(Sized):
+    _fields_ = (("size", c_size_t), ("dy", Tensor), ("x", Tensor), ("weight", Tensor),
+        ("mean", Tensor), ("rstd", Tensor), ("dweight", Tensor), ("dbias", Tensor), ("dx", Tensor))
+
+class GroupNormArgs(Sized):
+    _fields_ = (("size", c_size_t), ("x", Tensor), ("weight", Tensor), ("bias", Tensor),
+        ("mean", Tensor), ("rstd", Tensor), ("y", Tensor), ("groups", c_size_t), ("eps", c_double))
+
+class GroupNormBackwardArgs(Sized):
+    _fields_ = (("size", c_size_t), ("dy", Tensor), ("x", Tensor), ("weight", Tensor),
+        ("mean", Tensor), ("rstd", Tensor), ("dweight", Tensor), ("dbias", Tensor), ("dx", Tensor),
+        ("groups", c_size_t))
+
+class WeightNormArgs(Sized):
+    _fields_ = (("size", c_size_t), ("v", Tensor), ("g", Tensor), ("norms", Tensor), ("w", Tensor),
+        ("last_axis", c_bool))
+
+class WeightNormBackwardArgs(Sized):
+    _fields_ = (("size", c_size_t), ("dw", Tensor), ("v", Tensor), ("g", Tensor), ("norms", Tensor),
+        ("dg", Tensor), ("dv", Tensor), ("last_axis", c_bool))
+
 BlackBox = CFUNCTYPE(c_int, c_void_p, POINTER(Tiles), POINTER(Error))
 
 class Witness(Structure):
@@ -448,6 +473,36 @@ explanation_candidate = declare("tcemu_explanation_candidate", POINTER(Candidate
 fit = checked("tcemu_fit", POINTER(Signature), POINTER(Tiles), c_size_t,
     POINTER(POINTER(FitReport)))
 fit_report_free = declare("tcemu_fit_report_free", None, POINTER(FitReport))
+layer_norm_kind = declare("tcemu_layer_norm_kind", c_void_p)
+layer_norm_choose = checked("tcemu_layer_norm_choose", c_void_p, POINTER(Request),
+    POINTER(LayerNormArgs), POINTER(OpChoice))
+layer_norm = checked("tcemu_layer_norm", POINTER(OpChoice), POINTER(LayerNormArgs),
+    POINTER(Context))
+layer_norm_backward_kind = declare("tcemu_layer_norm_backward_kind", c_void_p)
+layer_norm_backward_choose = checked("tcemu_layer_norm_backward_choose", c_void_p, POINTER(Request),
+    POINTER(LayerNormBackwardArgs), POINTER(OpChoice))
+layer_norm_backward = checked("tcemu_layer_norm_backward", POINTER(OpChoice),
+    POINTER(LayerNormBackwardArgs), POINTER(Context))
+group_norm_kind = declare("tcemu_group_norm_kind", c_void_p)
+group_norm_choose = checked("tcemu_group_norm_choose", c_void_p, POINTER(Request),
+    POINTER(GroupNormArgs), POINTER(OpChoice))
+group_norm = checked("tcemu_group_norm", POINTER(OpChoice), POINTER(GroupNormArgs),
+    POINTER(Context))
+group_norm_backward_kind = declare("tcemu_group_norm_backward_kind", c_void_p)
+group_norm_backward_choose = checked("tcemu_group_norm_backward_choose", c_void_p, POINTER(Request),
+    POINTER(GroupNormBackwardArgs), POINTER(OpChoice))
+group_norm_backward = checked("tcemu_group_norm_backward", POINTER(OpChoice),
+    POINTER(GroupNormBackwardArgs), POINTER(Context))
+weight_norm_kind = declare("tcemu_weight_norm_kind", c_void_p)
+weight_norm_choose = checked("tcemu_weight_norm_choose", c_void_p, POINTER(Request),
+    POINTER(WeightNormArgs), POINTER(OpChoice))
+weight_norm = checked("tcemu_weight_norm", POINTER(OpChoice), POINTER(WeightNormArgs),
+    POINTER(Context))
+weight_norm_backward_kind = declare("tcemu_weight_norm_backward_kind", c_void_p)
+weight_norm_backward_choose = checked("tcemu_weight_norm_backward_choose", c_void_p,
+    POINTER(Request), POINTER(WeightNormBackwardArgs), POINTER(OpChoice))
+weight_norm_backward = checked("tcemu_weight_norm_backward", POINTER(OpChoice),
+    POINTER(WeightNormBackwardArgs), POINTER(Context))
 probe = checked("tcemu_probe", POINTER(Signature), BlackBox, c_void_p,
     POINTER(POINTER(ProbeReport)))
 probe_unit = checked("tcemu_probe_unit", c_void_p, POINTER(POINTER(ProbeReport)))

@@ -78,7 +78,7 @@ def emulator_of(outputs: Any) -> Emulator | None:
 
 
 @_internals.uncompiled
-def _marking(func: Overload, _keys: Any, /, *args: Any, **kwargs: Any) -> Any:
+def marking(func: Overload, _keys: Any, /, *args: Any, **kwargs: Any) -> Any:
     """A kernel just above autograd, which sees the node that autograd makes."""
     result = _internals.run_kernel(func, Key.Autograd, *args, **kwargs)
     for x in result if isinstance(result, (tuple, list)) else (result,):
@@ -97,7 +97,7 @@ def _marking(func: Overload, _keys: Any, /, *args: Any, **kwargs: Any) -> Any:
 def _kernels() -> list[tuple[Overload, Any]]:
     others = _internals.operators_with_kernel("Autograd", "|".join([_ALGEBRA, *OPAQUE]))
     return [
-        (func, functools.partial(_marking, func))
+        (func, functools.partial(marking, func))
         for func in {*filter(is_product, KERNELS), *others}
         if has_kernel(func, Key.Autograd) and not has_kernel(func, Key.CompositeImplicitAutograd)
     ]

@@ -1,0 +1,36 @@
+/* How the threads of one of the card's blocks bring their sums or moments together. Every count of
+ * threads here is a power of two, and the threads' own values are used up. */
+#ifndef TCEMU_OPS_NORM_BLOCK_H
+#define TCEMU_OPS_NORM_BLOCK_H
+
+#include "ops/lines/lines.h"
+
+/* Room for three values for each thread. */
+typedef struct tcemu_block {
+    _Alignas(64) float lines[3][TCEMU_BLOCK_THREADS + TCEMU_LINE_PADDING];
+} tcemu_block;
+
+/* The upper half is added to the lower, again and again. */
+float tcemu_sum_halves(float *sums, size_t threads);
+
+/* By halves within each warp, and then over the warps. */
+float tcemu_sum_warps(float *sums, size_t threads);
+
+/* Deals the products to threads that start from zero. Returns their sums. */
+float *tcemu_deal_products(const tcemu_lines *lines, const float *x, tcemu_term factors,
+                           size_t count, tcemu_deal deal, tcemu_block *block);
+
+tcemu_moments tcemu_no_moments(tcemu_block *block, size_t threads);
+
+void tcemu_moments_copy(tcemu_moments moments, size_t from, size_t to);
+
+/* These leave the result with the first thread. */
+void tcemu_merge_halves(const tcemu_lines *lines, tcemu_moments moments, size_t first,
+                        size_t threads, tcemu_merge_rule rule);
+void tcemu_merge_warps(const tcemu_lines *lines, tcemu_moments moments, size_t threads,
+                       tcemu_merge_rule rule);
+
+/* Refuses a plan's parameter that is no power of two. */
+tcemu_status tcemu_check_power_of_two(const char *name, int value, tcemu_error *error);
+
+#endif

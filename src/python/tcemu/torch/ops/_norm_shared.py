@@ -1,0 +1,32 @@
+"""What the handlers of norms, pooling and interpolation share."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._internals import Overload
+from .._products import Operation
+
+_MODELLED = (torch.float32, torch.float16, torch.bfloat16)
+
+
+def modelled(x: Tensor, *alike: Tensor | None) -> bool:
+    """Whether x has elements, of a type that is modelled and that the others have too."""
+    same = all(each is None or each.dtype == x.dtype for each in alike)
+    return same and x.dtype in _MODELLED and x.numel() > 0
+
+
+def on_nvidia(op: Operation) -> bool:
+    return op.emulator.chooser.vendor == "NVIDIA"
+
+
+def flat(tensor: Tensor | None) -> Tensor | None:
+    return None if tensor is None else tensor.contiguous().view(-1)
+
+
+def with_cuda_gradient(func: Overload, *args: Any) -> Any:
+    """Calls an operator whose backward kernel the CPU lacks, so that this run will compute it."""
+    from .._backward import marking  # That module imports the handlers.
+
+    return marking(func, None, *args)
