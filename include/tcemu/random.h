@@ -45,7 +45,7 @@ TCEMU_API tcemu_status tcemu_random(const tcemu_op_choice *choice, const tcemu_r
 typedef struct tcemu_random_integers_args {
     size_t size;
     int64_t *values;
-    size_t count;
+    size_t length;
     int64_t least;
     uint64_t range;    /* How many values there are to draw from. 0 stands for 2^64. */
     int element_bytes; /* Of the type that the card stores them in. */
@@ -62,11 +62,11 @@ TCEMU_API tcemu_status tcemu_random_integers(const tcemu_op_choice *choice,
                                              const tcemu_random_integers_args *args,
                                              const tcemu_context *context, tcemu_error *error);
 
-/* The numbers from 0 to count - 1, shuffled. */
+/* The numbers from 0 to length - 1, shuffled. */
 typedef struct tcemu_permutation_args {
     size_t size;
     int64_t *values;
-    size_t count;
+    size_t length;
     tcemu_generator *generator;
 } tcemu_permutation_args;
 

@@ -42,8 +42,8 @@ tcemu_status tcemu_random_integers(const tcemu_op_choice *choice,
 {
     tcemu_random_integers_args args;
     TCEMU_TRY(tcemu_random_integers_read(given, &args, error));
-    TCEMU_TRY(check_values(args.values, args.count, error));
-    tcemu_stream stream = {.count = args.count, .use = draw_integers, .args = &args};
+    TCEMU_TRY(check_values(args.values, args.length, error));
+    tcemu_stream stream = {.count = args.length, .use = draw_integers, .args = &args};
     TCEMU_TRY(tcemu_op_plan_read(choice, &tcemu_random_integers_plans, &stream.plan, error));
     return tcemu_stream_run(&stream, args.generator, context, error);
 }
@@ -99,7 +99,7 @@ tcemu_status tcemu_permutation(const tcemu_op_choice *choice, const tcemu_permut
     tcemu_permutation_args args;
     tcemu_permutation_plan plan;
     TCEMU_TRY(tcemu_permutation_read(given, &args, error));
-    TCEMU_TRY(check_values(args.values, args.count, error));
+    TCEMU_TRY(check_values(args.values, args.length, error));
     TCEMU_TRY(tcemu_op_plan_read(choice, &tcemu_permutation_plans, &plan, error));
     TCEMU_TRY(tcemu_generator_check(args.generator, error));
 
@@ -109,14 +109,14 @@ tcemu_status tcemu_permutation(const tcemu_op_choice *choice, const tcemu_permut
                                              .range = is_narrow ? UINT32_MAX : UINT64_MAX};
     tcemu_stream stream = {
         .plan = {.threads = plan.threads, .vector = 1, .words = 2, .launch_limit = plan.launch_limit},
-        .count = args.count,
+        .count = args.length,
         .use = draw_integers,
         .args = &keys};
     tcemu_generator moved = *args.generator;
     TCEMU_TRY(tcemu_stream_run(&stream, &moved, context, error));
-    if (args.count)
-        TCEMU_TRY(order_keys(args.values, args.count, plan.key_bits, moved, error));
+    if (args.length)
+        TCEMU_TRY(order_keys(args.values, args.length, plan.key_bits, moved, error));
     args.generator->offset =
-        moved.offset + tcemu_round_up(args.count, PHILOX_WORDS);
+        moved.offset + tcemu_round_up(args.length, PHILOX_WORDS);
     return TCEMU_OK;
 }

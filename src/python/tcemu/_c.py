@@ -281,12 +281,12 @@ class RandomArgs(Sized):
         ("parameters", c_double * 2), ("probabilities", Tensor), ("generator", POINTER(Generator)))
 
 class RandomIntegersArgs(Sized):
-    _fields_ = (("size", c_size_t), ("values", POINTER(c_int64)), ("count", c_size_t),
+    _fields_ = (("size", c_size_t), ("values", POINTER(c_int64)), ("length", c_size_t),
         ("least", c_int64), ("range", c_uint64), ("element_bytes", c_int), ("is_unbounded", c_bool),
         ("generator", POINTER(Generator)))
 
 class PermutationArgs(Sized):
-    _fields_ = (("size", c_size_t), ("values", POINTER(c_int64)), ("count", c_size_t),
+    _fields_ = (("size", c_size_t), ("values", POINTER(c_int64)), ("length", c_size_t),
         ("generator", POINTER(Generator)))
 
 class DropoutArgs(Sized):

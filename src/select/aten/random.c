@@ -85,7 +85,7 @@ tcemu_status tcemu_permutation_choose(const tcemu_card *card, const tcemu_reques
     TCEMU_TRY(resident_threads(card, choice, &plan.threads, error));
     TCEMU_TRY(tcemu_permutation_read(given, &args, error));
     /* So many bits that in nine calls of ten no two keys are equal. */
-    double n = fmax((double)args.count, 1);
+    double n = fmax((double)args.length, 1);
     plan.key_bits = (int)fmin(64, ceil(log2(n - (6 * n * n + 1) / (12 * log(0.9)))));
     plan.launch_limit = launch_limit(plan.key_bits <= 32 ? sizeof(int32_t) : sizeof(int64_t));
     tcemu_op_choose(card, &tcemu_permutation_plans, &plan, TCEMU_FROM_SOURCE,

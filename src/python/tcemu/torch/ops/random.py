@@ -164,7 +164,7 @@ def _inward(bound: int, step: int, dtype: torch.dtype) -> int:
 def _integers(op: Operation, y: Tensor, least: int, end: int, **fields: Any) -> Tensor:
     _check_span(op, y)
     with filling(y, memory_order(y), torch.int64) as values:
-        fields.update(values=values, count=y.numel(), element_bytes=y.element_size())
+        fields.update(values=values, length=y.numel(), element_bytes=y.element_size())
         draw(op, "random_integers", least=least, range=(end - least) % 2**64, **fields)
     return y
 
@@ -201,7 +201,7 @@ def randperm(op: Operation, count: int, *, generator: Any) -> Any:
     require(count >= 0, f"n must be non-negative, got {count}")
     require(count - 1 <= _largest_integer(y.dtype), f"n is too large for {y.dtype}")
     with filling(y.resize_(count), [0], torch.int64) as values:
-        draw(op, "permutation", generator, values=values, count=count)
+        draw(op, "permutation", generator, values=values, length=count)
     return y
 
 
