@@ -62,6 +62,7 @@ typedef struct cli_option {
 
 /* One run of a subcommand. */
 typedef struct cli_call {
+    cli_list arguments; /* As they were given, from the subcommand's name on. */
     cli_list operands;
     bool json;      /* With --json, print nothing: the frame prints `report`. */
     bool quiet;     /* Notes are not printed. */
@@ -79,6 +80,7 @@ typedef struct cli_command {
     const char *description; /* Paragraphs, separated by '\n'. The help wraps them. */
     const char *examples;    /* Command lines, separated by '\n'. */
     size_t min_operands, max_operands;
+    bool options_come_first; /* All that follows the first operand is an operand too. */
     const cli_option *options;
     size_t options_size;
     const void *defaults; /* NULL for zeros. */

@@ -4,6 +4,7 @@
 /* clang-format off */
 #define EACH_COMMAND(X) \
     X(list) \
+    X(run) \
     X(gemm) \
     X(convert) \
     X(cublas) \

@@ -172,7 +172,8 @@ tcemu_status cli_parse(cli_call *call, const cli_command *command, int count, ch
     common_options common = {0};
     int code = 0;
     opterr = 0;
-    while (!common.help &&
+    call->arguments = (cli_list){(const char **)arguments, (size_t)count};
+    while (!common.help && !(command->options_come_first && call->operands.count) &&
            (code = getopt_long(count, arguments, tables.letters, tables.names, NULL)) != -1) {
         const cli_option *row = row_for(&all, code);
         if (code == 1) {

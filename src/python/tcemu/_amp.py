@@ -157,9 +157,13 @@ def _entering(owner: autocast, frame: FrameType) -> None:
             user = user.f_back
         function = user.f_locals["func"] if user.f_code.co_name == "decorate_autocast" else None
         requested = _decorated_to_enable(function, owner) if inspect.isfunction(function) else None
-    if requested is None and state.emulating:
+    if requested is None and (state.emulating or is_available()):
         _follow_regions()
         raise RuntimeError(TOO_EARLY.format("autocast"))
+    if requested and not enabled and not state.emulating and is_available():
+        # A virtual card has been opened since this was made.
+        enabled = True
+        set_autocast_enabled(owner.device, enabled)
     state.regions.append(Region(owner, owner.device, owner.fast_dtype, enabled, requested))
     if state.blocks:
         _follow_regions()

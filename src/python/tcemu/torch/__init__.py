@@ -1,11 +1,15 @@
 """Runs PyTorch's operators on an emulated GPU. docs/pytorch.md is the manual."""
 
+# A process that inherits a virtual card opens it here, before any of this package is half imported.
+import torch  # noqa: F401
+
 from . import _autocast, _backward, _bypasses  # noqa: F401 (each registers its changes to PyTorch)
 from ._drift import drift
 from ._drift_report import Change, GpuDrift, Layer, NetworkDrift, Pair
 from ._report import Call, NativeProductError
 from ._run import Run, emulate
 from ._verdict import Verdict
+from .device import VirtualCard, virtual_card
 
 __all__ = [
     "Call",
@@ -17,6 +21,8 @@ __all__ = [
     "Pair",
     "Run",
     "Verdict",
+    "VirtualCard",
     "drift",
     "emulate",
+    "virtual_card",
 ]

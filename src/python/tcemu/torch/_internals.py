@@ -143,12 +143,12 @@ def dense_kernel(operator: HigherOrder) -> tuple[Callable[..., Any], bool]:
 
 @contextlib.contextmanager
 def attribute_set(owner: Any, name: str, value: Any) -> Iterator[None]:
-    before = vars(owner).get(name)
+    had, before = name in vars(owner), vars(owner).get(name)
     setattr(owner, name, value)
     try:
         yield
     finally:
-        delattr(owner, name) if before is None else setattr(owner, name, before)
+        setattr(owner, name, before) if had else delattr(owner, name)
 
 
 # Dispatch
@@ -223,7 +223,7 @@ def is_wrapper(kind: type[Tensor]) -> bool:
 
 # Autocast
 
-_AUTOCAST = torch._C.DispatchKeySet(Key.AutocastCPU)
+_AUTOCAST = torch._C.DispatchKeySet(Key.AutocastCPU) | torch._C.DispatchKeySet(Key.AutocastCUDA)
 # Where custom_fwd finds its function of a value, a device type and a dtype.
 CUSTOM_CAST = torch.amp.autocast_mode, "_cast"
 SCALER_ENABLED = "_enabled"
@@ -233,11 +233,14 @@ def without_autocast() -> contextlib.AbstractContextManager[Any]:
     return torch._C._ExcludeDispatchKeyGuard(_AUTOCAST)
 
 
-def autocast_as_called() -> contextlib.AbstractContextManager[Any]:
+@contextlib.contextmanager
+def autocast_as_called() -> Iterator[None]:
     """Autocast is off in `__torch_dispatch__`. This gives it the state that the caller had."""
     with torch.overrides.enable_reentrant_dispatch():
-        enabled = torch.is_autocast_enabled("cpu")
-    return torch._C._SetExcludeDispatchKeyGuard(Key.AutocastCPU, not enabled)
+        cpu, cuda = map(torch.is_autocast_enabled, ("cpu", "cuda"))
+    exclude = torch._C._SetExcludeDispatchKeyGuard
+    with exclude(Key.AutocastCPU, not cpu), exclude(Key.AutocastCUDA, not cuda):
+        yield
 
 
 def custom_cuda_casts() -> Iterator[tuple[Overload, torch.dtype]]:

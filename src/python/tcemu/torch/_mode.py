@@ -36,13 +36,13 @@ _NO_ORIGIN = Origin()
 Route = Callable[["Mode", Emulator, Any, Any, Any], Any]
 
 
-def _tensors(args: Any, kwargs: Any) -> list[Tensor]:
+def tensors_in(args: Any, kwargs: Any) -> list[Tensor]:
     found = []
     for x in *args, *kwargs.values():
         if isinstance(x, Tensor):
             found.append(x)
         elif isinstance(x, (list, tuple)):
-            found += _tensors(x, {})
+            found += tensors_in(x, {})
     return found
 
 
@@ -52,7 +52,7 @@ def is_dense(tensor: Tensor) -> bool:
 
 def _leave_native(_mode: "Mode", emulator: Emulator, func: Any, args: Any, kwargs: Any) -> Any:
     """Reports the operator if it has values, and the card's might differ."""
-    tensors = _tensors(args, kwargs)
+    tensors = tensors_in(args, kwargs)
     if _internals.is_faking() or any(x.is_meta for x in tensors):
         return _internals.call(func, args, kwargs)
     name = f"{func.namespace}::{name_of(func)}".removeprefix("aten::")
@@ -60,7 +60,7 @@ def _leave_native(_mode: "Mode", emulator: Emulator, func: Any, args: Any, kwarg
         emulator.leave_native(name, tensors)
         return func(*args, **kwargs)
     result = _internals.call(func, args, kwargs)
-    if reason := why_it_may_differ(func, args, kwargs, tensors + _tensors([result], {})):
+    if reason := why_it_may_differ(func, args, kwargs, tensors + tensors_in([result], {})):
         emulator.doubt(name, reason)
     return result
 
@@ -87,7 +87,7 @@ def _suits(handler: Handler, tensors: list[Tensor], kwargs: Any) -> bool:
 
 
 def _emulate(mode: "Mode", emulator: Emulator, func: Overload, args: Any, kwargs: Any) -> Any:
-    handler, tensors, product = KERNELS[func], _tensors(args, kwargs), is_product(func)
+    handler, tensors, product = KERNELS[func], tensors_in(args, kwargs), is_product(func)
     if not _suits(handler, tensors, kwargs) or not (product or emulator.chooser.vendor == "NVIDIA"):
         return _leave_native(mode, emulator, func, args, kwargs)
     out, options = args[0] if handler.in_place else None, kwargs
@@ -114,7 +114,7 @@ def _look_inside(
     key: Key, mode: "Mode", emulator: Emulator, func: Overload, args: Any, kwargs: Any
 ) -> Any:
     """Runs one of an operator's kernels with the mode active again."""
-    if not all(map(is_dense, _tensors(args, kwargs))):
+    if not all(map(is_dense, tensors_in(args, kwargs))):
         return _leave_native(mode, emulator, func, args, kwargs)
     # The parts meet autocast, unless it has seen this operator or the public one that it serves.
     seen = has_kernel(func, Key.AutocastCUDA) or name_of(func).startswith("_")
@@ -125,7 +125,7 @@ def _look_inside(
 
 def _higher_order(mode: "Mode", emulator: Emulator, func: Any, args: Any, kwargs: Any) -> Any:
     """torch.cond, flex_attention and the like, whose kernels are Python code."""
-    if any(is_wrapper(type(x)) for x in _tensors(args, kwargs)):
+    if any(is_wrapper(type(x)) for x in tensors_in(args, kwargs)):
         return _leave_native(mode, emulator, func, args, kwargs)
     kernel, refuses_modes = _internals.dense_kernel(func)
     if refuses_modes:
@@ -135,17 +135,23 @@ def _higher_order(mode: "Mode", emulator: Emulator, func: Any, args: Any, kwargs
         return kernel(*args, **kwargs)
 
 
-def run_composite(func: Overload, args: Any, kwargs: Any) -> Any:
-    """Runs an operator that is made of others: by its handler, if it has one that takes it."""
-    handler, tensors = COMPOSITES.get(func), _tensors(args, kwargs)
+def _take_whole(handler: Handler, emulator: Emulator, args: Any, kwargs: Any) -> Any:
+    tensors = tensors_in(args, kwargs)
     if (
-        handler is not None
-        and (block := current_block())
-        and tensors[0].dtype in FLOATING
+        tensors[0].dtype in FLOATING
         and all(is_dense(x) and not is_wrapper(type(x)) for x in tensors)
         and not any(each.is_infra_mode() for each in _internals.mode_stack())
     ):
-        result = handler.run(block.emulator.operation(handler.name), *args, **kwargs)
+        return handler.run(emulator.operation(handler.name), *args, **kwargs)
+    return NotImplemented
+
+
+def run_composite(func: Overload, args: Any, kwargs: Any) -> Any:
+    """Runs an operator that is made of others: by its handler, if it has one that takes it."""
+    if (handler := COMPOSITES.get(func)) and (block := current_block()):
+        take = functools.partial(_take_whole, handler, block.emulator, args, kwargs)
+        device = block.emulator.device
+        result = take() if device is None else device.run_whole(func, args, kwargs, take)
         if result is not NotImplemented:
             return result
     # `decompose` would prefer the compiler's decompositions, which are not what eager runs.
@@ -154,7 +160,7 @@ def run_composite(func: Overload, args: Any, kwargs: Any) -> Any:
 
 def _decompose(mode: "Mode", emulator: Emulator, func: Overload, args: Any, kwargs: Any) -> Any:
     """Autograd splits `linear` and the like, so under inference_mode they arrive whole."""
-    if any(tensor.is_nested for tensor in _tensors(args, kwargs)):
+    if any(tensor.is_nested for tensor in tensors_in(args, kwargs)):
         return _leave_native(mode, emulator, func, args, kwargs)
     # The parts must meet what they would without a mode: autocast, unless it has seen the whole,
     # and the tracking of views, by which matmul tells a weight and folds its batch.
@@ -187,6 +193,11 @@ def _route(func: Overload | HigherOrder) -> Route | None:
 def _follows_products(func: Overload | HigherOrder) -> bool:
     """Whether it is a product, or may turn out to hold one."""
     return is_product(func) or _route(func) not in (_emulate, _leave_native)
+
+
+def is_split_first(func: Overload | HigherOrder) -> bool:
+    """Whether it is cut into parts before any of its tensors' devices matter."""
+    return _route(func) in (_decompose, _higher_order)
 
 
 class Mode(_internals.DispatchMode):
@@ -232,7 +243,7 @@ class Mode(_internals.DispatchMode):
 
 def thread_mode() -> Mode | None:
     for depth in reversed(range(_internals.mode_count())):
-        if type(mode := _internals.mode_at(depth)) is Mode:
+        if isinstance(mode := _internals.mode_at(depth), Mode):
             return mode
     return None
 

@@ -103,6 +103,10 @@ def lifetime() -> Iterator[threading.Event]:
 @contextlib.contextmanager
 def opened(block: Block, *, for_task: bool = False) -> Iterator[None]:
     """The blocks of a thread may close in any order."""
+    if block.emulator.device is not None:
+        with block.emulator.device.attached():
+            yield
+        return
     mode = thread_mode()
     if mode is None:
         mode = Mode(Scope())

@@ -17,6 +17,7 @@ from ._choice import Chooser
 from ._internals import Overload, name_of
 from ._launch import Launcher, Prepared
 from ._origin import Origin, inherited, is_backward, place, running_module
+from ._placement import Device
 from ._registry import KERNELS, NATIVE
 from ._report import RAN_NATIVELY, Call, Doubt, NativeProductError, Tally
 from ._switches import allows_tf32, library_switches, takes_f16_as_bf16
@@ -82,6 +83,7 @@ class Emulator:
         self.launcher = Launcher(chooser, threads)
         self.tally = Tally()  # Of products.
         self.others = Tally()
+        self.device: Device | None = None  # The virtual card that it serves, if it serves one.
         self.observers: list[Observer] = []
         # Sees what each emulated operator returns, and may overwrite it.
         self.on_result: Callable[[Operation, Any], None] | None = None

@@ -15,11 +15,12 @@ from .._exceptions import Exceptions
 from .._formats import FormatLike
 from .._gemm import check_threads
 from .._plans import Plan
+from .._settings import as_words
 from .._units import InputFormats, Unit
 from ._choice import Chooser
 from ._concurrency import decorate
 from ._exceptions import Tracker
-from ._mode import thread_mode
+from ._mode import current_block, thread_mode
 from ._process import lifetime, opened
 from ._products import Emulator, Observer
 from ._report import Call, NativeProductError, table
@@ -46,6 +47,8 @@ class Run:
             emulator.observers.append(tracker.observe)
 
     def __enter__(self) -> "Run":
+        if (outer := current_block()) and outer.emulator.device:
+            raise RuntimeError("`emulate` cannot be used while a virtual card is open")
         with contextlib.ExitStack() as undo:
             generator = generator_around(sys._getframe(1))
             block = Block(self._emulator, undo.enter_context(lifetime()), generator)
@@ -127,6 +130,7 @@ def emulate(
     acc_format: FormatLike | None = None,
     instruction: str | None = None,
     unit: Unit | None = None,
+    unit_changes: Mapping[str, Any] | None = None,
     plan: Plan | str | None = None,
     plan_tables: PlanTables = (),
     operator_plans: Mapping[str, Mapping[str, Any]] | None = None,
@@ -143,6 +147,7 @@ def emulate(
         acc_format: Use the instruction that has this accumulator.
         instruction: Use this instruction, such as "mma", in place of the library's.
         unit: Use this unit, and its formats, in place of the library's instruction.
+        unit_changes: Change these parameters of whichever unit a product gets.
         plan: Use this plan in place of the library's.
         plan_tables: Files of plans recorded on this card.
         operator_plans: Changes to other operators' plans, as in {"softmax": {name: value}}.
@@ -155,6 +160,7 @@ def emulate(
         in_format=in_format,
         acc_format=acc_format,
         unit=unit,
+        unit_changes=as_words(unit_changes) if unit_changes else None,
         plan=plan,
         plan_tables=plan_tables,
         operator_plans=operator_plans,

@@ -1,0 +1,77 @@
+/* The virtual card is in the Python package. This checks the command line, and hands it over. */
+#include "cli/command.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <tcemu/context.h>
+#include <unistd.h>
+
+/* Python reads the options again, so each needs only somewhere to go. */
+typedef struct run_options {
+    bool flag;
+    const char *text;
+    int64_t count;
+} run_options;
+
+#define FLAG(...) CLI_FLAG(run_options, flag, __VA_ARGS__)
+#define TEXT(...) CLI_TEXT(run_options, text, __VA_ARGS__)
+
+/* src/python/tcemu/_command.py has the same. */
+static const cli_option table[] = {
+    TEXT("gpu", "NAME", "An NVIDIA card or architecture, such as H100 or T4."),
+    CLI_INTEGER(run_options, count, "devices", 1, 64, "N",
+                "How many there are. Default: 1, or under torchrun its count of processes."),
+    FLAG("module", "SCRIPT is the name of a module, as for python -m.", .letter = 'm'),
+    FLAG("check", "Run on this machine's card, and compare each operator with the emulator."),
+    TEXT("out", "FOLDER", "Where --check puts its reproductions. Default: tcemu-check."),
+    FLAG("strict", "Fail rather than run a matrix product natively."),
+    TEXT("instruction", "NAME", "Use this instruction in place of the library's."),
+    TEXT("in", "FORMAT[,FORMAT]", "Multiply in this format, or one for each operand."),
+    TEXT("acc", "FORMAT", "Use the instruction that has this accumulator."),
+    TEXT("unit", "FILE", "Change parameters of the units by a JSON file, before any --set."),
+    TEXT("set", "KEY=VALUE", "Change a parameter of the units. May be repeated."),
+    TEXT("plan", "PLAN", "Use this plan for products, in place of the library's."),
+    TEXT("plan-table", "FILE", "Plans that were recorded on this card. May be repeated."),
+    TEXT("operator-plan", "NAME.KEY=VALUE", "Change another operator's plan. May be repeated."),
+    CLI_INTEGER(run_options, count, "threads", 0, TCEMU_MAX_THREADS, "N", "Use at most N threads."),
+    FLAG("exceptions", "Report the NaNs, overflows, subnormals and flushes in products."),
+    FLAG("table", "List every kind of call, with its evidence."),
+    {0}};
+
+static tcemu_status run_script(cli_call *call, const void *options)
+{
+    (void)options;
+    const char *python = getenv("TCEMU_PYTHON");
+    const char *start[] = {python && *python ? python : "python3", "-m", "tcemu"};
+    const char **command = (const char **)cli_allocate(
+        call, TCEMU_COUNT(start) + call->arguments.count + 1, sizeof *command);
+    if (!command)
+        return TCEMU_NO_MEMORY;
+    for (size_t i = 0; i < TCEMU_COUNT(start) + call->arguments.count; i++)
+        command[i] =
+            i < TCEMU_COUNT(start) ? start[i] : call->arguments.items[i - TCEMU_COUNT(start)];
+    execvp(command[0], (char *const *)command);
+    return IO_FAIL(call->error, "%s: %s. TCEMU_PYTHON may name a Python that has the package tcemu",
+                   command[0], strerror(errno));
+}
+
+const cli_command cli_run_command = {
+    .name = "run",
+    .usage = "--gpu NAME [OPTION]... SCRIPT [ARGUMENT]...",
+    .summary = "Run a PyTorch script that was written for CUDA, on a virtual card",
+    .description =
+        "Gives PyTorch a cuda device whose tensors get that card's arithmetic, and runs the script "
+        "unchanged. Its output and its exit status are its own. A verdict on standard error says "
+        "whether the results are the card's bytes.\n"
+        "This needs the Python package and PyTorch, in the python3 on the PATH or in the Python "
+        "that TCEMU_PYTHON names.",
+    .examples = "tcemu run --gpu h100 train.py --epochs 3\n"
+                "tcemu run --gpu a100 torchrun --nproc-per-node 2 train.py\n"
+                "tcemu run --check train.py",
+    .min_operands = 1,
+    .max_operands = SIZE_MAX,
+    .options_come_first = true,
+    .options = table,
+    .options_size = sizeof(run_options),
+    .run = run_script};

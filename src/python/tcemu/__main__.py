@@ -1,0 +1,5 @@
+"""python -m tcemu."""
+
+from ._command import main
+
+main()

@@ -1,0 +1,44 @@
+"""What the handlers and the dispatch mode know of a virtual card. The rest is in device/."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+from torch import Tensor
+
+from ._internals import Overload
+
+
+class Device(Protocol):
+    """The virtual card that an emulator serves."""
+
+    @property
+    def generator(self) -> Any:
+        """The default CardGenerator of the device that the running operator is on."""
+
+    def attached(self) -> contextlib.AbstractContextManager[None]:
+        """Meanwhile, this thread's operators can run on the card."""
+
+    def holds(self, tensor: Tensor) -> bool: ...
+
+    def run_whole(self, func: Overload, args: Any, kwargs: Any, run: Callable[[], Any]) -> Any:
+        """Runs a composite operator's handler. NotImplemented if its tensors are the CPU's."""
+
+
+class _Running(threading.local):
+    """Of the operator that this thread is running on a virtual card."""
+
+    index: int | None = None  # Its device's. None between operators, and for the CPU's.
+    host_tensors: Sequence[Tensor] = ()
+
+
+running = _Running()
+
+
+def is_host(tensor: Tensor) -> bool:
+    """Whether the script keeps this argument of a virtual card's operator on the CPU.
+
+    CUDA's kernels take such a tensor of no dimensions as they take a Python number.
+    """
+    return any(tensor is each for each in running.host_tensors)

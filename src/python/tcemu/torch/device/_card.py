@@ -1,0 +1,167 @@
+"""virtual_card, and the object that it gives."""
+
+import contextlib
+import os
+import threading
+from collections.abc import Callable, Iterator
+from types import TracebackType
+from typing import Any
+
+import torch
+
+from .. import _internals
+from .._autocast import card_rules
+from .._generator import CardGenerator
+from .._internals import Overload, attribute_set
+from .._mode import current_block, tensors_in, thread_mode
+from .._openmp import workers_sleeping
+from .._placement import running
+from .._process import lifetime
+from .._products import Emulator, require
+from .._run import Run, emulate
+from .._scope import Block
+from ._dispatch import CardMode, locate, on_card
+from ._internals import count_setting, forget_devices, meeting_cuda_autocast
+from ._marks import place_of
+from ._memory import Memory
+from ._state import HOST, cards, changes, cuda, thread
+
+MOST_DEVICES = 64
+
+
+@contextlib.contextmanager
+def _attached() -> Iterator[None]:
+    with contextlib.ExitStack() as undo:
+        if not thread.attached:
+            undo.enter_context(_internals.swapped(thread_mode(), CardMode()))
+            undo.enter_context(meeting_cuda_autocast())
+            undo.enter_context(workers_sleeping())
+            undo.enter_context(attribute_set(thread, "attached", True))
+        yield
+
+
+class Card:
+    """One or more devices of one kind."""
+
+    def __init__(self, emulator: Emulator, count: int, ended: threading.Event) -> None:
+        facts, _ = emulator.chooser.card.facts()
+        if facts is None:
+            raise ValueError(
+                f"{emulator.chooser.gpu} is not an NVIDIA card, so it cannot be a cuda device: "
+                "use tcemu.torch.emulate for it"
+            )
+        self.facts, self.block = facts, Block(emulator, ended)
+        self.memory = [Memory(index, facts.memory) for index in range(count)]
+        # torch.manual_seed seeds every device, and may have been called already.
+        seed = torch.initial_seed()
+        self.generators = tuple(CardGenerator(cuda(i)).manual_seed(seed) for i in range(count))
+        self.is_used = False
+        self.is_forked = False
+
+    def use(self, index: int) -> int:
+        """Checks that a tensor can be on that device."""
+        if self.is_forked:
+            raise RuntimeError(
+                "Cannot re-initialize CUDA in forked subprocess. To use CUDA with multiprocessing, "
+                "you must use the 'spawn' start method"
+            )
+        if not 0 <= index < len(self.memory):
+            raise torch.AcceleratorError("CUDA error: invalid device ordinal")
+        if not thread.attached:
+            # A thread that is older than the card, and that nothing else will detach.
+            thread.attachment = _attached()  # type: ignore[attr-defined]
+            thread.attachment.__enter__()  # type: ignore[attr-defined]
+        self.is_used = True
+        return index
+
+    @property
+    def generator(self) -> CardGenerator:
+        return self.generators[thread.current if running.index is None else running.index]
+
+    def attached(self) -> contextlib.AbstractContextManager[None]:
+        return _attached()
+
+    def holds(self, tensor: torch.Tensor) -> bool:
+        return place_of(tensor) != HOST
+
+    def run_whole(self, func: Overload, args: Any, kwargs: Any, run: Callable[[], Any]) -> Any:
+        index, hosts = locate(func, args, kwargs, tensors_in(args, kwargs))
+        if not isinstance(index, int) or index == HOST:
+            return NotImplemented
+        return on_card(index, hosts, True, run)
+
+
+def _after_fork() -> None:
+    for card in cards:
+        card.is_forked = card.is_used
+
+
+os.register_at_fork(after_in_child=_after_fork)
+changes.changes.append(card_rules)
+
+
+class VirtualCard(Run):
+    """An open virtual card, and the record of what it has done. `close()` or `with` ends it."""
+
+    __module__ = "tcemu.torch"
+
+    def __init__(self, run: Run, devices: int) -> None:
+        vars(self).update(vars(run))
+        emulator = self._emulator
+        with contextlib.ExitStack() as undo:
+            self._card = emulator.device = Card(emulator, devices, undo.enter_context(lifetime()))
+            undo.callback(forget_devices)
+            undo.enter_context(changes.held())
+            undo.enter_context(_attached())
+            undo.enter_context(attribute_set(*count_setting(devices)))
+            undo.enter_context(
+                attribute_set(torch.cuda, "default_generators", self._card.generators)
+            )
+            undo.enter_context(attribute_set(thread, "current", 0))
+            cards.append(self._card)
+            undo.callback(cards.remove, self._card)
+            forget_devices()
+            self._undo = undo.pop_all()
+
+    @property
+    def is_used(self) -> bool:
+        """Whether a tensor has been on it."""
+        return self._card.is_used
+
+    def close(self) -> None:
+        """Takes the card away. Its tensors become CPU tensors."""
+        if self._card in cards:
+            require(self._card is cards[-1], "close the virtual card that was opened last first")
+            self._undo.close()
+
+    def __enter__(self) -> "VirtualCard":
+        require(self._card in cards, "this virtual card is closed: call virtual_card again")
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self.close()
+
+    def __call__(self, function: Any) -> Any:
+        raise TypeError("a virtual card is no decorator: use `with virtual_card(gpu):`")
+
+
+def virtual_card(gpu: str, *, devices: int = 1, **options: Any) -> VirtualCard:
+    """From now on, PyTorch has a `cuda` device whose tensors get that card's arithmetic.
+
+    It lasts until it is closed, or to the end of a `with` block. One that is opened meanwhile takes
+    its place for the time.
+
+    Args:
+        gpu: An NVIDIA card or architecture.
+        devices: How many of them `torch.cuda` has.
+        options: Any of `emulate`'s.
+    """
+    if type(devices) is not int or not 1 <= devices <= MOST_DEVICES:
+        raise ValueError(f"devices is a whole number from 1 to {MOST_DEVICES}, not {devices!r}")
+    require(bool(cards) or current_block() is None, "a virtual card cannot be opened in `emulate`")
+    return VirtualCard(emulate(gpu, **options), devices)

@@ -1,0 +1,208 @@
+"""The dispatch mode of a virtual card: it sends the card's operators down `emulate`'s routes."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from .. import _internals
+from .._generator import as_card_generator, drawing_from
+from .._internals import HigherOrder, Key, Overload, has_kernel, is_wrapper, name_of
+from .._mode import Mode, is_split_first, tensors_in
+from .._placement import running
+from .._registry import aten
+from .._scope import Block, Scope
+from ._marks import Allocation, Undecided, mark_of, place_of, put, storages
+from ._mixing import ENGINE, calling, meeting_place
+from ._refusals import Refusal, refusal_for
+from ._state import CPU, HOST, cards, index_of, thread
+
+_NO_CPU_KERNEL = "with arguments from the 'CPU' backend"
+
+
+class _Kind(NamedTuple):
+    """What is worked out once for each operator."""
+
+    is_alias: bool  # Its results share its argument's storage, and so its mark.
+    is_split: bool  # Its parts come back to the mode, and each is placed by itself.
+    is_seeded: bool
+    refusal: Refusal | None
+
+
+@functools.cache
+def _kind(func: Overload | HigherOrder) -> _Kind:
+    if isinstance(func, HigherOrder):
+        return _Kind(False, True, False, None)
+    is_view = func.is_view and not has_kernel(func, Key.CompositeImplicitAutograd)
+    takes_storage = name_of(func) == "set_" and func is not aten.set_.default
+    return _Kind(
+        (is_view and func is not aten.lift_fresh.default) or takes_storage,
+        is_split_first(func) or _internals.is_custom(func),
+        torch.Tag.nondeterministic_seeded in func.tags,
+        refusal_for(func),
+    )
+
+
+def _place_of_new(kwargs: Any) -> int | Undecided:
+    """For an operator that has no tensors to go by."""
+    if running.index is not None:
+        return running.index
+    call = calling()
+    return Undecided(thread.last if call == ENGINE else HOST, call)
+
+
+def locate(
+    func: Overload, args: Any, kwargs: Any, tensors: list[Tensor]
+) -> tuple[int | Undecided, Sequence[Tensor]]:
+    """Where an operator runs, and which of its tensors are the CPU's if that is on the card."""
+    device = kwargs.get("device")
+    if device is not None and device.type != "cpu":
+        index = index_of(device)
+        if index is not None:
+            kwargs["device"] = CPU
+        return HOST if index is None else index, ()
+    if thread.making is not None:
+        return thread.making, ()
+    if not tensors or (func is aten.lift_fresh.default and running.index is not None):
+        return _place_of_new(kwargs), ()
+    places = {
+        HOST if mark is None else mark.index if type(mark) is Allocation else None
+        for mark in map(mark_of, tensors)
+    }
+    if len(places) == 1 and (index := places.pop()) is not None:
+        return index, ()
+    return meeting_place(func, args, kwargs, tensors, lenient=running.index is not None)
+
+
+def on_card(index: int, hosts: Sequence[Tensor], seeded: bool, run: Callable[[], Any]) -> Any:
+    """Runs a handler, to which the tensors are the CPU tensors that they really are."""
+    before = running.index, running.host_tensors
+    running.index, running.host_tensors = index, hosts
+    try:
+        if not seeded:
+            return run()
+        with drawing_from(cards[-1].generators[index]):
+            return run()
+    finally:
+        running.index, running.host_tensors = before
+
+
+def _check_room(index: int, args: Any, kwargs: Any) -> None:
+    """Before the CPU tries to make a tensor that even the card could not hold."""
+    if args and type(args[0]) is list and all(type(length) is int for length in args[0]):
+        dtype = kwargs.get("dtype") or torch.get_default_dtype()
+        cards[-1].memory[index].check_room(math.prod(args[0]) * dtype.itemsize)
+
+
+def _on_host(func: Overload, args: Any, kwargs: Any, kind: _Kind) -> Any:
+    if kind.is_seeded and (generator := kwargs.get("generator")) and as_card_generator(generator):
+        raise RuntimeError("Expected a 'cpu' device type for generator but found 'cuda'")
+    return _internals.call(func, args, kwargs)
+
+
+def _element_by_element(mode: "CardMode", func: Overload, args: Any, kwargs: Any) -> Any:
+    """A list may hold tensors of several devices."""
+    results = [
+        mode.__torch_dispatch__(
+            func, (), [[x[i]] if isinstance(x, list) else x for x in args], kwargs
+        )
+        for i in range(len(args[0]))
+    ]
+    return results[0] and [each for result in results for each in result]
+
+
+class _CardScope(Scope):
+    """A card belongs to the whole process. `emulate` may use this scope once the card has gone."""
+
+    def innermost(self) -> Block | None:
+        return cards[-1].block if cards else super().innermost()
+
+
+class CardMode(Mode):
+    def __init__(self) -> None:
+        super().__init__(_CardScope())
+
+    @_internals.uncompiled
+    def __torch_dispatch__(
+        self, func: Overload, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        kind, kwargs = _kind(func), kwargs or {}
+        if not cards or _internals.mode_count():
+            return super().__torch_dispatch__(func, types, args, kwargs)
+        if types and any(map(is_wrapper, types)):
+            return NotImplemented
+        if kind.is_alias:
+            return _internals.call(func, args, kwargs)
+        tensors = tensors_in(args, kwargs)
+        if kind.is_split:
+            return self._split(func, args, kwargs, tensors)
+        if len(tensors) > 1 and _is_mixed_list(func, args):
+            return _element_by_element(self, func, args, kwargs)
+        place, hosts = locate(func, args, kwargs, tensors)
+        index = thread.last = place if isinstance(place, int) else place.index
+        if index == HOST:
+            result = _on_host(func, args, kwargs, kind)
+        else:
+            result = self._emulate(index, hosts, func, args, kwargs, tensors)
+        if place != HOST:
+            _mark_results(place, func, result, tensors)
+        return result
+
+    def _split(self, func: Any, args: Any, kwargs: Any, tensors: list[Tensor]) -> Any:
+        if isinstance(func, Overload) and _internals.is_custom(func):
+            is_cuda = any(place_of(x) != HOST for x in tensors)
+            if is_cuda and has_kernel(func, Key.CUDA):
+                with self.pushed():
+                    return _internals.run_kernel(func, Key.CUDA, *args, **kwargs)
+        return super().__torch_dispatch__(func, (), args, kwargs)
+
+    def _emulate(
+        self,
+        index: int,
+        hosts: Sequence[Tensor],
+        func: Overload,
+        args: Any,
+        kwargs: Any,
+        tensors: list[Tensor],
+    ) -> Any:
+        kind = _kind(func)
+        cards[-1].use(index)
+        if kind.refusal is not None:
+            kind.refusal(args, kwargs)
+        if not tensors:
+            _check_room(index, args, kwargs)
+        run = functools.partial(super().__torch_dispatch__, func, (), args, kwargs)
+        try:
+            return on_card(index, hosts, kind.is_seeded, run)
+        except NotImplementedError as error:
+            if _NO_CPU_KERNEL not in str(error):
+                raise
+        raise NotImplementedError(
+            f"{func.name()} cannot run on a virtual card: its only kernel is compiled CUDA code"
+        )
+
+
+def _is_mixed_list(func: Overload, args: Any) -> bool:
+    if not (args and type(args[0]) is list and name_of(func).startswith("_foreach_")):
+        return False
+    return len(set(map(place_of, args[0]))) > 1
+
+
+def _mark_results(place: int | Undecided, func: Overload, result: Any, given: list[Tensor]) -> None:
+    results = [result] if isinstance(result, Tensor) else tensors_in([result], {})
+    if func is aten._pack_padded_sequence.default:
+        del results[1:]  # The batch sizes are the CPU's.
+    for y in results:
+        # Only a result that is one of the arguments can be on the CPU, as an `out` that autograd
+        # has let pass, or a tensor that `to` had no need to copy.
+        if mark_of(y) is None and func is not aten.lift_fresh.default:
+            if any(y is x for x in given):
+                continue
+        if isinstance(place, int):
+            put(y, place)
+        else:
+            for storage in storages(y):
+                storage.tcemu_mark = storage.tcemu_mark or place

@@ -1,0 +1,81 @@
+"""The mark on a storage that says where it is. Views, `.data` and saved tensors share it."""
+
+from typing import Any, NamedTuple
+
+from torch import Tensor, UntypedStorage, nn
+
+from ._internals import TensorBase, parts_of, without_torch_function
+from ._memory import Memory
+from ._state import HOST, cards
+
+_storage_of = TensorBase.untyped_storage
+_PLAIN = Tensor, nn.Parameter
+
+# An unmarked storage is the CPU's.
+UntypedStorage.tcemu_mark = None  # type: ignore[attr-defined]
+
+
+class Allocation:
+    """The mark of a storage on the card. It counts as memory in use for as long as that lives."""
+
+    __slots__ = ("index", "memory", "requested", "size")
+
+    def __init__(self, memory: Memory, requested: int) -> None:
+        self.size = 0  # In case there is no room.
+        self.memory, self.index, self.requested = memory, memory.index, requested
+        self.size = requested and memory.allocate(requested)
+
+    def __del__(self) -> None:
+        if self.size:
+            self.memory.free(self.size)
+
+
+class Undecided(NamedTuple):
+    """The mark of a tensor that C++ has made "like" another, which to C++ is always the CPU's.
+
+    It goes with whichever tensors it meets in the call that made it, or in a backward pass.
+    """
+
+    index: int  # Where it counts as being meanwhile.
+    call: Any
+
+
+def storages(tensor: Tensor) -> list[Any]:
+    with without_torch_function():
+        try:
+            return [_storage_of(tensor)]
+        except RuntimeError:
+            return [storage for part in parts_of(tensor) for storage in storages(part)]
+
+
+def mark_of(tensor: Tensor) -> Allocation | Undecided | None:
+    mark: Allocation | Undecided | None
+    try:
+        if type(tensor) in _PLAIN:
+            mark = _storage_of(tensor).tcemu_mark
+            return mark
+    except RuntimeError:
+        pass
+    found = storages(tensor)
+    mark = found[0].tcemu_mark if found else None
+    return mark
+
+
+def place_of(tensor: Tensor) -> int:
+    """Its device's index, or HOST."""
+    mark = mark_of(tensor)
+    return HOST if mark is None else mark.index
+
+
+def put_storage(storage: Any, index: int) -> None:
+    """Also counts a storage again that has been resized."""
+    mark, size = storage.tcemu_mark, storage.nbytes()
+    if type(mark) is not Allocation or mark.index != index or mark.requested != size:
+        storage.tcemu_mark = None if index == HOST else Allocation(cards[-1].memory[index], size)
+
+
+def put(tensor: Tensor, index: int) -> Tensor:
+    """Says that a tensor is there, without copying it."""
+    for storage in storages(tensor):
+        put_storage(storage, index)
+    return tensor
