@@ -1,6 +1,6 @@
 """Attention: the back end that each card takes, and how each behaves.
 
-No card's bits are claimed for the fused kernels, so their mathematics is checked in f64.
+The kernels' bits are checked by replaying validate/recordings/pytorch/h100-attention.jsonl.
 """
 
 import math
@@ -12,7 +12,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention as attend
 
 from bits import assert_same_bits
-from tcemu.torch import _products, drift, emulate
+from tcemu.torch import drift, emulate
 from tcemu.torch.ops import attention_choice
 
 BACK_ENDS = {
@@ -29,7 +29,9 @@ def normal(*shapes, dtype="f64"):
 
 
 def back_end_of(y):
-    return next((name for name in BACK_ENDS if name in y.grad_fn.name().lower()), "math")
+    """A padded head is cut back to its size afterwards."""
+    node = y.grad_fn.next_functions[0][0] if "Slice" in y.grad_fn.name() else y.grad_fn
+    return next((name for name in BACK_ENDS if name in node.name().lower()), "math")
 
 
 def recorded_choices():
@@ -58,7 +60,7 @@ def test_the_choice_is_an_h200s(case, request):
         torch.use_deterministic_algorithms(True)
     assert attention_choice.choose_back_end("h200", call).name.lower().startswith(chosen)
     for name, back_end in BACK_ENDS.items():
-        unmet = attention_choice.unmet_needs(back_end, attention_choice.device_of("h200"), call)
+        unmet = attention_choice.unmet_needs(back_end, "h200", call)
         assert (not unmet) == (name in accepting)
 
 
@@ -112,21 +114,15 @@ HEADS = (2, 4, 5, 8), (2, 4, 6, 8), (2, 4, 6, 8)
 SOME = torch.arange(30).view(5, 6) % 4 * torch.arange(5)[:, None] > 0  # The first row has none.
 CASES = {
     "plain": ("flash", HEADS, {}),
+    "padded head": ("flash", [(*shape[:-1], 5) for shape in HEADS], {}),
     "causal": ("cudnn", HEADS, {"is_causal": True, "scale": 0.3}),
     "boolean mask": ("efficient", HEADS, {"attn_mask": SOME}),
-    "constant mask": ("cudnn", HEADS, {"attn_mask": SOME.double()}),
+    "constant mask": ("cudnn", HEADS, {"attn_mask": SOME.half()}),
     "learned mask": ("efficient", (*HEADS, (4, 1, 6)), {}),
-    "shared heads": ("cudnn", ((2, 4, 5, 8), (2, 2, 6, 8), (2, 1, 6, 3)), {"enable_gqa": True}),
+    "shared heads": ("cudnn", ((2, 4, 5, 8), (2, 2, 6, 8), (2, 1, 6, 16)), {"enable_gqa": True}),
     "no batch": (None, ((5, 8), (6, 8), (6, 2)), {"attn_mask": SOME}),
     "broadcast": (None, ((3, 1, 2, 5, 8), (4, 1, 6, 8), (6, 2)), {}),
 }
-
-
-@pytest.fixture
-def force(monkeypatch):
-    """Gives a fused back end any call, so that it can be checked in f64."""
-    chooser = "tcemu.torch.ops.attention.choose_back_end"
-    return lambda name: name and monkeypatch.setattr(chooser, lambda *_: BACK_ENDS[name])
 
 
 def results(inputs, options):
@@ -134,34 +130,35 @@ def results(inputs, options):
     return y, *torch.autograd.grad(y.sin().sum(), inputs)
 
 
-@pytest.mark.parametrize("piece", [1 << 24, 64])
+def assert_near(actual, expected, error):
+    """For the mathematics alone, against PyTorch's own result in another order."""
+    for x, y in zip(actual, expected, strict=True):
+        assert (x.double() - y.double()).norm() <= error * y.double().norm()
+
+
 @pytest.mark.parametrize("name", CASES)
-def test_it_is_pytorchs_attention(name, piece, monkeypatch, force):
-    monkeypatch.setattr(_products, "_PIECE", piece)
+def test_it_is_pytorchs_attention(name):
     back_end, shapes, options = CASES[name]
-    force(back_end)
-    with emulate("h100", strict=True) as run:
-        actual = results(normal(*shapes), options)
+    inputs = normal(*shapes, dtype="f16" if back_end else "f64")
+    with emulate("h100", strict=True) as run, sdpa_kernel(BACK_ENDS.get(back_end, SDPBackend.MATH)):
+        actual = results(inputs, options)
     fused = {attend.__name__, f"{attend.__name__}_backward"}
     assert set(run.emulated) == fused if back_end else set(run.emulated) <= {"mm", "bmm"}
     with sdpa_kernel(SDPBackend.MATH):
-        expected = results(normal(*shapes), options)
-    torch.testing.assert_close(actual, expected, rtol=0, atol=1e-13)
+        assert_near(actual, results(inputs, options), 2e-3 if back_end else 1e-13)
 
 
 @pytest.mark.parametrize("name", BACK_ENDS)
-def test_dropout_is_the_same_in_both_passes(name, force):
-    def dropped(*inputs):
-        torch.manual_seed(1)
-        return attend(*inputs, dropout_p=0.25)
-
-    force(name)
-    query, key, value = normal((1, 1, 12, 2), (1, 1, 4, 2), (1, 1, 4, 2))
-    identity = torch.eye(4, dtype=torch.float64)[None, None]
-    with emulate("h100", strict=True):
-        assert torch.autograd.gradcheck(dropped, (query, key, value), fast_mode=True)
-        ratios = dropped(query, key, identity) / attend(query, key, identity)
-    assert set(ratios.round(decimals=6).flatten().tolist()) == {0, 1.333333}
+def test_dropout_is_the_same_in_both_passes(name):
+    """With one-hot values the result is the weights, and so is the values' gradient."""
+    query, key = normal((1, 1, 8, 8), (1, 1, 8, 8), dtype="f16")
+    value = torch.eye(8, dtype=torch.half)[None, None].requires_grad_()
+    with emulate("h100", strict=True), sdpa_kernel(BACK_ENDS[name]):
+        dropped, whole = attend(query, key, value, dropout_p=0.5), attend(query, key, value)
+        (gradient,) = torch.autograd.grad(dropped, value, value)
+    assert set((dropped / whole).round(decimals=2).flatten().tolist()) == {0, 2}
+    assert torch.equal(gradient.mT == 0, dropped == 0)
+    assert_near([gradient.mT], [dropped], 2e-3)
 
 
 def test_scores_stay_in_f32_and_weights_are_rounded():
@@ -176,15 +173,14 @@ def test_scores_stay_in_f32_and_weights_are_rounded():
 
 @pytest.mark.filterwarnings("ignore:There is a performance drop")
 @pytest.mark.parametrize("transform", [lambda f: f, torch.vmap])
-def test_torch_func_works(transform, force):
-    force("flash")
+def test_torch_func_works(transform):
     gradient = transform(torch.func.grad(lambda x: attend(x, x, x, is_causal=True).sin().sum()))
-    x = normal((2, *HEADS[0]))[0].detach()
+    x = normal((2, *HEADS[0]), dtype="f32")[0].detach()
     x = x if transform is torch.vmap else x[0]
     with emulate("h100", strict=True) as run:
         actual = gradient(x)
     assert run.emulated
-    torch.testing.assert_close(actual, gradient(x), rtol=0, atol=1e-13)
+    assert_near([actual], [gradient(x)], 1e-5)
 
 
 # The outcomes from here on are an H200's.
@@ -212,13 +208,14 @@ def test_the_math_back_end_has_one_and_can_be_viewed_and_changed():
 
 @pytest.mark.parametrize("name", BACK_ENDS)
 @pytest.mark.parametrize("by_token", [False, True])
-def test_a_fused_result_has_the_querys_layout_and_can_be_changed(name, by_token):
+def test_a_fused_result_has_the_cards_layout_and_can_be_changed(name, by_token):
     (x,) = normal((2, 3, 4, 8), dtype="f16")
     x = x.transpose(1, 2) if by_token else x
     with emulate("h100"), sdpa_kernel(BACK_ENDS[name]):
         y = attend(x, x, x)
         assert_same_bits(attend(x, x, x).add_(x), y + x)
-    assert y.stride() == x.stride()
+    by_token_always = x.transpose(1, 2).contiguous().transpose(1, 2)
+    assert y.stride() == (by_token_always if name == "efficient" else x).stride()
 
 
 @pytest.mark.parametrize(

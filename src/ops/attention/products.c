@@ -11,13 +11,6 @@ enum {
     TF32_DROPPED_BITS = 13
 };
 
-/* Which of an operand's three terms is its small part. The order is small x big, big x small, and
- * big x big. */
-enum {
-    SMALL_TERM_OF_A = 0,
-    SMALL_TERM_OF_B = 1
-};
-
 tcemu_status tcemu_attention_check_unit(const tcemu_unit *unit, tcemu_error *error)
 {
     if (!unit)
@@ -85,7 +78,8 @@ static float cut_to_tf32(float value, bool to_nearest)
     return value;
 }
 
-/* Writes one step's three terms, each with k running slowest. Past `count` there are zeros. */
+/* Writes one step's three terms, each with k running slowest. `small_term` is 0 or 1, and the
+ * other two are the big part. Past `count` there are zeros. */
 static void split_step(const float *first, ptrdiff_t line_stride, ptrdiff_t k_stride, size_t lines,
                        size_t count, size_t small_term, float *terms)
 {
@@ -135,9 +129,9 @@ static void chain_three_tf32(const tcemu_attention_product *product, char *works
         size_t ks = step_range(product, depth, step, &first);
         if (ks) {
             split_step(tcemu_element(a, 0, 0, first), a->row_stride, a->column_stride, tile->rows,
-                       ks, SMALL_TERM_OF_A, a_terms + pending * tile->rows);
+                       ks, product->small_of_b_first, a_terms + pending * tile->rows);
             split_step(tcemu_element(b, 0, first, 0), b->column_stride, b->row_stride,
-                       tile->columns, ks, SMALL_TERM_OF_B, b_terms + pending * tile->columns);
+                       tile->columns, ks, !product->small_of_b_first, b_terms + pending * tile->columns);
             pending += (size_t)TERMS * STEP;
         }
         if (!pending || (step % (K_TILE / STEP) && step + 1 < steps))

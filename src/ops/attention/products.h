@@ -11,6 +11,7 @@ typedef struct tcemu_attention_product {
     bool three_tf32;
     /* With that, the k that fill no tile of 32 are taken first, not last. */
     bool leftover_first;
+    bool small_of_b_first; /* And the small part of B meets the big one of A first, not second. */
 } tcemu_attention_product;
 
 /* Refuses a unit that needs scales, a sparse operand or integers. */

@@ -191,7 +191,7 @@ class _Study:
         """Compares each layer's first result with the reference's, and returns the logits."""
 
         def visit(key: LayerKey, arrays: list[Array]) -> None:
-            # Attention has more results on some back ends than on others.
+            # A backward operator has more results on some cards than on others.
             pairs = list(zip(arrays, self._expected.get(key, []), strict=False))
             # A model that routes by its values can take another way than the reference did.
             if pairs and all((x.shape, x.dtype) == (y.shape, y.dtype) for x, y in pairs):

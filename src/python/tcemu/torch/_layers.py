@@ -76,6 +76,8 @@ def layers_shown(
 
     def after_operator(op: Operation, result: Any) -> None:
         operator = op.name.replace(ATTENTION, "attention").removesuffix("_backward")
+        if op.name == ATTENTION and isinstance(result, tuple):
+            result = result[0]  # The others differ in shape from one back end to the next.
         show((op.origin.module, operator, op.origin.backward), result)
 
     def after_module(name: str, module: nn.Module, _args: Any, result: Any) -> None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from .._arrays import ArrayLike, as_array
@@ -85,6 +86,8 @@ class Emulator:
         self.others = Tally()
         self.device: Device | None = None  # The virtual card that it serves, if it serves one.
         self.observers: list[Observer] = []
+        # The observer that tracks exceptions, if there is one.
+        self.tracker: Observer | None = None
         # Sees what each emulated operator returns, and may overwrite it.
         self.on_result: Callable[[Operation, Any], None] | None = None
 
@@ -205,7 +208,7 @@ class Operation:
             emulator.others.add(prepared.call)
         return prepared.call
 
-    def _multiply(self, gemm: Gemm, role: Role, options: dict[str, int]) -> None:
+    def _step(self, gemm: Gemm, role: Role, options: dict[str, int]) -> Step:
         emulator, (module, within, backward, converted) = self.emulator, self.origin
         name, chooser = within or self.name, emulator.chooser
         if gemm.a.dtype == np.float32:
@@ -217,7 +220,17 @@ class Operation:
             options.update(fast_accumulation=not backward, quantized=True)
         call = chooser.settle(name, gemm, role=role, converted=converted, **options)
         gemm.threads = emulator.threads
-        emulator.run(Step(call, module, backward, gemm))
+        return Step(call, module, backward, gemm)
+
+    def _multiply(self, gemm: Gemm, role: Role, options: dict[str, int]) -> None:
+        self.emulator.run(self._step(gemm, role, options))
+
+    def track(self, a: Tensor, b: Tensor, **options: int) -> None:
+        """Tracks the exceptions of a product inside a launch, as one chain. It is not counted."""
+        d = a.new_empty(*a.shape[:-1], b.shape[-1], dtype=torch.float32)
+        if self.emulator.tracker is not None and d.numel():
+            gemm = Gemm(self.emulator.chooser.placeholder, None, *map(_view, (a, b, d)))
+            self.emulator.tracker(self._step(gemm, Role.ROLE_KERNEL_PART, options), gemm.run)
 
     def call_library(
         self,

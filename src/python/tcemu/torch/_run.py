@@ -44,6 +44,7 @@ class Run:
         self._open: dict[Block, contextlib.ExitStack] = {}
         self._tracker = tracker
         if tracker is not None:
+            emulator.tracker = tracker.observe
             emulator.observers.append(tracker.observe)
 
     def __enter__(self) -> "Run":

@@ -1,169 +1,222 @@
-"""scaled_dot_product_attention, through the operators that it becomes on a GPU.
-
-The fused back ends keep their scores and softmax in f32, round the weights to the operands' type
-before they meet the values, and normalise last (Dao, FlashAttention-2, arXiv 2307.08691). Here each
-row is taken whole, not in tiles, so all of them share one order.
-"""
+"""scaled_dot_product_attention, through the operators that it becomes on a GPU."""
 
 import functools
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend
 
-from ..._convert import convert
-from .._internals import Overload, named_arguments, result_names
+from .._generator import card_generator
 from .._origin import placed
 from .._products import Operation, pieces, require
 from .._registry import aten, implements, intercepts
-from .attention_choice import CUDNN, EFFICIENT, FLASH, Request, choose_back_end, device_of
+from .attention_choice import CUDNN, EFFICIENT, FLASH, NUMBERS, Request, choose_back_end
 
 ATTENTION = "scaled_dot_product_attention"
 
-# The kernels multiply scores by log2(e), which takes any lower one to minus infinity.
-_LOWEST_SCORE = torch.finfo(torch.float32).min * math.log(2)
 # What PyTorch gives cuDNN for a boolean mask's False, in place of minus infinity.
 _CUDNN_FALSE = -65504.0
-_TF32_STEP = 8  # The k of a tf32 instruction.
+_FLASH_HEAD_STEP = 8
+_EFFICIENT_LOG_SUMS_STEP = 32
+_WARP = 32
 
 
-def _three_tf32(rows: Tensor, parts: tuple[int, int, int]) -> Tensor:
-    """Each step along k three times over, as its big (0) or small (1) part.
+class _Dropout(NamedTuple):
+    chance: float = 0.0
+    seed: int = 0
+    offset: int = 0
+    kept: Tensor | None = None  # Where there is no card's generator.
 
-    The parts are rounded as in CUTLASS's mma_tensor_op_fast_f32.h.
-    """
-    rows = torch.nn.functional.pad(rows, (0, -rows.shape[-1] % _TF32_STEP))
-    big = convert(rows, "tf32", rounding="toward-zero")
-    split = big, convert(rows - big, "tf32", rounding="nearest-away")
-    return torch.stack([split[i].unflatten(-1, (-1, _TF32_STEP)) for i in parts], -2).flatten(-3)
-
-
-class Attention:
-    """Made from the arguments of any fused operator. Every tensor gets the same batch and heads."""
-
-    def __init__(self, given: dict[str, Any]) -> None:
-        query, key, value = tensors = given["query"], given["key"], given["value"]
-        require(
-            query.dim() == key.dim() == value.dim() == 4
-            and query.shape[-1] == key.shape[-1]
-            and key.shape[-2] == value.shape[-2]
-            and all(len(x) == len(query) and query.shape[1] % x.shape[1] == 0 for x in tensors),
-            "attention: the shapes of query, key and value do not fit: "
-            + ", ".join(str(tuple(x.shape)) for x in tensors),
-        )
-        heads, shape = query.shape[1], (*query.shape[:-1], key.shape[-2])
-        self.query, self.key, self.value = (
-            x if x.shape[1] == heads else x.repeat_interleave(heads // x.shape[1], 1)
-            for x in tensors
-        )
-        mask, scale = given.get("attn_bias", given.get("attn_mask")), given.get("scale")
-        self.mask = None if mask is None else mask.expand(shape)
-        self.scale = 1 / math.sqrt(query.shape[-1]) if scale is None else scale
-        self.causal, dropout = given.get("is_causal"), given.get("dropout_p", 0)
-        # The weights that dropout leaves, drawn as the math back end and the CPU draw them.
-        self.kept = given.get("philox_seed") if dropout else None
-        if dropout and self.kept is None:
-            self.kept = query.new_empty(shape, dtype=torch.bool).bernoulli_(1 - dropout)
-        self._boost = 1 / (1 - dropout) if dropout < 1 else 0
-        self._wide = torch.promote_types(query.dtype, torch.float32)
-
-    def _pieces(self) -> Any:
-        return pieces(self.query.shape[:-2], self.query.shape[-2] * self.key.shape[-2])
-
-    def _product(self, op: Operation, a: Tensor, b: Tensor) -> Tensor:
-        d = a.new_empty(*a.shape[:-1], b.shape[-1], dtype=self._wide)
-        a, chooser = a.to(self.query.dtype), op.emulator.chooser
-        split = a.dtype is torch.float32 and device_of(chooser.gpu).f32_as_three_tf32
-        split &= not (op.origin.converted and chooser.is_pinned)
-        if split:
-            a, b = _three_tf32(a, (1, 0, 0)), _three_tf32(b.mT, (0, 1, 0)).mT
-        # These kernels belong to no library, and follow none of the libraries' switches.
-        op.chain(a, b, d, allow_tf32=split, bf16_alternate=False)
-        return d
-
-    def _scores(self, op: Operation, piece: Any) -> Tensor:
-        scores = self._product(op, self.query[piece], self.key[piece].mT).mul_(self.scale)
-        if self.mask is not None:
-            scores += self.mask[piece]
-            scores.masked_fill_(scores < _LOWEST_SCORE, -math.inf)
-        if self.causal:
-            later = scores.new_ones(scores.shape[-2:], dtype=torch.bool).triu_(1)
-            scores.masked_fill_(later, -math.inf)
-        return scores
-
-    def _drop(self, weights: Tensor, piece: Any) -> Tensor:
-        return weights if self.kept is None else weights * self.kept[piece]
-
-    def forward(self, op: Operation) -> tuple[Tensor, Tensor]:
-        """The result, and the logarithm of each row's sum."""
-        rows = self.query.shape[:-1]
-        # The result has the query's layout.
-        order = (0, 2, 1, 3) if self.query.stride(1) < self.query.stride(2) else (0, 1, 2, 3)
-        out = torch.empty_permuted((*rows, self.value.shape[-1]), order, dtype=self.query.dtype)
-        log_sums = out.new_empty(rows, dtype=self._wide)
-        for piece in self._pieces():
-            scores = self._scores(op, piece)
-            # A row that is masked whole gives zeros.
-            peak = scores.amax(-1, keepdim=True).nan_to_num_(math.nan, math.inf, 0)
-            weights = scores.sub_(peak).exp_()
-            total = weights.sum(-1, keepdim=True)
-            total.masked_fill_(total == 0, 1)
-            mixed = self._product(op, self._drop(weights, piece), self.value[piece])
-            out[piece] = mixed.mul_(self._boost / total)
-            log_sums[piece] = (peak + total.log()).squeeze(-1)
-        return out, log_sums
-
-    def backward(
-        self, op: Operation, grad: Tensor, out: Tensor, log_sums: Tensor, *, of_mask: bool
-    ) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
-        """The gradients of the query, the key, the value and, if asked, the mask."""
-        query, key, value = (x.new_empty(x.shape) for x in (self.query, self.key, self.value))
-        mask = self.mask.new_empty(self.mask.shape) if of_mask and self.mask is not None else None
-        for piece in self._pieces():
-            weights = self._scores(op, piece).sub_(log_sums[piece].unsqueeze(-1)).exp_()
-            dropped = self._drop(weights, piece)
-            value[piece] = self._product(op, dropped.mT, grad[piece]).mul_(self._boost)
-            pull = self._drop(self._product(op, grad[piece], self.value[piece].mT), piece)
-            mean = (grad[piece].to(self._wide) * out[piece]).sum(-1, keepdim=True)
-            scores = pull.mul_(self._boost).sub_(mean).mul_(weights)
-            query[piece] = self._product(op, scores, self.key[piece]).mul_(self.scale)
-            key[piece] = self._product(op, scores.mT, self.query[piece]).mul_(self.scale)
-            if mask is not None:
-                mask[piece] = scores
-        return query, key, value, mask
+    def saved(self) -> tuple[Tensor, Tensor]:
+        """For the backward operator, to which any weights that were kept go as the seed."""
+        seed, offset = torch.tensor([self.seed, self.offset], dtype=torch.uint64).view(torch.int64)
+        return seed.clone() if self.kept is None else self.kept, offset.clone()
 
 
-def _forward(overload: Overload, op: Operation, /, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
-    attention = Attention(named_arguments(overload, args, kwargs))
-    # The other results only reach the backward operator. The weights that were kept go as the seed.
-    known = {"max_q": attention.query.shape[2], "max_k": attention.key.shape[2]}
-    known |= {"philox_seed": attention.kept, "rng_state": attention.kept}
-    found = map(known.get, result_names(overload)[2:])
-    others = (torch.tensor(0) if each is None else each for each in found)
-    return *attention.forward(op), *others
+def _draw(back_end: SDPBackend, chance: float, query: Tensor, key: Tensor) -> _Dropout:
+    """CPU tensors draw as the math back end and the CPU do."""
+    if not chance:
+        return _Dropout()
+    require(chance < 1 or back_end != FLASH, "attention: flash needs a dropout_p below 1")
+    shape = *query.shape[:-1], key.shape[-2]
+    if (generator := card_generator()) is None:
+        return _Dropout(chance, kept=torch.empty(shape, dtype=torch.bool).bernoulli_(1 - chance))
+    words = shape[0] * shape[1] * _WARP if back_end == FLASH else math.prod(shape)
+    return _Dropout(chance, *generator.take(words))
 
 
-def _backward(overload: Overload, op: Operation, /, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
-    given, count = named_arguments(overload, args, kwargs), len(result_names(overload))
-    if args[0] is None:  # No gradient has reached the result.
-        return (None,) * count
-    of_mask = "grad_input_mask" in given and given["grad_input_mask"][3]
-    query, key, value, mask = Attention(given).backward(
-        op, args[0], given["out"], given["logsumexp"], of_mask=of_mask
+def _check(query: Tensor, key: Tensor, value: Tensor) -> None:
+    tensors = query, key, value
+    require(
+        query.dim() == key.dim() == value.dim() == 4
+        and query.shape[-1] == key.shape[-1]
+        and key.shape[-2] == value.shape[-2]
+        and all(len(x) == len(query) and query.shape[1] % x.shape[1] == 0 for x in tensors),
+        "attention: the shapes of query, key and value do not fit: "
+        + ", ".join(str(tuple(x.shape)) for x in tensors),
     )
-    key, value = (
-        each.unflatten(1, (given[name].shape[1], -1)).sum(2)
-        for each, name in ((key, "key"), (value, "value"))
+
+
+def _track(op: Operation, query: Tensor, key: Tensor, value: Tensor, weights: Tensor) -> None:
+    heads = query.shape[1]
+    key, value = (x.repeat_interleave(heads // x.shape[1], 1) for x in (key, value))
+    for piece in pieces(query.shape[:2], weights[0, 0].numel()):
+        for a, b in (query[piece], key[piece].mT), (weights[piece], value[piece]):
+            op.track(a, b, allow_tf32=False, bf16_alternate=False)
+
+
+def _attend(
+    op: Operation,
+    back_end: SDPBackend,
+    inputs: tuple[Tensor, Tensor, Tensor],
+    out: Tensor,
+    log_sums: Tensor | None,
+    dropout: _Dropout,
+    scale: float | None,
+    **masks: Any,
+) -> None:
+    query, key, value = inputs
+    batch, heads, queries, size = query.shape
+    keys = key.shape[2]
+    weights = query.new_zeros(batch, heads, queries, keys) if op.emulator.tracker else None
+    op.launch(
+        "attention",
+        product=True,
+        loops=(batch * heads, queries, keys, size),
+        count=2,
+        varying={"seed": dropout.seed, "offset": dropout.offset},
+        query=query,
+        key=key,
+        value=value,
+        **masks,
+        log_sums=log_sums,
+        weights=weights,
+        out=out,
+        scale=1 / math.sqrt(size) if scale is None else float(scale),
+        dropout=float(dropout.chance),
+        kept=dropout.kept,
+        back_end=NUMBERS[back_end],
     )
-    return (query, key, value, mask)[:count]
+    if weights is not None and weights.numel():
+        _track(op, query, key, value, weights)
 
 
-# torch.vmap and exported programs reach the CPU's own operator, without passing `attention`.
-for _kind in "cudnn_attention", "flash_attention", "efficient_attention", "flash_attention_for_cpu":
-    for _run, _suffix in (_forward, ""), (_backward, "_backward"):
-        _overload = getattr(aten, f"_scaled_dot_product_{_kind}{_suffix}").default
-        implements(_overload, name=ATTENTION + _suffix)(functools.partial(_run, _overload))
+def _laid_out_like(query: Tensor, size: int) -> Tensor:
+    if size == query.shape[-1]:
+        return torch.empty_like(query)
+    inner_first = sorted(range(query.dim()), key=query.stride)
+    return torch.empty_permuted((*query.shape[:-1], size), inner_first[::-1], dtype=query.dtype)
+
+
+@implements(aten._scaled_dot_product_cudnn_attention.default, name=ATTENTION)
+def _cudnn(
+    op: Operation,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None,
+    wants_log_sums: bool,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    _return_debug_mask: bool = False,
+    *,
+    scale: float | None = None,
+) -> tuple[Any, ...]:
+    _check(query, key, value)
+    inputs, dropout = (query, key, value), _draw(CUDNN, dropout_p, query, key)
+    out = _laid_out_like(query, value.shape[-1])
+    sums = torch.empty(query.shape[:-1], dtype=torch.float32) if wants_log_sums else None
+    _attend(op, CUDNN, inputs, out, sums, dropout, scale, mask=mask, causal=is_causal)
+    sums = sums if sums is None else sums.unsqueeze(-1)
+    return out, sums, None, None, query.shape[2], key.shape[2], *dropout.saved(), None
+
+
+@implements(aten._scaled_dot_product_flash_attention.default, name=ATTENTION)
+def _flash(
+    op: Operation,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    _return_debug_mask: bool = False,
+    *,
+    scale: float | None = None,
+) -> tuple[Any, ...]:
+    _check(query, key, value)
+    inputs, dropout = (query, key, value), _draw(FLASH, dropout_p, query, key)
+    queries, keys = query.shape[2], key.shape[2]
+    by_token = query.transpose(1, 2)
+    # One query's heads that share their keys are rearranged, and come back in order.
+    regroups = queries == 1 and key.shape[1] < query.shape[1] and not dropout_p
+    out = query.new_empty(by_token.shape) if regroups else torch.empty_like(by_token)
+    out = out.transpose(1, 2)
+    sums = torch.empty(query.shape[:-1], dtype=torch.float32)
+    # Its causal mask ends in the bottom right corner.
+    _attend(op, FLASH, inputs, out, sums, dropout, scale, causal=is_causal, diagonal=keys - queries)
+    state = torch.tensor([dropout.seed, dropout.offset], dtype=torch.uint64)
+    saved = state if dropout.kept is None else dropout.kept, torch.zeros((), dtype=torch.uint64)
+    return out, sums, None, None, queries, keys, *saved, query.new_empty(0)
+
+
+@implements(aten._scaled_dot_product_efficient_attention.default, name=ATTENTION)
+def _efficient(
+    op: Operation,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None,
+    wants_log_sums: bool,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    *,
+    scale: float | None = None,
+) -> tuple[Any, ...]:
+    _check(query, key, value)
+    inputs, dropout = (query, key, value), _draw(EFFICIENT, dropout_p, query, key)
+    batch, heads, queries, _ = query.shape
+    out = query.new_empty(batch, queries, heads, value.shape[-1]).transpose(1, 2)
+    length = queries + -queries % _EFFICIENT_LOG_SUMS_STEP if wants_log_sums else 0
+    padded = torch.full((batch, heads, length), math.inf, dtype=torch.float32)
+    sums = padded[..., :queries] if wants_log_sums else None
+    _attend(op, EFFICIENT, inputs, out, sums, dropout, scale, mask=mask, causal=is_causal)
+    return out, padded, *dropout.saved()
+
+
+@implements(aten._scaled_dot_product_flash_attention_for_cpu.default, name=ATTENTION)
+def _for_cpu(
+    op: Operation,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    *,
+    attn_mask: Tensor | None = None,
+    scale: float | None = None,
+) -> Any:
+    """torch.vmap and exported programs reach the CPU's own operator, without passing `attention`."""
+    if query.dtype is torch.float64 or dropout_p:
+        return NotImplemented
+    _check(query, key, value)
+    op.emulator.doubt(ATTENTION, "split by the CPU's rules")
+    inputs, out = (query, key, value), _laid_out_like(query, value.shape[-1])
+    back_end = choose_back_end(op.emulator.chooser.gpu, Request(*inputs, attn_mask, 0, is_causal, True))
+    back_end = back_end if back_end in (CUDNN, FLASH) else EFFICIENT
+    sums = torch.empty(query.shape[:-1], dtype=torch.float32)
+    _attend(op, back_end, inputs, out, sums, _Dropout(), scale, mask=attn_mask, causal=is_causal)
+    return out, sums
+
+
+def _through_flash(tensors: tuple[Tensor, ...], scale: float | None, **settings: Any) -> Any:
+    size = tensors[0].shape[-1]
+    if size % _FLASH_HEAD_STEP == 0:
+        return aten._scaled_dot_product_flash_attention(*tensors, **settings, scale=scale)[0]
+    padded = tuple(torch.nn.functional.pad(x, (0, -size % _FLASH_HEAD_STEP)) for x in tensors)
+    scale = 1 / math.sqrt(size) if scale is None else scale
+    return _through_flash(padded, scale, **settings)[..., :size]
 
 
 @intercepts(aten.scaled_dot_product_attention.default)
@@ -191,9 +244,12 @@ def attention(
     if mask is not None and mask.dtype is torch.bool:
         false = _CUDNN_FALSE if back_end == CUDNN else -math.inf
         mask = torch.where(mask, 0.0, query.new_full((), false))
-    settings = {"dropout_p": dropout_p, "is_causal": is_causal, "scale": scale}
+    settings: dict[str, Any] = {"dropout_p": dropout_p, "is_causal": is_causal, "scale": scale}
     if back_end == FLASH:
-        return aten._scaled_dot_product_flash_attention(*tensors, **settings)[0]
+        return _through_flash(tensors, **settings)
+    if back_end in (CUDNN, EFFICIENT) and mask is not None:
+        expanded = mask.expand(*query.shape[:-1], key.shape[-2])
+        mask = expanded if back_end == EFFICIENT else mask
     if back_end == CUDNN:
         return aten._scaled_dot_product_cudnn_attention(*tensors, mask, True, **settings)[0]
     if back_end == EFFICIENT:
