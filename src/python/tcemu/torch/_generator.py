@@ -9,7 +9,7 @@ import struct
 import threading
 import weakref
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -29,7 +29,7 @@ _default: "contextvars.ContextVar[CardGenerator | None]" = contextvars.ContextVa
 class CardGenerator(CpuGenerator):
     """`torch.Generator("cuda")`. To PyTorch's C++ it is a CPU generator, whose own stream is never read."""
 
-    def __new__(cls, device: Any = "cuda") -> Self:
+    def __new__(cls, device: Any = "cuda") -> "CardGenerator":
         return super().__new__(cls, "cpu")  # type: ignore[call-arg]
 
     def __init__(self, device: Any = "cuda") -> None:
@@ -42,7 +42,7 @@ class CardGenerator(CpuGenerator):
     def device(self) -> torch.device:  # type: ignore[override]
         return self._device
 
-    def manual_seed(self, seed: int) -> Self:
+    def manual_seed(self, seed: int) -> "CardGenerator":
         super().manual_seed(seed)  # It refuses what is no seed, and wraps a negative one.
         self._state.seed, self._state.offset = super().initial_seed(), 0
         return self
@@ -56,7 +56,7 @@ class CardGenerator(CpuGenerator):
     def get_offset(self) -> int:
         return int(self._state.offset)
 
-    def set_offset(self, offset: int) -> Self:
+    def set_offset(self, offset: int) -> "CardGenerator":
         if operator.index(offset) % _WORDS:
             raise RuntimeError("offset must be a multiple of 4")
         self._state.offset = offset
@@ -66,7 +66,7 @@ class CardGenerator(CpuGenerator):
         state = _STATE.pack(self._state.seed, self._state.offset)
         return torch.tensor(list(state), dtype=torch.uint8, device="cpu")
 
-    def set_state(self, _new_state: Tensor) -> Self:
+    def set_state(self, _new_state: Tensor) -> "CardGenerator":
         if not isinstance(_new_state, Tensor) or _new_state.dtype != torch.uint8 or _new_state.device.type != "cpu":
             raise TypeError("RNG state must be a torch.ByteTensor")
         if _new_state.numel() not in (_STATE.size // 2, _STATE.size):  # A seed alone is a state too.
