@@ -297,6 +297,22 @@ class MultinomialArgs(Sized):
     _fields_ = (("size", c_size_t), ("weights", Tensor), ("running_sums", Tensor),
         ("choices", POINTER(c_int64)), ("samples", c_size_t), ("generator", POINTER(Generator)))
 
+Statistic = IntEnum("Statistic", {"SUM": 0, "NAN_SUM": 1, "MEAN": 2, "PRODUCT": 3, "LARGEST": 4,
+    "SMALLEST": 5, "NORM": 6, "VARIANCE": 7, "DEVIATION": 8})
+
+class ReduceArgs(Sized):
+    _fields_ = (("size", c_size_t), ("x", Tensor), ("y", Tensor), ("mean", Tensor),
+        ("statistic", c_int), ("order", c_double), ("correction", c_double), ("in_list", c_bool))
+
+class ScanArgs(Sized):
+    _fields_ = (("size", c_size_t), ("x", Tensor), ("y", Tensor), ("axis", c_int),
+        ("multiplies", c_bool), ("deterministic", c_bool))
+
+class SortArgs(Sized):
+    _fields_ = (("size", c_size_t), ("x", Tensor), ("integers", POINTER(c_int64)),
+        ("rows", c_size_t), ("length", c_size_t), ("indices", POINTER(c_int64)), ("kept", c_size_t),
+        ("descending", c_bool), ("selects", c_bool), ("unsorted", c_bool), ("stable", c_bool))
+
 class Number(Structure):
     _fields_ = (("nearest", c_double), ("exact", c_char * 48))
 
@@ -332,6 +348,25 @@ class Probed(Sized):
     _fields_ = (("size", c_size_t), ("found", POINTER(ProbeReport)), ("gpu", c_char_p),
         ("instruction", c_char_p), ("changed", c_bool), ("model", c_char_p),
         ("model_mismatches", c_uint64))
+
+class SoftmaxArgs(Sized):
+    _fields_ = (("size", c_size_t), ("x", Tensor), ("y", Tensor), ("gradient", Tensor),
+        ("axis", c_int), ("logarithm", c_bool))
+
+LossReduction = IntEnum("LossReduction", {"EACH_LOSS": 0, "MEAN_LOSS": 1, "TOTAL_LOSS": 2})
+
+class NllLossArgs(Sized):
+    _fields_ = (("size", c_size_t), ("x", Tensor), ("targets", POINTER(c_int64)),
+        ("weights", Tensor), ("y", Tensor), ("total_weight", Tensor), ("gradient", Tensor),
+        ("reduction", c_int), ("ignored", c_int64))
+
+LossFunction = IntEnum("LossFunction", {"SQUARED_ERROR": 0, "SMOOTH_L1": 1, "HUBER": 2,
+    "BINARY_CROSS_ENTROPY": 3})
+
+class LossArgs(Sized):
+    _fields_ = (("size", c_size_t), ("x", Tensor), ("target", Tensor), ("y", Tensor),
+        ("weights", Tensor), ("gradient", Tensor), ("function", c_int), ("threshold", c_double),
+        ("reduction", c_int))
 
 IndexSumUse = IntEnum("IndexSumUse", {"SCATTER": 0, "INDEX_PUT": 1, "EMBEDDING_GRADIENT": 2,
     "BAG": 3, "BAG_GRADIENT": 4})
@@ -530,6 +565,18 @@ multinomial_choose = checked("tcemu_multinomial_choose", c_void_p, POINTER(Reque
     POINTER(MultinomialArgs), POINTER(OpChoice))
 multinomial = checked("tcemu_multinomial", POINTER(OpChoice), POINTER(MultinomialArgs),
     POINTER(Context))
+reduce_kind = declare("tcemu_reduce_kind", c_void_p)
+reduce_choose = checked("tcemu_reduce_choose", c_void_p, POINTER(Request), POINTER(ReduceArgs),
+    POINTER(OpChoice))
+reduce = checked("tcemu_reduce", POINTER(OpChoice), POINTER(ReduceArgs), POINTER(Context))
+scan_kind = declare("tcemu_scan_kind", c_void_p)
+scan_choose = checked("tcemu_scan_choose", c_void_p, POINTER(Request), POINTER(ScanArgs),
+    POINTER(OpChoice))
+scan = checked("tcemu_scan", POINTER(OpChoice), POINTER(ScanArgs), POINTER(Context))
+sort_kind = declare("tcemu_sort_kind", c_void_p)
+sort_choose = checked("tcemu_sort_choose", c_void_p, POINTER(Request), POINTER(SortArgs),
+    POINTER(OpChoice))
+sort = checked("tcemu_sort", POINTER(OpChoice), POINTER(SortArgs), POINTER(Context))
 trace_create = checked("tcemu_trace_create", c_void_p, POINTER(GemmArgs), c_size_t, c_size_t,
     c_size_t, POINTER(Fault), c_size_t, POINTER(c_void_p))
 trace_free = declare("tcemu_trace_free", None, c_void_p)
@@ -563,6 +610,18 @@ report_probes = checked("tcemu_report_probes", POINTER(POINTER(Probed)), c_bool,
 report_fttn = checked("tcemu_report_fttn", POINTER(c_char_p), POINTER(POINTER(Report)))
 report_fit = checked("tcemu_report_fit", POINTER(FitReport), c_char_p, c_char_p,
     POINTER(POINTER(Report)))
+softmax_kind = declare("tcemu_softmax_kind", c_void_p)
+softmax_choose = checked("tcemu_softmax_choose", c_void_p, POINTER(Request), POINTER(SoftmaxArgs),
+    POINTER(OpChoice))
+softmax = checked("tcemu_softmax", POINTER(OpChoice), POINTER(SoftmaxArgs), POINTER(Context))
+nll_loss_kind = declare("tcemu_nll_loss_kind", c_void_p)
+nll_loss_choose = checked("tcemu_nll_loss_choose", c_void_p, POINTER(Request), POINTER(NllLossArgs),
+    POINTER(OpChoice))
+nll_loss = checked("tcemu_nll_loss", POINTER(OpChoice), POINTER(NllLossArgs), POINTER(Context))
+loss_kind = declare("tcemu_loss_kind", c_void_p)
+loss_choose = checked("tcemu_loss_choose", c_void_p, POINTER(Request), POINTER(LossArgs),
+    POINTER(OpChoice))
+loss = checked("tcemu_loss", POINTER(OpChoice), POINTER(LossArgs), POINTER(Context))
 index_sum_kind = declare("tcemu_index_sum_kind", c_void_p)
 index_sum_choose = checked("tcemu_index_sum_choose", c_void_p, POINTER(Request),
     POINTER(IndexSumArgs), POINTER(OpChoice))
