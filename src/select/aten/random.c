@@ -42,14 +42,14 @@ tcemu_status tcemu_random_choose(const tcemu_card *card, const tcemu_request *re
     TCEMU_TRY(tcemu_random_read(given, &args, error));
     if (args.probabilities.format) {
         plan = (tcemu_stream_plan){.threads = INT_MAX, .vector = 4, .words = 1, .advance = 12};
-        tcemu_op_choose(card, &tcemu_random_plans, &plan, TCEMU_FROM_SOURCE,
+        tcemu_op_choose(card, &tcemu_random_plans, &plan, TCEMU_CONFIRMED,
                         "bernoulli_tensor_cuda_kernel", choice);
         return TCEMU_OK;
     }
     bool is_f64 = args.y.format == TCEMU_F64;
     plan.words += is_f64;
     plan.launch_limit = launch_limit(tcemu_format_bytes(args.y.format));
-    tcemu_op_choose(card, &tcemu_random_plans, &plan, TCEMU_FROM_SOURCE,
+    tcemu_op_choose(card, &tcemu_random_plans, &plan, TCEMU_CONFIRMED,
                     "distribution_elementwise_grid_stride_kernel", choice);
     if (is_f64 && (args.distribution == TCEMU_LOG_NORMAL || args.distribution == TCEMU_CAUCHY ||
                    args.distribution == TCEMU_GEOMETRIC))
@@ -70,7 +70,7 @@ tcemu_status tcemu_random_integers_choose(const tcemu_card *card, const tcemu_re
                                      : args.range == 0 || args.range >= LEAST_WIDE_RANGE;
     plan.words = 1 + is_wide;
     plan.launch_limit = launch_limit((size_t)args.element_bytes);
-    tcemu_op_choose(card, &tcemu_random_integers_plans, &plan, TCEMU_FROM_SOURCE,
+    tcemu_op_choose(card, &tcemu_random_integers_plans, &plan, TCEMU_CONFIRMED,
                     "distribution_elementwise_grid_stride_kernel", choice);
     return TCEMU_OK;
 }
@@ -88,7 +88,7 @@ tcemu_status tcemu_permutation_choose(const tcemu_card *card, const tcemu_reques
     double n = fmax((double)args.length, 1);
     plan.key_bits = (int)fmin(64, ceil(log2(n - (6 * n * n + 1) / (12 * log(0.9)))));
     plan.launch_limit = launch_limit(plan.key_bits <= 32 ? sizeof(int32_t) : sizeof(int64_t));
-    tcemu_op_choose(card, &tcemu_permutation_plans, &plan, TCEMU_FROM_SOURCE,
+    tcemu_op_choose(card, &tcemu_permutation_plans, &plan, TCEMU_CONFIRMED,
                     "a radix sort, and randperm_handle_duplicate_keys_kernel", choice);
     return TCEMU_OK;
 }
@@ -107,7 +107,7 @@ tcemu_status tcemu_dropout_choose(const tcemu_card *card, const tcemu_request *r
     while (vector > 1 && ((uintptr_t)args.x.data % (vector * bytes) || args.x.shape[0] % vector))
         vector /= 2;
     plan.vector = (int)vector;
-    tcemu_op_choose(card, &tcemu_dropout_plans, &plan, TCEMU_FROM_SOURCE,
+    tcemu_op_choose(card, &tcemu_dropout_plans, &plan, TCEMU_CONFIRMED,
                     vector > 1 ? "fused_dropout_kernel_vec" : "fused_dropout_kernel", choice);
     return TCEMU_OK;
 }
@@ -125,7 +125,7 @@ tcemu_status tcemu_multinomial_choose(const tcemu_card *card, const tcemu_reques
     const tcemu_multinomial_plan plan = {.sum_threads = WARP * (int)warps,
                                          .sample_threads = 128,
                                          .row_blocks = 65535};
-    tcemu_op_choose(card, &tcemu_multinomial_plans, &plan, TCEMU_FROM_SOURCE,
+    tcemu_op_choose(card, &tcemu_multinomial_plans, &plan, TCEMU_CONFIRMED,
                     args.running_sums.format ? "sampleMultinomialWithReplacement" : "renormRowsL1",
                     choice);
     return TCEMU_OK;

@@ -86,7 +86,7 @@ tcemu_status tcemu_index_sum_choose(const tcemu_card *card, const tcemu_request 
     TCEMU_TRY(tcemu_index_sum_read(given, &args, error));
     tcemu_index_sum_plan plan = {.lanes = 1};
     const char *kernel = plan_index_sum(facts, &args, &plan);
-    tcemu_op_choose(card, &tcemu_index_sum_plans, &plan, TCEMU_FROM_SOURCE, kernel, choice);
+    tcemu_op_choose(card, &tcemu_index_sum_plans, &plan, TCEMU_CONFIRMED, kernel, choice);
     choice->varies = plan.atomic;
     return TCEMU_OK;
 }
@@ -101,7 +101,7 @@ tcemu_status tcemu_rescale_choose(const tcemu_card *card, const tcemu_request *r
     TCEMU_TRY(tcemu_op_card_facts(card, choice, &facts, error));
     TCEMU_TRY(tcemu_rescale_read(given, &args, error));
     const tcemu_rescale_plan plan = {args.found_non_finite.format != TCEMU_NO_FORMAT};
-    tcemu_op_choose(card, &tcemu_rescale_plans, &plan, TCEMU_FROM_SOURCE,
+    tcemu_op_choose(card, &tcemu_rescale_plans, &plan, TCEMU_CONFIRMED,
                     plan.copies_for_one ? "GradScaler's check" : "a product in f32", choice);
     return TCEMU_OK;
 }
@@ -144,7 +144,7 @@ tcemu_status tcemu_optimiser_step_choose(const tcemu_card *card, const tcemu_req
     TCEMU_TRY(tcemu_op_card_facts(card, choice, &facts, error));
     TCEMU_TRY(tcemu_optimiser_step_read(given, &args, error));
     const tcemu_optimiser_plan plan = plan_optimiser(&args);
-    tcemu_op_choose(card, &tcemu_optimiser_step_plans, &plan, TCEMU_FROM_SOURCE,
+    tcemu_op_choose(card, &tcemu_optimiser_step_plans, &plan, TCEMU_CONFIRMED,
                     args.optimiser == TCEMU_SGD ? "FusedSgdMathFunctor" : "FusedAdamMathFunctor",
                     choice);
     return TCEMU_OK;
