@@ -15,6 +15,7 @@ from ._fit import Fit, OpenParameter, fit
 from ._formats import Format, formats
 from ._gemm import kernels
 from ._library import UnsupportedError
+from ._math import cuda_math, cuda_math_functions
 from ._matmul import dot, library_plan, matmul
 from ._operator_plans import OperatorPlan
 from ._plans import Plan, plans
@@ -57,6 +58,8 @@ __all__ = [
     "block_formats",
     "compare",
     "convert",
+    "cuda_math",
+    "cuda_math_functions",
     "dot",
     "drift",
     "drift_sweep",

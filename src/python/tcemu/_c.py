@@ -22,6 +22,7 @@ NOWHERE = 18446744073709551615
 NO_TRANSPOSE = 111
 OP_PLAN_VALUES = 64
 PLAN_TEXT_SIZE = 1024
+POINTWISE_INPUTS = 5
 ROW_MAJOR = 101
 TRANSPOSE = 112
 VALUE_SIZE = 64
@@ -253,6 +254,10 @@ class WeightNormArgs(Sized):
 class WeightNormBackwardArgs(Sized):
     _fields_ = (("size", c_size_t), ("dw", Tensor), ("v", Tensor), ("g", Tensor), ("norms", Tensor),
         ("dg", Tensor), ("dv", Tensor), ("last_axis", c_bool))
+
+class PointwiseArgs(Sized):
+    _fields_ = (("size", c_size_t), ("formula", c_char_p), ("a", Tensor), ("b", Tensor),
+        ("c", Tensor), ("d", Tensor), ("numbers", c_double * 5), ("y", Tensor))
 
 BlackBox = CFUNCTYPE(c_int, c_void_p, POINTER(Tiles), POINTER(Error))
 
@@ -508,6 +513,9 @@ explanation_candidate = declare("tcemu_explanation_candidate", POINTER(Candidate
 fit = checked("tcemu_fit", POINTER(Signature), POINTER(Tiles), c_size_t,
     POINTER(POINTER(FitReport)))
 fit_report_free = declare("tcemu_fit_report_free", None, POINTER(FitReport))
+math_function = declare("tcemu_math_function", c_char_p, c_size_t)
+math = checked("tcemu_math", c_char_p, POINTER(Tensor), POINTER(Tensor), POINTER(Tensor),
+    POINTER(Context))
 layer_norm_kind = declare("tcemu_layer_norm_kind", c_void_p)
 layer_norm_choose = checked("tcemu_layer_norm_choose", c_void_p, POINTER(Request),
     POINTER(LayerNormArgs), POINTER(OpChoice))
@@ -538,6 +546,11 @@ weight_norm_backward_choose = checked("tcemu_weight_norm_backward_choose", c_voi
     POINTER(Request), POINTER(WeightNormBackwardArgs), POINTER(OpChoice))
 weight_norm_backward = checked("tcemu_weight_norm_backward", POINTER(OpChoice),
     POINTER(WeightNormBackwardArgs), POINTER(Context))
+pointwise_formula = declare("tcemu_pointwise_formula", c_char_p, c_size_t, POINTER(c_char_p))
+pointwise_kind = declare("tcemu_pointwise_kind", c_void_p)
+pointwise_choose = checked("tcemu_pointwise_choose", c_void_p, POINTER(Request),
+    POINTER(PointwiseArgs), POINTER(OpChoice))
+pointwise = checked("tcemu_pointwise", POINTER(OpChoice), POINTER(PointwiseArgs), POINTER(Context))
 probe = checked("tcemu_probe", POINTER(Signature), BlackBox, c_void_p,
     POINTER(POINTER(ProbeReport)))
 probe_unit = checked("tcemu_probe_unit", c_void_p, POINTER(POINTER(ProbeReport)))

@@ -33,6 +33,13 @@ def _describe(tensor: _c.Tensor, array: Array) -> None:
     tensor.strides[:rank] = [stride // size for stride in array.strides]
 
 
+def tensor_of(array: Array) -> _c.Tensor:
+    """The caller keeps the array alive."""
+    tensor = _c.Tensor()
+    _describe(tensor, array)
+    return tensor
+
+
 def matmul_args(
     arrays: Mapping[str, Array | None], alpha: float, beta: float, block: tuple[int, int, int]
 ) -> _c.MatmulArgs:

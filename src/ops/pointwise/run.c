@@ -1,0 +1,153 @@
+/* Runs a formula over tensors, a block of elements at a time. */
+#include "base/run.h"
+#include "base/sizes.h"
+#include "ops/pointwise/pointwise.h"
+#include "ops/pointwise/walk.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    BLOCK = TCEMU_POINTWISE_BLOCK,
+    TASK_ELEMENTS = 64 * BLOCK,
+    WIDEST_VECTOR = 16,
+    WORK_PER_ELEMENT = 12
+};
+
+extern const tcemu_pointwise_kernel tcemu_scalar_pointwise_kernel;
+TCEMU_KERNEL_TABLE(kernels, tcemu_pointwise_kernel, pointwise_kernel);
+
+typedef struct pointwise_job {
+    const tcemu_formula *formula;
+    tcemu_formula_rules rules;
+    const tcemu_pointwise_kernel *kernel;
+    const tcemu_floats_kernel *floats;
+    tcemu_walk inputs[TCEMU_POINTWISE_INPUTS]; /* That of a number has no format. */
+    const double *numbers;
+    tcemu_walk y;
+    size_t count;
+} pointwise_job;
+
+static void load_input(const pointwise_job *job, const tcemu_walk *input, size_t first,
+                       size_t count, float *values)
+{
+    tcemu_format format = job->y.format;
+    tcemu_walk_load(input, job->floats, first, count, values);
+    if (input->format != format && format != TCEMU_F32) {
+        uint16_t codes[BLOCK];
+        job->floats->store(values, count, codes, format, 1);
+        job->floats->load(codes, format, 1, count, values);
+    }
+}
+
+static uint32_t bits_of(float value)
+{
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+/* The input whose NaN result i is, or NULL. */
+static const tcemu_walk *source_of_nan(const pointwise_job *job, const tcemu_pointwise_block *block,
+                                       size_t i)
+{
+    for (int n = 0; isnan(block->results[i]) && n < job->formula->inputs; n++) {
+        if (bits_of(block->inputs[n][i]) == bits_of(block->results[i]))
+            return &job->inputs[n];
+    }
+    return NULL;
+}
+
+/* A 16-bit NaN is copied from its element, since loading makes a signalling f16 quiet. On the card,
+ * only a bf16 keeps its bits when it is widened. */
+static void store_keeping_nans(const pointwise_job *job, const tcemu_pointwise_block *block,
+                               size_t first, size_t count)
+{
+    tcemu_format format = job->y.format;
+    for (size_t i = 0; i < count; i++) {
+        char *place = tcemu_walk_address(&job->y, first + i);
+        const tcemu_walk *source = source_of_nan(job, block, i);
+        if (format == TCEMU_F32 && !(source && source->format == TCEMU_F16))
+            memcpy(place, &block->results[i], sizeof(float));
+        else if (source && source->format == format)
+            memmove(place, tcemu_walk_address(source, first + i), sizeof(uint16_t));
+        else
+            tcemu_store_float(place, 0, format, block->results[i]);
+    }
+}
+
+static tcemu_status run_task(void *context, size_t index, tcemu_thread *thread, tcemu_error *error)
+{
+    (void)error;
+    const pointwise_job *job = context;
+    const tcemu_formula *formula = job->formula;
+    tcemu_pointwise_block *block = thread->workspace;
+    size_t first = index * TASK_ELEMENTS;
+    size_t end = first + tcemu_smaller(TASK_ELEMENTS, job->count - first);
+    /* This sets the numbers, and leaves no lane of a last, partial vector undefined. */
+    size_t filled = tcemu_smaller(BLOCK, end - first + WIDEST_VECTOR);
+    for (int n = 0; n < formula->inputs; n++) {
+        float number = (float)job->numbers[n];
+        for (size_t i = 0; i < filled; i++)
+            block->inputs[n][i] = number;
+    }
+    bool keeps_nans =
+        formula->nans >= (job->y.format == TCEMU_F32 ? TCEMU_SELECTS_F32 : TCEMU_SELECTS);
+    for (; first < end; first += BLOCK) {
+        size_t count = tcemu_smaller(BLOCK, end - first);
+        for (int n = 0; n < formula->inputs; n++) {
+            if (job->inputs[n].format)
+                load_input(job, &job->inputs[n], first, count, block->inputs[n]);
+        }
+        if (job->kernel->evaluate(formula, &job->rules, count, block) && keeps_nans)
+            store_keeping_nans(job, block, first, count);
+        else
+            tcemu_walk_store(&job->y, job->floats, first, count, block->results);
+    }
+    return TCEMU_OK;
+}
+
+static tcemu_status run_job(const tcemu_run *run, const tcemu_pointwise_plan *plan,
+                            const tcemu_formula *formula, const tcemu_pointwise_args *args,
+                            tcemu_error *error)
+{
+    tcemu_isa isa;
+    TCEMU_TRY(tcemu_isa_find(run->context.kernel, &isa, error));
+    pointwise_job own = {
+        .formula = formula,
+        .rules = {*plan, args->y.format, (float)(1 / args->numbers[1])},
+        .kernel = kernels[isa],
+        .floats = tcemu_floats_for(isa),
+        .numbers = args->numbers,
+        .count = tcemu_tensor_count(&args->y, args->y.rank),
+    };
+    if (!own.count)
+        return TCEMU_OK;
+    own.rules.plan.divides_by_reciprocal &= !args->b.format;
+
+    int order[TCEMU_MAX_RANK];
+    tcemu_walk_order(&args->y, order);
+    tcemu_walk_begin(&args->y, order, &own.y);
+    const tcemu_tensor *inputs[] = {&args->a, &args->b, &args->c, &args->d};
+    for (size_t n = 0; n < TCEMU_COUNT(inputs); n++) {
+        if (inputs[n]->format)
+            tcemu_walk_begin(inputs[n], order, &own.inputs[n]);
+    }
+    tcemu_job job = {
+        .task = run_task,
+        .context = &own,
+        .task_count = (own.count - 1) / TASK_ELEMENTS + 1,
+        .workspace_bytes = sizeof(tcemu_pointwise_block),
+        .work = (double)own.count * WORK_PER_ELEMENT,
+    };
+    return tcemu_run_job(run, &job, run->whole, NULL, error);
+}
+
+tcemu_status tcemu_pointwise_run(const tcemu_pointwise_plan *plan, const tcemu_formula *formula,
+                                 const tcemu_pointwise_args *args, const tcemu_context *context,
+                                 tcemu_error *error)
+{
+    tcemu_run run;
+    TCEMU_TRY(tcemu_run_begin(&run, context, error));
+    return tcemu_run_end(&run, run_job(&run, plan, formula, args, error));
+}
