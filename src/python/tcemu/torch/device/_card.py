@@ -1,6 +1,8 @@
 """virtual_card, and the object that it gives."""
 
+import atexit
 import contextlib
+import functools
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -20,11 +22,11 @@ from .._process import lifetime
 from .._products import Emulator, require
 from .._run import Run, emulate
 from .._scope import Block
-from ._dispatch import CardMode, locate, on_card
+from ._dispatch import CardMode, as_the_script, locate, on_card
 from ._internals import count_setting, forget_devices, meeting_cuda_autocast
 from ._marks import place_of
 from ._memory import Memory
-from ._state import HOST, cards, changes, cuda, thread
+from ._state import HOST, cards, changes, cuda, stands_in, thread
 
 MOST_DEVICES = 64
 
@@ -100,6 +102,12 @@ os.register_at_fork(after_in_child=_after_fork)
 changes.changes.append(card_rules)
 
 
+@stands_in(torch.autograd.graph.saved_tensors_hooks, "__init__")
+def _new_hooks(original: Any, hooks: Any, pack_hook: Any, unpack_hook: Any) -> None:
+    """Autograd saves tensors while a composite's handler runs, and the hook is the script's."""
+    original(hooks, functools.partial(as_the_script, pack_hook), unpack_hook)
+
+
 class VirtualCard(Run):
     """An open virtual card, and the record of what it has done. `close()` or `with` ends it."""
 
@@ -122,6 +130,9 @@ class VirtualCard(Run):
             undo.callback(cards.remove, self._card)
             forget_devices()
             self._undo = undo.pop_all()
+        # This also keeps the card open if the caller drops it.
+        atexit.register(self._undo.close)
+        self._undo.callback(atexit.unregister, self._undo.close)
 
     @property
     def is_used(self) -> bool:

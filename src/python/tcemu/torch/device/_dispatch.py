@@ -9,12 +9,14 @@ import torch
 from torch import Tensor
 
 from .. import _internals
+from .._exact import why_it_may_differ
 from .._generator import as_card_generator, drawing_from
 from .._internals import HigherOrder, Key, Overload, has_kernel, is_wrapper, name_of
 from .._mode import Mode, is_split_first, tensors_in
 from .._placement import running
 from .._registry import aten
 from .._scope import Block, Scope
+from ._distributed import COLLECTIVES, run_collective
 from ._marks import Allocation, Undecided, mark_of, place_of, put, storages
 from ._mixing import ENGINE, calling, meeting_place
 from ._refusals import Refusal, refusal_for
@@ -46,7 +48,7 @@ def _kind(func: Overload | HigherOrder) -> _Kind:
     )
 
 
-def _place_of_new(kwargs: Any) -> int | Undecided:
+def _place_of_new() -> int | Undecided:
     """For an operator that has no tensors to go by."""
     if running.index is not None:
         return running.index
@@ -67,7 +69,7 @@ def locate(
     if thread.making is not None:
         return thread.making, ()
     if not tensors or (func is aten.lift_fresh.default and running.index is not None):
-        return _place_of_new(kwargs), ()
+        return _place_of_new(), ()
     places = {
         HOST if mark is None else mark.index if type(mark) is Allocation else None
         for mark in map(mark_of, tensors)
@@ -77,17 +79,22 @@ def locate(
     return meeting_place(func, args, kwargs, tensors, lenient=running.index is not None)
 
 
-def on_card(index: int, hosts: Sequence[Tensor], seeded: bool, run: Callable[[], Any]) -> Any:
+def on_card(index: int | None, hosts: Sequence[Tensor], seeded: bool, run: Callable[[], Any]) -> Any:
     """Runs a handler, to which the tensors are the CPU tensors that they really are."""
     before = running.index, running.host_tensors
     running.index, running.host_tensors = index, hosts
     try:
-        if not seeded:
+        if index is None or not seeded:
             return run()
         with drawing_from(cards[-1].generators[index]):
             return run()
     finally:
         running.index, running.host_tensors = before
+
+
+def as_the_script(function: Callable[..., Any], *args: Any) -> Any:
+    """Runs the script's code from within a handler."""
+    return on_card(None, (), False, functools.partial(function, *args))
 
 
 def _check_room(index: int, args: Any, kwargs: Any) -> None:
@@ -147,6 +154,10 @@ class CardMode(Mode):
             result = _on_host(func, args, kwargs, kind)
         else:
             result = self._emulate(index, hosts, func, args, kwargs, tensors)
+        if type(place) is Undecided and index == HOST:
+            results = tensors_in([result], {})
+            if why_it_may_differ(func, args, kwargs, tensors + results):
+                place = place._replace(rounded_by=name_of(func))
         if place != HOST:
             _mark_results(place, func, result, tensors)
         return result
@@ -175,6 +186,8 @@ class CardMode(Mode):
         if not tensors:
             _check_room(index, args, kwargs)
         run = functools.partial(super().__torch_dispatch__, func, (), args, kwargs)
+        if func.namespace in COLLECTIVES:
+            run = functools.partial(run_collective, func, args, kwargs, tensors)
         try:
             return on_card(index, hosts, kind.is_seeded, run)
         except NotImplementedError as error:
@@ -196,13 +209,13 @@ def _mark_results(place: int | Undecided, func: Overload, result: Any, given: li
     if func is aten._pack_padded_sequence.default:
         del results[1:]  # The batch sizes are the CPU's.
     for y in results:
-        # Only a result that is one of the arguments can be on the CPU, as an `out` that autograd
-        # has let pass, or a tensor that `to` had no need to copy.
-        if mark_of(y) is None and func is not aten.lift_fresh.default:
-            if any(y is x for x in given):
-                continue
+        # An argument stays on the CPU. lift_fresh's is a new tensor that no operator has made.
+        is_given = func is not aten.lift_fresh.default and any(y is x for x in given)
+        if is_given and mark_of(y) is None:
+            continue
         if isinstance(place, int):
             put(y, place)
-        else:
-            for storage in storages(y):
-                storage.tcemu_mark = storage.tcemu_mark or place
+            continue
+        for storage in storages(y):
+            if type(storage.tcemu_mark) is not Allocation:
+                storage.tcemu_mark = place

@@ -7,10 +7,14 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
+from .._internals import Overload, name_of
 from ._runtime import answers
-from ._state import CPU, HOST, sets, stands_in
+from ._state import CPU, HOST, cards, sets, stands_in
 
 Original = Callable[..., Any]
+
+# The namespaces of torch.distributed's operators.
+COLLECTIVES = "c10d", "_c10d_functional"
 
 
 @answers("scatter")
@@ -36,6 +40,15 @@ def _broadcast_coalesced(tensors: Sequence[Tensor], devices: Sequence[int], _siz
 
 
 sets(torch.cuda.nccl, "is_available", lambda _tensors: False)
+
+
+def run_collective(func: Overload, args: Any, kwargs: Any, tensors: list[Tensor]) -> Any:
+    """Only a reduction computes anything."""
+    rounds = any(x.is_floating_point() or x.is_complex() for x in tensors)
+    if rounds and "reduce" in name_of(func) and dist.get_world_size() > 1:
+        reason = "summed by gloo, in an order that need not be NCCL's"
+        cards[-1].block.emulator.doubt(name_of(func).strip("_"), reason)
+    return func(*args, **kwargs)
 
 
 def _with_gloo(backend: Any) -> Any:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from .._internals import attribute_set
-from ._internals import CONSTRUCTORS, MAKE_WRAPPER, default_device
+from ._internals import CONSTRUCTORS, MAKE_WRAPPER, Device, default_device
 from ._marks import place_of, put
 from ._state import CPU, HOST, changes, index_of, making, stands_in
 from ._tensors import moved, pinned
@@ -15,17 +15,8 @@ from ._tensors import moved, pinned
 Original = Callable[..., Any]
 
 # They fill a tensor on the CPU, and then copy it to its device.
-_FROM_DATA = [
-    "tensor",
-    "as_tensor",
-    "asarray",
-    "sparse_coo_tensor",
-    "sparse_compressed_tensor",
-    "sparse_csr_tensor",
-    "sparse_csc_tensor",
-    "sparse_bsr_tensor",
-    "sparse_bsc_tensor",
-]
+_SPARSE = "coo", "compressed", "csr", "csc", "bsr", "bsc"
+_FROM_DATA = "tensor", "as_tensor", "asarray", *(f"sparse_{each}_tensor" for each in _SPARSE)
 _NEW = {name for name, each in vars(torch).items() if callable(each) and each in CONSTRUCTORS}
 _LIKE = [f"{name}_like" for name in ["empty", "zeros", "ones", "full", "rand", "randn", "randint"]]
 _METHODS = [f"new_{name}" for name in ["empty", "empty_strided", "zeros", "ones", "full"]]
@@ -35,9 +26,9 @@ def _make(original: Original, device: Any, args: Any, kwargs: Any) -> Any:
     index = index_of(device)
     if index is None:
         return original(*args, **kwargs)
-    if pins := kwargs.pop("pin_memory", False):
-        if index != HOST:
-            raise RuntimeError("Only dense CPU tensors can be pinned")
+    pins = kwargs.pop("pin_memory", False)
+    if pins and index != HOST:
+        raise RuntimeError("Only dense CPU tensors can be pinned")
     result = making(index, original, *args, **{**kwargs, "device": CPU})
     return pinned(result) if pins else result
 
@@ -93,6 +84,14 @@ def _filled(original: Original, /, *args: Any, **kwargs: Any) -> Any:
     return _from_data(original, device, args, kwargs, copies=original.__name__ == "tensor")
 
 
+@stands_in(torch.nested, "nested_tensor")
+def _nested(original: Original, tensors: Any, /, **kwargs: Any) -> Any:
+    device = _asked_for(kwargs)
+    if device is None:
+        device = tensors[0].device if len(tensors) and isinstance(tensors[0], Tensor) else CPU
+    return _from_data(original, device, (tensors,), kwargs, copies=False)
+
+
 @stands_in(Tensor, "new_tensor")
 def _new_tensor(original: Original, x: Tensor, /, *args: Any, **kwargs: Any) -> Any:
     return _from_data(original, _asked_for(kwargs, x.device), (x, *args), kwargs, copies=True)
@@ -114,10 +113,13 @@ def _wrappers_on_the_card() -> Any:
     original = getattr(*MAKE_WRAPPER)
 
     def make_wrapper(*args: Any, **kwargs: Any) -> Any:
-        index = None if kwargs.get("device") is None else index_of(kwargs["device"])
+        device = next((each for each in args if type(each) is Device), kwargs.get("device"))
+        index = None if device is None else index_of(device)
         if index is None or index == HOST:
             return original(*args, **kwargs)
-        return put(original(*args, **{**kwargs, "device": CPU}), index)
+        if "device" in kwargs:
+            kwargs["device"] = CPU
+        return put(original(*(CPU if each is device else each for each in args), **kwargs), index)
 
     return attribute_set(*MAKE_WRAPPER, staticmethod(make_wrapper))
 

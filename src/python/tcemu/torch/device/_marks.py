@@ -38,27 +38,23 @@ class Undecided(NamedTuple):
 
     index: int  # Where it counts as being meanwhile.
     call: Any
+    rounded_by: str = ""  # An operator that the CPU has run on it meanwhile, and that may round.
 
 
 def storages(tensor: Tensor) -> list[Any]:
-    with without_torch_function():
-        try:
+    try:
+        if type(tensor) in _PLAIN:
             return [_storage_of(tensor)]
-        except RuntimeError:
-            return [storage for part in parts_of(tensor) for storage in storages(part)]
+        with without_torch_function():
+            return [_storage_of(tensor)]
+    except RuntimeError:
+        return [storage for part in parts_of(tensor) for storage in storages(part)]
 
 
 def mark_of(tensor: Tensor) -> Allocation | Undecided | None:
-    mark: Allocation | Undecided | None
-    try:
-        if type(tensor) in _PLAIN:
-            mark = _storage_of(tensor).tcemu_mark
-            return mark
-    except RuntimeError:
-        pass
-    found = storages(tensor)
-    mark = found[0].tcemu_mark if found else None
-    return mark
+    for storage in storages(tensor):
+        return storage.tcemu_mark  # type: ignore[no-any-return]
+    return None
 
 
 def place_of(tensor: Tensor) -> int:

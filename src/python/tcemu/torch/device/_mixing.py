@@ -12,18 +12,20 @@ from torch import Tensor
 from .. import _internals
 from .._internals import Overload, name_of, named_arguments
 from .._mode import tensors_in
+from .._report import RAN_NATIVELY
 from ._internals import hooks_of, unsaved, written_arguments
 from ._marks import Undecided, mark_of, place_of
-from ._state import HOST
+from ._state import HOST, cards
 from ._tensors import moved
 
 # They run where their first argument is, and their other tensors may be anywhere.
 _FOLLOWERS = """
     copy_ _foreach_copy_ fill_ set_ view_as expand_as reshape_as resize_as_ is_same_size is_set_to
-    narrow _has_same_storage_numel _new_zeros_with_same_feature_meta _pack_padded_sequence _ctc_loss
-    _ctc_loss_backward lstm gru rnn_tanh rnn_relu
+    narrow _has_same_storage_numel _new_zeros_with_same_feature_meta _pack_padded_sequence
 """
 _FOLLOW_THE_FIRST = frozenset(_FOLLOWERS.split())
+# Arguments that a card's kernels read on the CPU.
+_READ_BY_THE_HOST = "scalars", "batch_sizes", "input_lengths", "target_lengths"
 _INDEXING = {"index", "index_put", "index_put_", "_index_put_impl_", "_unsafe_index"}
 # A kernel that takes a CPU tensor of no dimensions as a number is the rule. These do not.
 _TAKE_NO_SCALARS = {"cat", "stack", "index_select", "gather", "equal", "clamp", "clamp_"}
@@ -53,9 +55,8 @@ def _may_be_elsewhere(func: Overload, args: Any, kwargs: Any, stranger: Tensor) 
     written = tensors_in([named.get(each) for each in written_arguments(func)], {})
     if place_of(stranger) != HOST or any(stranger is each for each in written):
         return False
-    if stranger is named.get("scalars") or (
-        name in _INDEXING and any(stranger is each for each in args[1])
-    ):
+    allowed = [*map(named.get, _READ_BY_THE_HOST), *(args[1] if name in _INDEXING else ())]
+    if any(stranger is each for each in allowed):
         return True
     return stranger.dim() == 0 and name not in _TAKE_NO_SCALARS
 
@@ -121,11 +122,14 @@ def meeting_place(
             decided.append((x, HOST if mark is None else mark.index))
     index = max((place for _, place in decided), default=HOST)
     if undecided and index == HOST and not any(x.dim() for x, _ in decided):
-        return max(undecided, key=lambda mark: mark.index), ()
+        return max(undecided, key=lambda mark: (mark.index, mark.rounded_by)), ()
     # A backward pass only repeats the meetings that its forward pass was allowed.
     lenient = lenient or call == ENGINE
     if _follows_the_first(func, args):
         index, lenient = next((place for x, place in decided if x is tensors[0]), index), True
+    for mark in undecided:
+        if mark.rounded_by and index != HOST:
+            cards[-1].block.emulator.doubt(mark.rounded_by, RAN_NATIVELY)
     strangers = [x for x, place in decided if place != index]
     for x in strangers:
         if not (lenient or _may_be_elsewhere(func, args, kwargs, x)):

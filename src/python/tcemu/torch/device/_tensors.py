@@ -155,6 +155,13 @@ def _pin_memory(_original: Original, x: Tensor, device: Any = None) -> Tensor:
     return x if x.is_pinned() else pinned(x.clone())
 
 
+@stands_in(torch, "ctc_loss")
+def _ctc_loss(original: Original, log_probs: Tensor, *args: Any, **kwargs: Any) -> Any:
+    """C++ copies the targets and their lengths to the card, where it can tell that they are not."""
+    given = (x.to(log_probs.device) if isinstance(x, Tensor) else x for x in args)
+    return original(log_probs, *given, **kwargs)
+
+
 @stands_in(*GROUP_TENSORS)
 def _group_tensors(original: Original, lists: Any, with_indices: bool = False) -> Any:
     """Optimisers and gradient clipping choose their kernels by the devices in this one's keys."""

@@ -12,6 +12,7 @@ from .._internals import CpuGenerator
 from ._internals import Device, scripted_like
 from ._marks import place_of, put
 from ._state import CPU, HOST, cards, index_of, sets, stands_in, thread
+from ._streams import Event, Stream
 
 Original = Callable[..., Any]
 _KINDS = ["Byte", "Char", "Short", "Int", "Long", "Half", "BFloat16", "Float", "Double", "Bool"]
@@ -24,30 +25,38 @@ class _StandIn(type):
     make: Callable[..., Any]
     includes: Callable[[Any], bool]
 
+    def __new__(cls, name: str, bases: tuple[type, ...], fields: dict[str, Any]) -> Any:
+        if not bases:
+            return super().__new__(cls, name, bases, fields)
+        # A subclass of a stand-in is one of the real class.
+        bases = tuple(each.real if isinstance(each, _StandIn) else each for each in bases)
+        return type(bases[0])(name, bases, fields)
+
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
-        if "real" not in vars(cls):  # A script's subclass.
-            return super().__call__(*args, **kwargs)
-        return cls.make(*args, **kwargs) if cards else cls.real(*args, **kwargs)
+        return (cls.make if cards else cls.real)(*args, **kwargs)
+
+    def __getattr__(cls, name: str) -> Any:
+        return getattr(cls.real, name)
 
     def __instancecheck__(cls, value: Any) -> bool:
-        return cls.includes(value) if "real" in vars(cls) else super().__instancecheck__(value)
+        return cls.includes(value)
 
     def __subclasscheck__(cls, kind: type) -> bool:
-        return (
-            issubclass(kind, cls.real) if "real" in vars(cls) else super().__subclasscheck__(kind)
-        )
+        return kind is cls or issubclass(kind, cls.real)
 
     def __eq__(cls, other: object) -> bool:
-        return other is cls or other is vars(cls).get("real", cls)
+        return other is cls or other is cls.real
 
     def __hash__(cls) -> int:
-        return hash(vars(cls)["real"]) if "real" in vars(cls) else id(cls)
+        return hash(cls.real)
 
 
-def _stand_in(owner: Any, name: str, make: Any, bases: tuple[type, ...] = (), **more: Any) -> Any:
+def _stand_in(owner: Any, name: str, make: Any, *, also: Any = (), **fields: Any) -> Any:
+    """Instances of the real class and of `also` count as its own, unless `includes` is given."""
     real = getattr(owner, name)
-    fields = {"real": real, "make": make, "includes": real.__instancecheck__, **more}
-    made = _StandIn(name, bases, {"__module__": owner.__name__, "__doc__": real.__doc__, **fields})
+    fields = {"includes": lambda x: isinstance(x, (real, also)), **fields}
+    fields.update(real=real, make=make, __module__=owner.__name__, __doc__=real.__doc__)
+    made = _StandIn(name, (), fields)
     scripted_like(made, real)
     sets(owner, name, made)
     return made
@@ -64,12 +73,19 @@ def _device(*args: Any, **kwargs: Any) -> Device:
     return Device("cuda", *args) if numbered else Device(*args, **kwargs)
 
 
-_stand_in(
-    torch, "Generator", _generator, (CpuGenerator,), includes=lambda x: isinstance(x, CpuGenerator)
-)
+def _for_any_device(real: Any, own: Any, device: Any = None, **options: Any) -> Any:
+    if device is not None and index_of(device) in (None, HOST):
+        return real(device, **options)
+    return own(**options) if own is Event else own(device, **options)
+
+
+_stand_in(torch, "Generator", _generator)
+for _own in Stream, Event:
+    _make = functools.partial(_for_any_device, getattr(torch, _own.__name__), _own)
+    _stand_in(torch, _own.__name__, _make, also=_own)
 # Where C++ knows of no CUDA, it does not take torch.device(0) for a card.
 if not torch.backends.cuda.is_built():
-    _stand_in(torch, "device", _device, includes=lambda x: isinstance(x, Device))
+    _stand_in(torch, "device", _device)
 
 
 def _legacy_tensor(host_type: Any, *args: Any, device: Any = None) -> Any:
@@ -94,9 +110,6 @@ for _kind in _KINDS:
         _name,
         functools.partial(_legacy_tensor, _host_type),
         includes=functools.partial(_is_legacy_tensor, _dtype),
-        dtype=_dtype,
-        layout=torch.strided,
-        is_cuda=True,
     )
     _TYPES[_host_type] = _TYPES[f"torch.{_name}"] = _dtype, False
     _TYPES[_card_type] = _TYPES[f"torch.cuda.{_name}"] = _dtype, True
