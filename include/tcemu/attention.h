@@ -45,6 +45,7 @@ typedef struct tcemu_attention_args {
     tcemu_attention_back_end back_end;
     bool trains, trains_mask; /* A gradient is wanted of query, key or value; or of the mask. */
     bool deterministic;       /* As after torch.use_deterministic_algorithms(True). */
+    bool packed;              /* The call is one sequence of a nested tensor's. */
 } tcemu_attention_args;
 
 /* The back ends that PyTorch has for a card, in the order that it tries them. The list is constant,

@@ -52,15 +52,16 @@ def test_inference_mode_changes_nothing(function, autocast):
     assert_same_bits(outcomes[0][0], outcomes[1][0])
 
 
-def test_attention_and_encoder_layers_in_eval_mode_are_not_fused():
+def test_the_fast_paths_of_attention_and_encoder_layers_are_emulated():
     layer = nn.TransformerEncoderLayer(16, 2, 16, batch_first=True)
     encoder, x = nn.TransformerEncoder(layer, 1).bfloat16().eval(), bf16(2, 3, 16)
     padding = torch.tensor([[False, False, True]] * 2)
     with torch.no_grad(), emulate("h100", strict=True) as run:
-        encoder(x, src_key_padding_mask=padding)
-        assert (run.emulated[ATTENTION], run.emulated.total()) == (2, 6)
+        y = encoder(x, src_key_padding_mask=padding)
+        assert run.emulated == {"addmm": 3, ATTENTION: 4, "_addmm_activation": 1}
         encoder.layers[0].self_attn(x, x, x)
-        assert run.emulated.total() == 10
+        assert (run.emulated["mm"], run.emulated["bmm"], run.emulated["addmm"]) == (1, 2, 4)
+    assert not y[:, 2].any()
     assert operand_formats(run) == {"bf16"}
 
 

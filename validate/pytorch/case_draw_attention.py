@@ -57,14 +57,20 @@ def call(rng: random.Random) -> Case:
         shapes.append([rng.choice((1, batch)), rng.choice((1, 1, heads)), queries, keys])
     drops = queries > 1 and rng.random() < 0.15
     arguments += [f"dropout_p={rng.choice((0.1, 0.5, round(rng.random(), 3)))}"] * drops
-    arguments += [f"scale={rng.choice((1.0, round(rng.uniform(-0.1, 0.5), 3)))}"] * (rng.random() < 0.2)
+    arguments += [f"scale={rng.choice((1.0, round(rng.uniform(-0.1, 0.5), 3)))}"] * (
+        rng.random() < 0.2
+    )
     arguments += ["enable_gqa=True"] * (heads > shared)
     name = "MATH" if back_end == "math" else f"{back_end.upper()}_ATTENTION"
     function = "F.scaled_dot_product_attention(" if back_end == "default" else f"attend({name!r}, "
     code = f"{function}{', '.join(arguments)})"
     case = {"group": f"attention, {back_end}", "code": code, "shapes": shapes, "dtype": dtype}
     # The next draw shows how far the generator has moved.
-    return case | {"code": f"{code}, torch.rand(4, device='cuda')", "device": "cuda"} if drops else case
+    return (
+        case | {"code": f"{code}, torch.rand(4, device='cuda')", "device": "cuda"}
+        if drops
+        else case
+    )
 
 
 def layer(rng: random.Random) -> Case:

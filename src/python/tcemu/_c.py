@@ -162,7 +162,7 @@ class AttentionArgs(Sized):
         ("out", Tensor), ("mask", Tensor), ("log_sums", Tensor), ("weights", Tensor),
         ("scale", c_double), ("causal", c_bool), ("diagonal", c_int64), ("dropout", c_double),
         ("seed", c_uint64), ("offset", c_uint64), ("kept", Tensor), ("back_end", c_int),
-        ("trains", c_bool), ("trains_mask", c_bool), ("deterministic", c_bool))
+        ("trains", c_bool), ("trains_mask", c_bool), ("deterministic", c_bool), ("packed", c_bool))
 
 class Difference(Sized):
     _fields_ = (("size", c_size_t), ("format", c_int), ("count", c_uint64), ("differing", c_uint64),

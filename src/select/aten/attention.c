@@ -76,7 +76,7 @@ static tcemu_attention_kernel_choice flash(const tcemu_card_facts *facts,
     size_t key_tile = size <= 64 ? 256 : size <= 128 ? 128 : 64;
     size_t splits = flash_splits(tiles, 2 * (size_t)facts->multiprocessors,
                                  tcemu_divide_up(args->key.shape[TCEMU_TOKEN_AXIS], key_tile));
-    if (splits == 1 || args->dropout > 0)
+    if (splits == 1 || args->dropout > 0 || args->packed)
         return (tcemu_attention_kernel_choice){plan, "mma.m16n8k16", TCEMU_CONFIRMED, false,
                                                "FlashAttention-2's flash_fwd_kernel"};
     int rows_combined = size % 128 == 0 ? 4 : size % 64 == 0 ? 8 : 16;

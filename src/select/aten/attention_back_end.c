@@ -145,6 +145,7 @@ static void need_for_cudnn(inquiry *asked)
     need(asked,
          !args->mask.format || ((args->mask.rank == 2 || args->mask.rank == 4) && !args->trains_mask),
          "a constant mask of 2 or 4 dimensions");
+    need(asked, !args->packed, "no nested tensor");
     need(asked, !args->deterministic, "leave not to be deterministic");
 }
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import torch
 
-from . import _internals
+from . import _fast_paths, _internals  # noqa: F401 (importing _fast_paths registers its changes)
 from ._internals import Key, Overload
-from ._mode import current_block, forbids_compiling, run_composite, thread_mode
+from ._mode import forbids_compiling, run_composite, thread_mode
 from ._origin import within
 from ._process import Shared, process, reads_field, replaces
 from ._products import Operation
@@ -17,12 +17,6 @@ from ._registry import COMPOSITES, aten, intercepts
 from ._switches import RECURRENT
 
 LAYERS = [getattr(getattr(aten, name), form) for name in RECURRENT for form in ("input", "data")]
-
-
-@replaces(torch.backends.mha, "get_fastpath_enabled")
-def _fast_path_enabled(original: Callable[[], bool]) -> bool:
-    """That path runs a whole encoder layer as one operator."""
-    return original() and current_block() is None
 
 
 @contextlib.contextmanager

@@ -27,6 +27,7 @@ _EXACT = """
     eq ne lt le gt ge equal isnan isinf isposinf isneginf isin signbit is_same_size is_set_to
     logical_not logical_and logical_or logical_xor all any _is_all_true _is_any_true nonzero
     nonzero_static count_nonzero searchsorted bucketize _assert_async _assert_tensor_metadata
+    _nested_tensor_from_mask_left_aligned
     _assert_scalar _linalg_check_errors sym_size sym_stride sym_numel sym_storage_offset
 """
 _EXACT_NAMES = frozenset(_EXACT.split())

@@ -267,3 +267,7 @@ after_backward = torch.autograd.Variable._execution_engine.queue_callback
 
 def base_of(tensor: Tensor) -> Tensor:
     return tensor if tensor._base is None else tensor._base
+
+
+def has_forward_hooks(module: torch.nn.Module) -> bool:
+    return bool(module._forward_hooks or module._forward_pre_hooks)

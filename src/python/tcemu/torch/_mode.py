@@ -13,7 +13,7 @@ from ._exact import is_exact, why_it_may_differ
 from ._internals import HigherOrder, Key, Overload, has_kernel, is_wrapper, name_of, run_kernel
 from ._origin import Origin, within
 from ._products import Emulator, Operation, require
-from ._registry import COMPOSITES, FLOATING, KERNELS, NATIVE, SPLIT, Handler, is_product
+from ._registry import COMPOSITES, FLOATING, KERNELS, NATIVE, REWRITTEN, SPLIT, Handler, is_product
 from ._scope import Block, Scope
 from ._switches import RECURRENT
 
@@ -123,6 +123,13 @@ def _look_inside(
         return run_kernel(func, key, *args, **kwargs)
 
 
+def _rewrite(mode: "Mode", emulator: Emulator, func: Overload, args: Any, kwargs: Any) -> Any:
+    if not all(map(is_dense, tensors_in(args, kwargs))) or not args[0].numel():
+        return _leave_native(mode, emulator, func, args, kwargs)
+    with mode.pushed():
+        return REWRITTEN[func](emulator, *args, **kwargs)
+
+
 def _higher_order(mode: "Mode", emulator: Emulator, func: Any, args: Any, kwargs: Any) -> Any:
     """torch.cond, flex_attention and the like, whose kernels are Python code."""
     if any(is_wrapper(type(x)) for x in tensors_in(args, kwargs)):
@@ -179,6 +186,8 @@ def _route(func: Overload | HigherOrder) -> Route | None:
         return _higher_order
     if func in KERNELS:
         return _emulate
+    if func in REWRITTEN:
+        return _rewrite
     key = next((key for key in _OWN_KERNELS if has_kernel(func, key)), None)
     if key is None and has_kernel(func, Key.CompositeImplicitAutograd):
         return None if func.is_view else _decompose

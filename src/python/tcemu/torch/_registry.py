@@ -49,6 +49,7 @@ class Handler(NamedTuple):
 KERNELS: dict[Overload, Handler] = {}
 COMPOSITES: dict[Overload, Handler] = {}
 SPLIT: set[Overload] = set()
+REWRITTEN: dict[Overload, Callable[..., Any]] = {}
 
 
 def implements(
@@ -74,6 +75,19 @@ def implements(
 def splits(*overloads: Overload) -> None:
     """Registers operators whose kernel only calls other operators, the same ones on a card."""
     SPLIT.update(form for overload in overloads for form in forms_of(overload))
+
+
+def rewrites(overload: Overload) -> Callable[[_Function], _Function]:
+    """Registers an operator whose kernel only calls other operators, and others on a card.
+
+    The function takes the Emulator and the arguments. The operators that it calls are emulated.
+    """
+
+    def register(run: _Function) -> _Function:
+        REWRITTEN[overload] = run
+        return run
+
+    return register
 
 
 def intercepts(*overloads: Overload) -> Callable[[_Function], _Function]:

@@ -1,7 +1,10 @@
 """scaled_dot_product_attention, through the operators that it becomes on a GPU."""
 
+import contextlib
+import contextvars
 import functools
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import torch
@@ -9,7 +12,7 @@ from torch import Tensor
 from torch.nn.attention import SDPBackend
 
 from .._generator import card_generator
-from .._origin import placed
+from .._origin import placed, running
 from .._products import Operation, pieces, require
 from .._registry import aten, implements, intercepts
 from .attention_choice import CUDNN, EFFICIENT, FLASH, NUMBERS, Request, choose_back_end
@@ -21,6 +24,18 @@ _CUDNN_FALSE = -65504.0
 _FLASH_HEAD_STEP = 8
 _EFFICIENT_LOG_SUMS_STEP = 32
 _WARP = 32
+
+_is_packed = contextvars.ContextVar("packed sequences", default=False)
+
+
+@contextlib.contextmanager
+def packed_sequences() -> Iterator[None]:
+    """Each call is then one of the sequences that the card takes together, from a nested tensor."""
+    token = _is_packed.set(True)
+    try:
+        yield
+    finally:
+        _is_packed.reset(token)
 
 
 class _Dropout(NamedTuple):
@@ -47,7 +62,8 @@ def _draw(back_end: SDPBackend, chance: float, query: Tensor, key: Tensor) -> _D
     return _Dropout(chance, *generator.take(words))
 
 
-def _check(query: Tensor, key: Tensor, value: Tensor) -> None:
+def _check(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None) -> None:
+    """Raises PyTorch's kind of exception, before the library would raise its own."""
     tensors = query, key, value
     require(
         query.dim() == key.dim() == value.dim() == 4
@@ -57,6 +73,8 @@ def _check(query: Tensor, key: Tensor, value: Tensor) -> None:
         "attention: the shapes of query, key and value do not fit: "
         + ", ".join(str(tuple(x.shape)) for x in tensors),
     )
+    if mask is not None:
+        mask.expand(*query.shape[:-1], key.shape[-2])
 
 
 def _track(op: Operation, query: Tensor, key: Tensor, value: Tensor, weights: Tensor) -> None:
@@ -98,6 +116,7 @@ def _attend(
         dropout=float(dropout.chance),
         kept=dropout.kept,
         back_end=NUMBERS[back_end],
+        packed=_is_packed.get(),
     )
     if weights is not None and weights.numel():
         _track(op, query, key, value, weights)
@@ -107,7 +126,8 @@ def _laid_out_like(query: Tensor, size: int) -> Tensor:
     if size == query.shape[-1]:
         return torch.empty_like(query)
     inner_first = sorted(range(query.dim()), key=query.stride)
-    return torch.empty_permuted((*query.shape[:-1], size), inner_first[::-1], dtype=query.dtype)
+    shape = *query.shape[:-1], size
+    return torch.empty_permuted(shape, inner_first[::-1], dtype=query.dtype, device=query.device)
 
 
 @implements(aten._scaled_dot_product_cudnn_attention.default, name=ATTENTION)
@@ -124,7 +144,7 @@ def _cudnn(
     *,
     scale: float | None = None,
 ) -> tuple[Any, ...]:
-    _check(query, key, value)
+    _check(query, key, value, mask)
     inputs, dropout = (query, key, value), _draw(CUDNN, dropout_p, query, key)
     out = _laid_out_like(query, value.shape[-1])
     sums = torch.empty(query.shape[:-1], dtype=torch.float32) if wants_log_sums else None
@@ -174,7 +194,7 @@ def _efficient(
     *,
     scale: float | None = None,
 ) -> tuple[Any, ...]:
-    _check(query, key, value)
+    _check(query, key, value, mask)
     inputs, dropout = (query, key, value), _draw(EFFICIENT, dropout_p, query, key)
     batch, heads, queries, _ = query.shape
     out = query.new_empty(batch, queries, heads, value.shape[-1]).transpose(1, 2)
@@ -203,7 +223,9 @@ def _for_cpu(
     _check(query, key, value)
     op.emulator.doubt(ATTENTION, "split by the CPU's rules")
     inputs, out = (query, key, value), _laid_out_like(query, value.shape[-1])
-    back_end = choose_back_end(op.emulator.chooser.gpu, Request(*inputs, attn_mask, 0, is_causal, True))
+    back_end = choose_back_end(
+        op.emulator.chooser.gpu, Request(*inputs, attn_mask, 0, is_causal, True)
+    )
     back_end = back_end if back_end in (CUDNN, FLASH) else EFFICIENT
     sums = torch.empty(query.shape[:-1], dtype=torch.float32)
     _attend(op, back_end, inputs, out, sums, _Dropout(), scale, mask=attn_mask, causal=is_causal)
@@ -217,6 +239,14 @@ def _through_flash(tensors: tuple[Tensor, ...], scale: float | None, **settings:
     padded = tuple(torch.nn.functional.pad(x, (0, -size % _FLASH_HEAD_STEP)) for x in tensors)
     scale = 1 / math.sqrt(size) if scale is None else scale
     return _through_flash(padded, scale, **settings)[..., :size]
+
+
+def _through_efficient(tensors: tuple[Tensor, ...], mask: Tensor | None, **settings: Any) -> Any:
+    query, key, _ = tensors
+    mask = mask if mask is None else mask.expand(*query.shape[:-1], key.shape[-2])
+    y = aten._scaled_dot_product_efficient_attention(*tensors, mask, True, **settings)[0]
+    # A graph was captured with the CPU's layout, and its views rely on that.
+    return _laid_out_like(query, y.shape[-1]).copy_(y) if running((torch.fx.GraphModule,)) else y
 
 
 @intercepts(aten.scaled_dot_product_attention.default)
@@ -239,7 +269,7 @@ def attention(
     ):
         return NotImplemented  # PyTorch refuses these, or has nothing to multiply.
     require(0 <= dropout_p <= 1, f"attention: dropout_p must be from 0 to 1, not {dropout_p}")
-    request = Request(*tensors, mask, dropout_p, is_causal, enable_gqa)
+    request = Request(*tensors, mask, dropout_p, is_causal, enable_gqa, _is_packed.get())
     back_end = choose_back_end(op.emulator.chooser.gpu, request)
     if mask is not None and mask.dtype is torch.bool:
         false = _CUDNN_FALSE if back_end == CUDNN else -math.inf
@@ -247,13 +277,10 @@ def attention(
     settings: dict[str, Any] = {"dropout_p": dropout_p, "is_causal": is_causal, "scale": scale}
     if back_end == FLASH:
         return _through_flash(tensors, **settings)
-    if back_end in (CUDNN, EFFICIENT) and mask is not None:
-        expanded = mask.expand(*query.shape[:-1], key.shape[-2])
-        mask = expanded if back_end == EFFICIENT else mask
     if back_end == CUDNN:
         return aten._scaled_dot_product_cudnn_attention(*tensors, mask, True, **settings)[0]
     if back_end == EFFICIENT:
-        return aten._scaled_dot_product_efficient_attention(*tensors, mask, True, **settings)[0]
+        return _through_efficient(tensors, mask, **settings)
     unfused = functools.partial(aten._scaled_dot_product_attention_math, enable_gqa=enable_gqa)
     with placed(enclosing="attention"):
         return op.as_one(lambda: unfused(*tensors, mask, **settings)[0])

@@ -43,6 +43,7 @@ class Request(NamedTuple):
     dropout: float
     causal: bool
     shares_heads: bool  # enable_gqa.
+    packed: bool = False
 
 
 def _ask(gpu: str, call: Request, settings: dict[str, Any]) -> str:
@@ -63,6 +64,7 @@ def unmet_needs(back_end: SDPBackend, gpu: str, call: Request) -> str:
         "back_end": NUMBERS[back_end],
         "dropout": call.dropout,
         "causal": call.causal,
+        "packed": call.packed,
         "trains": torch.is_grad_enabled() and any(x.requires_grad for x in call[:3]),
         "trains_mask": call.mask is not None and call.mask.requires_grad,
         "deterministic": torch.are_deterministic_algorithms_enabled()
