@@ -35,6 +35,9 @@ class Stream:
     def query(self) -> bool:
         return True
 
+    def is_capturing(self) -> bool:
+        return False
+
     def synchronize(self) -> None:
         pass
 
@@ -135,5 +138,5 @@ for _each in Stream, Event:
     sets(torch.cuda.streams, _each.__name__, _each)
 for _public in Stream, Event, default_stream, current_stream, set_stream:
     sets(torch.cuda, _public.__name__, _public)
-for _name in "CUDAGraph", "graph", "graph_pool_handle", "make_graphed_callables":
-    sets(torch.cuda, _name, _no_graphs)
+sets(torch.cuda.CUDAGraph, "__new__", staticmethod(_no_graphs))
+sets(torch.cuda, "graph_pool_handle", _no_graphs)
