@@ -62,6 +62,16 @@ def generator_address(generator: CpuGenerator) -> int:
     return int(generator._cdata)  # type: ignore[attr-defined]
 
 
+def written_arguments(overload: Overload, args: Any, kwargs: dict[str, Any]) -> list[Any]:
+    given = named_arguments(overload, args, kwargs)
+    # Batch norm's schemas do not say that it updates its running statistics.
+    return [
+        given.get(x.name)
+        for x in overload._schema.arguments
+        if (x.alias_info and x.alias_info.is_write) or x.name in ("running_mean", "running_var")
+    ]
+
+
 def result_names(overload: Overload) -> list[str]:
     return [result.name for result in overload._schema.returns]
 
