@@ -1,5 +1,5 @@
-/* The H100's facts were read from the card. The others are NVIDIA's published figures, with the
- * memory rounded to the size on the box. */
+/* The H100 SXM's and the H200's facts were read from the cards. The others are NVIDIA's published
+ * figures, with the memory rounded to the size on the box. */
 #include "cards.h"
 
 #include "tables.h"
@@ -71,7 +71,7 @@ const tcemu_known_card tcemu_known_cards[] = {
     CARD("hopper", "NVIDIA H100 80GB HBM3", SM_90, 132, MIB(50), 85017493504, "H100", "H100 SXM",
          "H100 SXM5"),
     CARD("hopper", "NVIDIA H100 PCIe", SM_90, 114, MIB(50), GIB(80), "H100 PCIe"),
-    CARD("hopper", "NVIDIA H200", SM_90, 132, MIB(60), GIB(140), "H200", "H200 SXM",
+    CARD("hopper", "NVIDIA H200", SM_90, 132, MIB(60), 150109880320, "H200", "H200 SXM",
          "NVIDIA H200 SXM"),
     CARD("hopper", "NVIDIA H20", SM_90, 78, MIB(60), GIB(96), "H20"),
     CARD("blackwell", "NVIDIA B200", SM_100, 148, MIB(126), GIB(180), "B200"),

@@ -49,9 +49,6 @@ def language_config(rng: random.Random, family: str) -> dict[str, int]:
     config |= {"bos_token_id": 1, "eos_token_id": 2}
     if family in WITH_GROUPED_HEADS:
         config["num_key_value_heads"] = rng.choice((heads, heads // 2, 2))
-    sizes = {"d_model": width, "d_ff": 2 * width, "num_layers": 2}
-    for side in "encoder", "decoder":
-        sizes |= {f"{side}_layers": 1, f"{side}_attention_heads": heads}
     by_family = {
         "Gemma": {"head_dim": width // heads},
         "Gemma2": {"head_dim": width // heads},
@@ -59,8 +56,8 @@ def language_config(rng: random.Random, family: str) -> dict[str, int]:
         "OPT": {"ffn_dim": 4 * width, "word_embed_proj_dim": width},
         "Mixtral": {"num_local_experts": 4},
         "ModernBert": {"cls_token_id": 1, "sep_token_id": 2},
-        "T5": sizes,
-        "Bart": sizes,
+        "T5": {"d_model": width, "d_ff": 2 * width, "num_layers": 2},
+        "Bart": {"encoder_layers": 2, "decoder_layers": 2, "decoder_attention_heads": heads},
     }
     return config | by_family.get(family, {})
 
