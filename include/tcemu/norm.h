@@ -47,6 +47,36 @@ typedef struct tcemu_group_norm_backward_args {
     size_t groups;
 } tcemu_group_norm_backward_args;
 
+/* Instance norm is this with a batch of one. The strides of x bear on the choice. */
+typedef struct tcemu_batch_norm_args {
+    size_t size;
+    tcemu_tensor x;            /* [batch, channels, ...] */
+    tcemu_tensor weight, bias; /* [channels], optional. */
+    /* [channels]. Training updates them in place, and may do without both. */
+    tcemu_tensor running_mean, running_var;
+    /* [channels] in f32, optional results. For the plan whose kernel is "given", the caller first
+     * fills them with x's mean and biased variance. */
+    tcemu_tensor mean, rstd;
+    tcemu_tensor y;
+    double momentum, eps;
+    bool training;
+    bool cudnn_enabled;
+    bool channels_last; /* The layout that PyTorch would suggest for x, which cuDNN is told. */
+} tcemu_batch_norm_args;
+
+typedef struct tcemu_batch_norm_backward_args {
+    size_t size;
+    tcemu_tensor dy, x;
+    tcemu_tensor weight;                    /* Optional. */
+    tcemu_tensor running_mean, running_var; /* Needed only outside training. */
+    tcemu_tensor mean, rstd;                /* The forward call's. Needed only in training. */
+    tcemu_tensor dweight, dbias, dx;        /* Optional results. */
+    double eps;
+    bool training;
+    bool cudnn; /* It ran the forward call, and that was in training. */
+    bool channels_last;
+} tcemu_batch_norm_backward_args;
+
 /* w = g * v / |v|, for each row of v. */
 typedef struct tcemu_weight_norm_args {
     size_t size;
@@ -98,6 +128,24 @@ TCEMU_API tcemu_status tcemu_group_norm_backward_choose(const tcemu_card *card,
                                                         tcemu_error *error);
 TCEMU_API tcemu_status tcemu_group_norm_backward(const tcemu_op_choice *choice,
                                                  const tcemu_group_norm_backward_args *args,
+                                                 const tcemu_context *context, tcemu_error *error);
+
+TCEMU_API const tcemu_op_kind *tcemu_batch_norm_kind(void);
+TCEMU_API tcemu_status tcemu_batch_norm_choose(const tcemu_card *card, const tcemu_request *request,
+                                               const tcemu_batch_norm_args *args,
+                                               tcemu_op_choice *choice, tcemu_error *error);
+TCEMU_API tcemu_status tcemu_batch_norm(const tcemu_op_choice *choice,
+                                        const tcemu_batch_norm_args *args,
+                                        const tcemu_context *context, tcemu_error *error);
+
+TCEMU_API const tcemu_op_kind *tcemu_batch_norm_backward_kind(void);
+TCEMU_API tcemu_status tcemu_batch_norm_backward_choose(const tcemu_card *card,
+                                                        const tcemu_request *request,
+                                                        const tcemu_batch_norm_backward_args *args,
+                                                        tcemu_op_choice *choice,
+                                                        tcemu_error *error);
+TCEMU_API tcemu_status tcemu_batch_norm_backward(const tcemu_op_choice *choice,
+                                                 const tcemu_batch_norm_backward_args *args,
                                                  const tcemu_context *context, tcemu_error *error);
 
 TCEMU_API const tcemu_op_kind *tcemu_weight_norm_kind(void);

@@ -1,6 +1,8 @@
 """Draws random calls of norms, pooling and interpolation, for cases.py to record.
 
-python validate/pytorch/case_draw_norms.py SEED COUNT > DRAW.jsonl
+python validate/pytorch/case_draw_norms.py SEED COUNT [GROWTH] > DRAW.jsonl
+
+With a GROWTH above 1, tensors may be that many times larger.
 """
 
 from __future__ import annotations
@@ -24,6 +26,8 @@ LAYOUTS = {4: "torch.channels_last", 5: "torch.channels_last_3d"}
 
 
 class Draw(random.Random):
+    growth = 1
+
     def size(self, most: int) -> int:
         """Spread over the binades, and often a round number."""
         size = int(most ** self.random() + 0.5)
@@ -37,21 +41,29 @@ class Draw(random.Random):
         return self.random() < 0.5
 
     def image(self, axes: int, batch: int = 8, channels: int = 96) -> Shape:
-        return [self.size(batch), self.size(channels)] + [
-            self.size([0, 3000, 90, 20][axes]) for _ in range(axes)
-        ]
+        sides = [self.size([0, 3000, 90, 20][axes]) for _ in range(axes)]
+        if self.growth > 1:
+            sides = [side + [0, 500, 20, 6][axes] for side in sides]
+        return [self.size(batch * self.growth), self.size(channels), *sides]
+
+    def values(self) -> str:
+        """Now and then off centre, or with special values."""
+        special = self.choice(["torch.nan", "torch.inf", "-torch.inf", "-0.0"])
+        odd = ["(x + 3)", f"x.masked_fill(x > {self.choice([-1, 1, 3])}, {special})"]
+        return self.choice(odd) if self.random() < 0.2 else "x"
 
     def laid_out(self, shape: Shape) -> str:
+        x = self.values()
         if len(shape) in LAYOUTS and self.random() < 0.4:
-            return f"x.contiguous(memory_format={LAYOUTS[len(shape)]})"
-        return "x.mT.contiguous().mT" if self.random() < 0.08 else "x"
+            return f"{x}.contiguous(memory_format={LAYOUTS[len(shape)]})"
+        return f"{x}.mT.contiguous().mT" if self.random() < 0.08 else x
 
     def rows(self) -> tuple[str, Shape]:
         shape = [self.size(5000), self.size(20000)]
         if self.random() < 0.02:
             shape = [65536 + self.size(9000), self.size(8)]
         shifted = "torch.cat([x.flatten()[:1], x.flatten()])[1:].view_as(x)"
-        return shifted if self.random() < 0.1 else "x", shape
+        return shifted if self.random() < 0.1 else self.values(), shape
 
     def layer_norm(self) -> Call:
         x, shape = self.rows()
@@ -66,7 +78,8 @@ class Draw(random.Random):
     def group_norm(self) -> Call:
         groups, shape = self.size(32), self.image(self.choice([0, 1, 2, 2, 2, 3]), 300)
         shape[1] = groups * self.size(self.choice([16, 1000]))
-        code = f"F.group_norm({self.laid_out(shape)}, {groups}, {self.maybe('p')}, {self.maybe('q')})"
+        affine = self.choice(["p, q", "p, q", "p, None", "None, None", "None, q.detach()"])
+        code = f"F.group_norm({self.laid_out(shape)}, {groups}, {affine})"
         return code, [shape, shape[1:2], shape[1:2]]
 
     def weight_norm(self) -> Call:
@@ -135,20 +148,20 @@ class Draw(random.Random):
         return [(each.__name__, each) for each in (*norms, *channels, *windows)]
 
 
-def result_shape(case: Case) -> Shape | None:
+def result_shape(case: Case, most: int) -> Shape | None:
     """None if PyTorch refuses the call, or it is too large."""
     try:
         result = build({**case, "dtype": "f32"})()
     except (RuntimeError, ValueError):
         return None
     result = result if isinstance(result, torch.Tensor) else result[0]
-    return list(result.shape) if result.numel() <= MOST_ELEMENTS else None
+    return list(result.shape) if result.numel() <= most else None
 
 
 def as_gradients(case: Case, code: str, result: Shape) -> Case:
     """By the tensors that the result depends on."""
     names = dict(zip("xpq", "abc"[: len(case["shapes"])], strict=False))
-    call = code.split(", m, v))")[0].replace("p.shape", "")
+    call = code.split(", m, v))")[0].replace("p.shape", "").replace("q.detach()", "")
     used = [name for name in names if any(f" {name}{end}" in call for end in ",.)") or name == "x"]
     if "m, v" in code or "return_indices=True" in code or "adaptive_max" in code:
         code += "[0]"
@@ -159,8 +172,9 @@ def as_gradients(case: Case, code: str, result: Shape) -> Case:
     return {**case, "group": group, "code": code, "shapes": [*case["shapes"], result]}
 
 
-def cases(seed: int, count: int) -> Iterator[Case]:
-    draw = Draw(seed)
+def cases(seed: int, count: int, growth: int = 1) -> Iterator[Case]:
+    draw, most = Draw(seed), MOST_ELEMENTS * growth
+    draw.growth = growth
     for index in range(count):
         group, make = draw.choice(draw.kinds())
         result = None
@@ -170,10 +184,12 @@ def cases(seed: int, count: int) -> Iterator[Case]:
             case: Case = {"group": group, "code": f"(lambda {names[0]}: {code})({names[1]})"}
             dtype = draw.choice(["f32", "f32", "f16", "bf16"])
             case |= {"shapes": shapes, "dtype": dtype, "seed": seed * count + index}
-            result = result_shape(case) if math.prod(shapes[0]) <= MOST_ELEMENTS else None
+            if draw.random() < 0.15:
+                case["scale"] = draw.choice([1e-39, 1e-7, 1e-3, 100.0, 1e19])
+            result = result_shape(case, most) if math.prod(shapes[0]) <= most else None
         yield as_gradients(case, code, result) if draw.random() < 0.45 else case
 
 
 if __name__ == "__main__":
-    for each in cases(int(sys.argv[1]), int(sys.argv[2])):
+    for each in cases(*map(int, sys.argv[1:])):
         print(json.dumps(each))

@@ -15,6 +15,8 @@ TCEMU_NORM_READER(layer_norm);
 TCEMU_NORM_READER(layer_norm_backward); /* Leaves the shapes of dweight and dbias to the plan. */
 TCEMU_NORM_READER(group_norm);
 TCEMU_NORM_READER(group_norm_backward);
+TCEMU_NORM_READER(batch_norm);
+TCEMU_NORM_READER(batch_norm_backward);
 TCEMU_NORM_READER(weight_norm);
 TCEMU_NORM_READER(weight_norm_backward);
 

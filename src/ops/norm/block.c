@@ -9,6 +9,15 @@ float tcemu_sum_halves(float *sums, size_t threads)
     return sums[0];
 }
 
+float tcemu_sum_neighbours(float *sums, size_t threads)
+{
+    for (size_t pairs = threads / 2; pairs; pairs /= 2) {
+        for (size_t i = 0; i < pairs; i++)
+            sums[i] = sums[2 * i] + sums[2 * i + 1];
+    }
+    return sums[0];
+}
+
 float tcemu_sum_warps(float *sums, size_t threads)
 {
     size_t warps = threads / TCEMU_WARP_THREADS;
@@ -32,11 +41,11 @@ tcemu_moments tcemu_no_moments(tcemu_block *block, size_t threads)
                            tcemu_line_fill(block->lines[2], threads, 0)};
 }
 
-void tcemu_moments_copy(tcemu_moments moments, size_t from, size_t to)
+void tcemu_moments_copy(tcemu_moments source, size_t from, tcemu_moments target, size_t to)
 {
-    moments.count[to] = moments.count[from];
-    moments.mean[to] = moments.mean[from];
-    moments.squares[to] = moments.squares[from];
+    target.count[to] = source.count[from];
+    target.mean[to] = source.mean[from];
+    target.squares[to] = source.squares[from];
 }
 
 void tcemu_merge_halves(const tcemu_lines *lines, tcemu_moments moments, size_t first,
@@ -54,7 +63,7 @@ void tcemu_merge_warps(const tcemu_lines *lines, tcemu_moments moments, size_t t
         size_t first = warp * TCEMU_WARP_THREADS;
         if (moments.count[first] > 0)
             tcemu_merge_halves(lines, moments, first, TCEMU_WARP_THREADS, rule);
-        tcemu_moments_copy(moments, first, warp);
+        tcemu_moments_copy(moments, first, moments, warp);
     }
     tcemu_merge_halves(lines, moments, 0, warps, rule);
 }

@@ -13,6 +13,9 @@ typedef struct tcemu_block {
 /* The upper half is added to the lower, again and again. */
 float tcemu_sum_halves(float *sums, size_t threads);
 
+/* Neighbours are added in pairs, again and again. */
+float tcemu_sum_neighbours(float *sums, size_t threads);
+
 /* By halves within each warp, and then over the warps. */
 float tcemu_sum_warps(float *sums, size_t threads);
 
@@ -22,7 +25,12 @@ float *tcemu_deal_products(const tcemu_lines *lines, const float *x, tcemu_term 
 
 tcemu_moments tcemu_no_moments(tcemu_block *block, size_t threads);
 
-void tcemu_moments_copy(tcemu_moments moments, size_t from, size_t to);
+static inline tcemu_moments tcemu_moments_from(tcemu_moments moments, size_t thread)
+{
+    return (tcemu_moments){moments.count + thread, moments.mean + thread, moments.squares + thread};
+}
+
+void tcemu_moments_copy(tcemu_moments source, size_t from, tcemu_moments target, size_t to);
 
 /* These leave the result with the first thread. */
 void tcemu_merge_halves(const tcemu_lines *lines, tcemu_moments moments, size_t first,

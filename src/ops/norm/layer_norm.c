@@ -43,6 +43,14 @@ static float variance_of(const layer_norm *call, const tcemu_lines *lines, const
     return variance;
 }
 
+/* With a bias and no weight, nvcc left the first product of each vector unfused. */
+static void add_bias_alone(size_t vector, size_t length, float mean, float rstd, const float *bias,
+                           float *x)
+{
+    for (size_t i = 0; i < length; i++)
+        x[i] = i % vector ? fmaf(x[i] - mean, rstd, bias[i]) : (x[i] - mean) * rstd + bias[i];
+}
+
 static void normalise_rows(void *context, const tcemu_lines *lines, size_t first, size_t end)
 {
     const layer_norm *call = context;
@@ -61,6 +69,8 @@ static void normalise_rows(void *context, const tcemu_lines *lines, size_t first
         if (weight)
             TCEMU_AFFINE(lines, x, length, x, .shift = TCEMU_ALL(mean), .scale = TCEMU_ALL(rstd),
                          .factor = TCEMU_EACH(weight), .offset = bias);
+        else if (bias.values && call->plan.vectorised)
+            add_bias_alone((size_t)call->plan.vector, length, mean, rstd, bias.values, x);
         else
             TCEMU_AFFINE(lines, x, length, x, .shift = TCEMU_ALL(mean), .factor = TCEMU_ALL(rstd),
                          .offset = bias);

@@ -23,6 +23,7 @@ NO_TRANSPOSE = 111
 OP_PLAN_VALUES = 64
 PLAN_TEXT_SIZE = 1024
 POINTWISE_INPUTS = 5
+RESAMPLE_AXES = 3
 ROW_MAJOR = 101
 TRANSPOSE = 112
 VALUE_SIZE = 64
@@ -247,6 +248,18 @@ class GroupNormBackwardArgs(Sized):
         ("mean", Tensor), ("rstd", Tensor), ("dweight", Tensor), ("dbias", Tensor), ("dx", Tensor),
         ("groups", c_size_t))
 
+class BatchNormArgs(Sized):
+    _fields_ = (("size", c_size_t), ("x", Tensor), ("weight", Tensor), ("bias", Tensor),
+        ("running_mean", Tensor), ("running_var", Tensor), ("mean", Tensor), ("rstd", Tensor),
+        ("y", Tensor), ("momentum", c_double), ("eps", c_double), ("training", c_bool),
+        ("cudnn_enabled", c_bool), ("channels_last", c_bool))
+
+class BatchNormBackwardArgs(Sized):
+    _fields_ = (("size", c_size_t), ("dy", Tensor), ("x", Tensor), ("weight", Tensor),
+        ("running_mean", Tensor), ("running_var", Tensor), ("mean", Tensor), ("rstd", Tensor),
+        ("dweight", Tensor), ("dbias", Tensor), ("dx", Tensor), ("eps", c_double),
+        ("training", c_bool), ("cudnn", c_bool), ("channels_last", c_bool))
+
 class WeightNormArgs(Sized):
     _fields_ = (("size", c_size_t), ("v", Tensor), ("g", Tensor), ("norms", Tensor), ("w", Tensor),
         ("last_axis", c_bool))
@@ -353,6 +366,20 @@ class Probed(Sized):
     _fields_ = (("size", c_size_t), ("found", POINTER(ProbeReport)), ("gpu", c_char_p),
         ("instruction", c_char_p), ("changed", c_bool), ("model", c_char_p),
         ("model_mismatches", c_uint64))
+
+class PoolArgs(Sized):
+    _fields_ = (("size", c_size_t), ("x", Tensor), ("y", Tensor), ("backward", c_bool),
+        ("maximum", c_bool), ("adaptive", c_bool), ("channels_last", c_bool), ("kernel", c_int * 3),
+        ("stride", c_int * 3), ("padding", c_int * 3), ("dilation", c_int * 3),
+        ("counts_padding", c_bool), ("divisor", c_int), ("indices", POINTER(c_int64)))
+
+Interpolation = IntEnum("Interpolation", {"INTERPOLATE_NEAREST": 0, "INTERPOLATE_NEAREST_EXACT": 1,
+    "INTERPOLATE_LINEAR": 2, "INTERPOLATE_CUBIC": 3})
+
+class InterpolateArgs(Sized):
+    _fields_ = (("size", c_size_t), ("x", Tensor), ("y", Tensor), ("mode", c_int),
+        ("backward", c_bool), ("align_corners", c_bool), ("antialias", c_bool),
+        ("channels_last", c_bool), ("scales", c_double * 3))
 
 class SoftmaxArgs(Sized):
     _fields_ = (("size", c_size_t), ("x", Tensor), ("y", Tensor), ("gradient", Tensor),
@@ -536,6 +563,16 @@ group_norm_backward_choose = checked("tcemu_group_norm_backward_choose", c_void_
     POINTER(GroupNormBackwardArgs), POINTER(OpChoice))
 group_norm_backward = checked("tcemu_group_norm_backward", POINTER(OpChoice),
     POINTER(GroupNormBackwardArgs), POINTER(Context))
+batch_norm_kind = declare("tcemu_batch_norm_kind", c_void_p)
+batch_norm_choose = checked("tcemu_batch_norm_choose", c_void_p, POINTER(Request),
+    POINTER(BatchNormArgs), POINTER(OpChoice))
+batch_norm = checked("tcemu_batch_norm", POINTER(OpChoice), POINTER(BatchNormArgs),
+    POINTER(Context))
+batch_norm_backward_kind = declare("tcemu_batch_norm_backward_kind", c_void_p)
+batch_norm_backward_choose = checked("tcemu_batch_norm_backward_choose", c_void_p, POINTER(Request),
+    POINTER(BatchNormBackwardArgs), POINTER(OpChoice))
+batch_norm_backward = checked("tcemu_batch_norm_backward", POINTER(OpChoice),
+    POINTER(BatchNormBackwardArgs), POINTER(Context))
 weight_norm_kind = declare("tcemu_weight_norm_kind", c_void_p)
 weight_norm_choose = checked("tcemu_weight_norm_choose", c_void_p, POINTER(Request),
     POINTER(WeightNormArgs), POINTER(OpChoice))
@@ -623,6 +660,15 @@ report_probes = checked("tcemu_report_probes", POINTER(POINTER(Probed)), c_bool,
 report_fttn = checked("tcemu_report_fttn", POINTER(c_char_p), POINTER(POINTER(Report)))
 report_fit = checked("tcemu_report_fit", POINTER(FitReport), c_char_p, c_char_p,
     POINTER(POINTER(Report)))
+pool_kind = declare("tcemu_pool_kind", c_void_p)
+pool_choose = checked("tcemu_pool_choose", c_void_p, POINTER(Request), POINTER(PoolArgs),
+    POINTER(OpChoice))
+pool = checked("tcemu_pool", POINTER(OpChoice), POINTER(PoolArgs), POINTER(Context))
+interpolate_kind = declare("tcemu_interpolate_kind", c_void_p)
+interpolate_choose = checked("tcemu_interpolate_choose", c_void_p, POINTER(Request),
+    POINTER(InterpolateArgs), POINTER(OpChoice))
+interpolate = checked("tcemu_interpolate", POINTER(OpChoice), POINTER(InterpolateArgs),
+    POINTER(Context))
 softmax_kind = declare("tcemu_softmax_kind", c_void_p)
 softmax_choose = checked("tcemu_softmax_choose", c_void_p, POINTER(Request), POINTER(SoftmaxArgs),
     POINTER(OpChoice))

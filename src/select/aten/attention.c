@@ -37,8 +37,8 @@ static size_t flash_splits(size_t tiles, size_t slots, size_t blocks)
 }
 
 /* flash_fwd_launch_template.h. `size` is the head size that the kernel is compiled for. */
-static void flash_tiles(const tcemu_card_facts *facts, const tcemu_attention_args *args, size_t size,
-                        tcemu_attention_plan *plan)
+static void flash_tiles(const tcemu_card_facts *facts, const tcemu_attention_args *args,
+                        size_t size, tcemu_attention_plan *plan)
 {
     bool drops = args->dropout > 0;
     bool is_small = facts->major == 8 && facts->minor > 0;
@@ -91,27 +91,28 @@ static tcemu_attention_kernel_choice flash(const tcemu_card_facts *facts,
 /* mem_eff_attention/kernel_forward.h, and the list of its instances in kernels/cutlassF.h. */
 static tcemu_attention_kernel_choice efficient(int capability, const tcemu_attention_args *args)
 {
-    size_t size = tcemu_larger(args->query.shape[TCEMU_LAST_AXIS], args->value.shape[TCEMU_LAST_AXIS]);
+    size_t size =
+        tcemu_larger(args->query.shape[TCEMU_LAST_AXIS], args->value.shape[TCEMU_LAST_AXIS]);
     bool in_f32 = args->query.format == TCEMU_F32;
     bool is_old = capability / 10 == 7;
     bool is_volta = is_old && capability < 75;
     int key_tile = size <= 64 ? 64 : 128;
-    const tcemu_attention_plan plan = {
-        .query_tile = size <= (is_old ? 64U : 128U) ? 64 : 32,
-        .key_tile = key_tile,
-        .stops_at_diagonal = true,
-        .three_tf32 = in_f32 && capability >= 80,
-        .scaling = TCEMU_SCALE_SEPARATE,
-        .warps = key_tile / 32,
-        .layout = is_old && in_f32 ? TCEMU_LAYOUT_SCALAR
-                  : is_volta       ? TCEMU_LAYOUT_VOLTA
-                                   : TCEMU_LAYOUT_MMA,
-        .weight_sums = TCEMU_SUM_BY_WARP,
-        .output_sums = size <= 128 ? TCEMU_OUTPUT_CHAINED : TCEMU_OUTPUT_ADDED,
-        .log_sum = TCEMU_LOG_FULL_PRECISION,
-        .splits = 1,
-        .join_threads = 1,
-        .dropout = TCEMU_DROP_AS_EFFICIENT};
+    const tcemu_attention_plan plan = {.query_tile = size <= (is_old ? 64U : 128U) ? 64 : 32,
+                                       .key_tile = key_tile,
+                                       .stops_at_diagonal = true,
+                                       .three_tf32 = in_f32 && capability >= 80,
+                                       .scaling = TCEMU_SCALE_SEPARATE,
+                                       .warps = key_tile / 32,
+                                       .layout = is_old && in_f32 ? TCEMU_LAYOUT_SCALAR
+                                                 : is_volta       ? TCEMU_LAYOUT_VOLTA
+                                                                  : TCEMU_LAYOUT_MMA,
+                                       .weight_sums = TCEMU_SUM_BY_WARP,
+                                       .output_sums =
+                                           size <= 128 ? TCEMU_OUTPUT_CHAINED : TCEMU_OUTPUT_ADDED,
+                                       .log_sum = TCEMU_LOG_FULL_PRECISION,
+                                       .splits = 1,
+                                       .join_threads = 1,
+                                       .dropout = TCEMU_DROP_AS_EFFICIENT};
     return (tcemu_attention_kernel_choice){plan, is_volta ? "mma.m8n8k4" : "mma.m16n8k8",
                                            TCEMU_CONFIRMED, false,
                                            "the memory-efficient kernel, fmha_cutlassF"};
@@ -121,7 +122,8 @@ static tcemu_status settle_back_end(const tcemu_card *card, tcemu_attention_args
                                     tcemu_error *error)
 {
     bool is_named = args->back_end != TCEMU_ATTENTION_USUAL;
-    for (const tcemu_attention_back_end *next = tcemu_attention_back_ends(card); !is_named; next++) {
+    for (const tcemu_attention_back_end *next = tcemu_attention_back_ends(card); !is_named;
+         next++) {
         args->back_end = *next;
         is_named = tcemu_attention_accepts(card, args, NULL) == TCEMU_OK;
     }

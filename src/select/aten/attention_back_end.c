@@ -126,7 +126,8 @@ static void need_for_efficient(inquiry *asked)
     if (!asked->is_rocm)
         return;
     tcemu_format mask = args->mask.format;
-    need(asked, head_size(&args->query) == head_size(&args->value) && head_size(&args->query) <= 512,
+    need(asked,
+         head_size(&args->query) == head_size(&args->value) && head_size(&args->query) <= 512,
          "one head size, of at most 512");
     need(asked, !mask || mask == TCEMU_U8 || mask == format, "a mask of the query's type");
 }
@@ -143,7 +144,8 @@ static void need_for_cudnn(inquiry *asked)
     need(asked, args->query.shape[TCEMU_TOKEN_AXIS] > 1 || args->dropout == 0,
          "more than one query for dropout");
     need(asked,
-         !args->mask.format || ((args->mask.rank == 2 || args->mask.rank == 4) && !args->trains_mask),
+         !args->mask.format ||
+             ((args->mask.rank == 2 || args->mask.rank == 4) && !args->trains_mask),
          "a constant mask of 2 or 4 dimensions");
     need(asked, !args->packed, "no nested tensor");
     need(asked, !args->deterministic, "leave not to be deterministic");

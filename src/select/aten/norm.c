@@ -19,7 +19,7 @@ static tcemu_knowledge if_alike(const tcemu_tensor *x, const tcemu_tensor *const
         if ((*others)->format && (*others)->format != x->format)
             return TCEMU_GUESSED;
     }
-    return TCEMU_FROM_SOURCE;
+    return TCEMU_CONFIRMED;
 }
 
 #define IF_ALIKE(x, ...) if_alike(x, (const tcemu_tensor *[]){__VA_ARGS__, NULL})

@@ -206,9 +206,7 @@ static void take_larger(const float *x, const int32_t *indices, int32_t base, si
     for (size_t i = 0; i < count; i += LANES) {
         ints at = indices_at(indices, i, count);
         floats value = gather(x, at);
-        ints is_first = (ints)load_floats(maxima.places + i) < 0;
-        ints wins =
-            (at >= 0) & (is_first | is_nan(value) | (value > load_floats(maxima.values + i)));
+        ints wins = (at >= 0) & (is_nan(value) | (value > load_floats(maxima.values + i)));
         store_where(wins, maxima.values + i, value);
         store_where(wins, maxima.places + i, (floats)(at + base));
     }

@@ -1,5 +1,6 @@
 """What the handlers of norms, pooling and interpolation share."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -23,6 +24,10 @@ def on_nvidia(op: Operation) -> bool:
 
 def flat(tensor: Tensor | None) -> Tensor | None:
     return None if tensor is None else tensor.contiguous().view(-1)
+
+
+def empty_in(layout: torch.memory_format, shape: Sequence[int], dtype: torch.dtype) -> Tensor:
+    return torch.empty(shape, dtype=dtype, device="cpu", memory_format=layout)
 
 
 def with_cuda_gradient(func: Overload, *args: Any) -> Any:

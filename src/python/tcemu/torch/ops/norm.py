@@ -7,9 +7,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._products import Operation
+from ..._c import Statistic
+from .._products import Operation, require
 from .._registry import aten, implements, intercepts
 from ._norm_shared import flat, modelled, on_nvidia, with_cuda_gradient
+from .reduce import reduced
 
 
 def _as_rows(x: Tensor, shape: Sequence[int], *parameters: Tensor | None) -> Tensor | None:
@@ -104,9 +106,8 @@ def _row_gradients(
     op.launch("layer_norm_backward", **given, **results, dx=dx)
 
     def finish(gradient: Tensor) -> Tensor:
-        if blocks > 1:
-            op.emulator.doubt(op.name, "its partial sums were added natively")
-        return (gradient.sum(0) if blocks > 1 else gradient).view(shape)
+        total: Tensor = reduced(op, Statistic.SUM, gradient, [0]) if blocks > 1 else gradient
+        return total.view(shape)
 
     gradients = (None if each is None else finish(each) for each in results.values())
     return None if dx is None else dx.view(x.shape), *gradients
@@ -203,6 +204,9 @@ def group_norm_backward(
     planes = batch, channels, length
     if not (_has_groups(x, planes, groups, weight) and modelled(x, dy, mean, rstd)):
         return NotImplemented
+    require(
+        weight is not None or not any(wanted[1:]), f"{op.name}: dweight and dbias need a weight"
+    )
     dx = x.new_empty(x.shape) if wanted[0] else None
     dweight, dbias = (x.new_empty(channels) if each else None for each in wanted[1:])
     op.launch(
