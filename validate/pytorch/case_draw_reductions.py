@@ -119,6 +119,7 @@ class Draw(random.Random):
         axis = self.randrange(len(shape))
         calls = [f"a{name}({where})", f"a{name}({where})", f"{name}()", f"{name}({axis})"]
         calls += [f"arg{name}({axis})", f"arg{name}()", f"aminmax(dim={axis})", "aminmax()"]
+        calls += [f"cum{name}({axis})"]
         return f"{x}.{self.choice(calls)}", [shape]
 
     def logsumexp(self) -> Call:

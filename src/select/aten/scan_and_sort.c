@@ -44,7 +44,7 @@ tcemu_status tcemu_scan_choose(const tcemu_card *card, const tcemu_request *requ
     const char *kernel = "tensor_kernel_scan_outer_dim, in PyTorch's ScanUtils.cuh";
     if (count == length && own.deterministic && !own.multiplies) {
         plan = (tcemu_scan_plan){TCEMU_SCAN_TWO_PASSES, bytes == 8 ? 256 : 512, 16,
-                                 facts->multiprocessors, own.x.format == TCEMU_F32};
+                                 facts->multiprocessors, bytes < 8};
         kernel = "inclusive_deterministic_scan, in PyTorch's cub.cuh";
     } else if (count == length) {
         /* CUB does not know PyTorch's operators, so every card gets its untuned tile. */

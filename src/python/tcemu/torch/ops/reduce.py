@@ -31,6 +31,12 @@ def result_type(op: Operation, x: Tensor, dtype: torch.dtype | None) -> torch.dt
     return dtype or (op.out.dtype if isinstance(op.out, Tensor) else x.dtype)
 
 
+def doubt_wide_nans(op: Operation, result: Tensor) -> None:
+    """In f64 the card has no one NaN: which it gives depends on each instruction's operands."""
+    if result.dtype is torch.float64 and result.isnan().any():
+        op.emulator.doubt(op.name, "the bits of an f64 NaN are the CPU's")
+
+
 def _axes(x: Tensor, dims: Dims) -> set[int | None] | None:
     """None unless they are in range and distinct. To name none is to name all."""
     listed = [dims] if isinstance(dims, int) else dims or range(x.dim())
@@ -68,6 +74,7 @@ def reduced(
         views = [each.as_strided(kept, strides) for each in results]
     outputs = dict(zip(("y", "mean"), views, strict=False))
     op.launch("reduce", x=x, statistic=statistic, **outputs, **fields)
+    doubt_wide_nans(op, results[0])
     return tuple(results) if with_mean else results[0]
 
 
@@ -93,6 +100,11 @@ _register_total(Statistic.SUM, aten.sum.default, aten.sum.dim_IntList)
 _register_total(Statistic.NAN_SUM, aten.nansum.default)
 _register_total(Statistic.MEAN, aten.mean.default, aten.mean.dim)
 _register_total(Statistic.PRODUCT, aten.prod.default, aten.prod.dim_int)
+
+
+@implements(aten.trace.default)
+def trace(op: Operation, x: Tensor) -> Any:
+    return reduced(op, Statistic.SUM, x.diagonal()) if x.dim() == 2 else NotImplemented
 
 
 @implements(aten.amax.default)

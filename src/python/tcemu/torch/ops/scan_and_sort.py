@@ -7,7 +7,7 @@ from torch import Tensor
 
 from .._products import Operation
 from .._registry import FLOATING, NATIVE, aten, implements
-from .reduce import axis_of, result_type
+from .reduce import axis_of, doubt_wide_nans, result_type
 
 _INTEGERS = (torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
 
@@ -24,7 +24,14 @@ def scan(op: Operation, x: Tensor, dim: int, *, dtype: torch.dtype | None = None
     op.launch(
         "scan", x=x.to(dtype), y=y, axis=axis, multiplies=multiplies, deterministic=deterministic
     )
+    doubt_wide_nans(op, y)
     return y
+
+
+@implements(aten.cummax.default, aten.cummin.default)
+def running_extreme(op: Operation, x: Tensor, dim: int) -> Any:
+    """Both devices take the last NaN, or else the last of the equal elements."""
+    return NATIVE
 
 
 def _arrange(op: Operation, x: Tensor, axis: int, indices: Tensor, **fields: Any) -> Any:
@@ -38,7 +45,10 @@ def _arrange(op: Operation, x: Tensor, axis: int, indices: Tensor, **fields: Any
         keys = {"integers": rows.long().contiguous(), "rows": x.numel() // length, "length": length}
     op.launch("sort", **keys, indices=found, kept=found.shape[-1], **fields)
     places.copy_(found)
-    return torch.gather(x, axis, indices, out=torch.empty_like(indices, dtype=x.dtype)), indices
+    # The CPU's gather may change the bits of a bf16 NaN.
+    bits = x.view(torch.int16) if x.dtype is torch.bfloat16 else x
+    values = torch.gather(bits, axis, indices, out=torch.empty_like(indices, dtype=bits.dtype))
+    return values.view(x.dtype), indices
 
 
 @implements(aten.sort.stable, any_dtype=True)
