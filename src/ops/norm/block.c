@@ -1,14 +1,5 @@
 #include "ops/norm/block.h"
 
-float tcemu_sum_halves(float *sums, size_t threads)
-{
-    for (size_t half = threads / 2; half; half /= 2) {
-        for (size_t i = 0; i < half; i++)
-            sums[i] += sums[half + i];
-    }
-    return sums[0];
-}
-
 float tcemu_sum_neighbours(float *sums, size_t threads)
 {
     for (size_t pairs = threads / 2; pairs; pairs /= 2) {
@@ -16,14 +7,6 @@ float tcemu_sum_neighbours(float *sums, size_t threads)
             sums[i] = sums[2 * i] + sums[2 * i + 1];
     }
     return sums[0];
-}
-
-float tcemu_sum_warps(float *sums, size_t threads)
-{
-    size_t warps = threads / TCEMU_WARP_THREADS;
-    for (size_t warp = 0; warp < warps; warp++)
-        sums[warp] = tcemu_sum_halves(sums + warp * TCEMU_WARP_THREADS, TCEMU_WARP_THREADS);
-    return tcemu_sum_halves(sums, warps);
 }
 
 float *tcemu_deal_products(const tcemu_lines *lines, const float *x, tcemu_term factors,

@@ -4,20 +4,25 @@
 #define TCEMU_OPS_NORM_BLOCK_H
 
 #include "ops/lines/lines.h"
+#include "ops/softmax/block_sum.h"
 
 /* Room for three values for each thread. */
 typedef struct tcemu_block {
     _Alignas(64) float lines[3][TCEMU_BLOCK_THREADS + TCEMU_LINE_PADDING];
 } tcemu_block;
 
-/* The upper half is added to the lower, again and again. */
-float tcemu_sum_halves(float *sums, size_t threads);
+static inline float tcemu_sum_halves(float *sums, size_t threads)
+{
+    return tcemu_block_sum(sums, threads, TCEMU_HALVES);
+}
 
 /* Neighbours are added in pairs, again and again. */
 float tcemu_sum_neighbours(float *sums, size_t threads);
 
-/* By halves within each warp, and then over the warps. */
-float tcemu_sum_warps(float *sums, size_t threads);
+static inline float tcemu_sum_warps(float *sums, size_t threads)
+{
+    return tcemu_block_sum(sums, threads, TCEMU_HALVES_BY_WARP);
+}
 
 /* Deals the products to threads that start from zero. Returns their sums. */
 float *tcemu_deal_products(const tcemu_lines *lines, const float *x, tcemu_term factors,

@@ -1,8 +1,10 @@
-/* The rules here fit the kernels, grids and shared memory that a profiler showed on the card. */
+/* The rules here fit the kernels, grids and shared memory that a profiler showed on an H200. */
 #include "select/cudnn/batch_norm.h"
 
 #include "base/sizes.h"
 #include "ops/tensor.h"
+
+#include <string.h>
 
 enum {
     BLOCK = 512,
@@ -87,6 +89,10 @@ void tcemu_cudnn_batch_norm_choose(const tcemu_card *card, const tcemu_card_fact
     tcemu_op_choose(card, of.backward ? &tcemu_batch_norm_backward_plans : &tcemu_batch_norm_plans,
                     &plan, facts->major == 9 && is_aligned ? TCEMU_CONFIRMED : TCEMU_LIKE_RECORDED,
                     names[plan.kernel][pass], choice);
+    /* An H100 was seen to run the one kernel for inference on planes. */
+    bool is_only_kernel = pass == TCEMU_BATCH_INFERENCE && !channels_last;
+    if (!is_only_kernel && !strstr(facts->name, "H200"))
+        tcemu_op_doubt(choice, TCEMU_INFERRED, "cuDNN's choice was recorded on an H200 alone");
     if (of.backward && plan.ends_full && plan.vector == 1)
         tcemu_op_doubt(choice, TCEMU_ASSUMED,
                        "this one fuses the mean of dy for only some elements");
