@@ -25,8 +25,9 @@ static tcemu_op_choice plan_of(const tcemu_op_kind *kind, const char *name, cons
 /* The known answers that come with Random123, the library of Philox's authors. */
 TEST(philox_gives_its_known_answers)
 {
-    const philox_block found[] = {philox(0, 0, 0), philox(UINT64_MAX, UINT64_MAX, UINT64_MAX),
-                                  philox(0x299f31d0a4093822, 0x0370734413198a2e, 0x85a308d3243f6a88)};
+    const philox_block found[] = {
+        philox(0, 0, 0), philox(UINT64_MAX, UINT64_MAX, UINT64_MAX),
+        philox(0x299f31d0a4093822, 0x0370734413198a2e, 0x85a308d3243f6a88)};
     const philox_block wanted[] = {{{0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8}},
                                    {{0x408f276d, 0x41c83b0e, 0xa20bc7c6, 0x6d5451fd}},
                                    {{0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1}}};
@@ -41,8 +42,8 @@ TEST(elements_take_the_words_of_a_grid_stride_loop)
     for (size_t k = 0; tcemu_kernel_name(k); k++) {
         int64_t values[LENGTH];
         tcemu_generator generator = {seed, 4 * counter};
-        const tcemu_random_integers_args args = {.size = sizeof args, values, LENGTH, .element_bytes = 8,
-                                                 .generator = &generator};
+        const tcemu_random_integers_args args = {
+            .size = sizeof args, values, LENGTH, .element_bytes = 8, .generator = &generator};
         const tcemu_context context = {.size = sizeof context, .kernel = tcemu_kernel_name(k)};
         REQUIRE_OK(tcemu_random_integers(&choice, &args, &context, &test_error));
         for (size_t i = 0; i < LENGTH; i++)
@@ -59,7 +60,8 @@ TEST(each_card_has_its_own_grid)
     for (size_t i = 0; i < TCEMU_COUNT(cards); i++) {
         tcemu_card *card;
         REQUIRE_OK(tcemu_card_create(cards[i][0], &card, &test_error));
-        const tcemu_random_args args = {.size = sizeof args, .y = vector_of(NULL, TCEMU_F32, 1000000)};
+        const tcemu_random_args args = {.size = sizeof args,
+                                        .y = vector_of(NULL, TCEMU_F32, 1000000)};
         tcemu_op_choice choice;
         char threads[TCEMU_VALUE_SIZE];
         REQUIRE_OK(tcemu_random_choose(card, NULL, &args, &choice, &test_error));
@@ -76,8 +78,10 @@ TEST_ROWS(every_kernel_draws_the_same_values, (TCEMU_BERNOULLI + 1) * TCEMU_COUN
     static double values[2][LENGTH];
     for (size_t k = 0; tcemu_kernel_name(k); k++) {
         tcemu_generator generator = {(uint64_t)row, 8};
-        const tcemu_random_args args = {.size = sizeof args, vector_of(values[k > 0], format, LENGTH - 1),
-                                        (tcemu_distribution)(row / 4), {0.3, 1.7},
+        const tcemu_random_args args = {.size = sizeof args,
+                                        vector_of(values[k > 0], format, LENGTH - 1),
+                                        (tcemu_distribution)(row / 4),
+                                        {0.3, 1.7},
                                         .generator = &generator};
         const tcemu_context context = {.size = sizeof context, .kernel = tcemu_kernel_name(k)};
         REQUIRE_OK(tcemu_random(&choice, &args, &context, &test_error));
@@ -98,8 +102,11 @@ TEST_ROWS(dropout_deals_adjacent_words_to_a_thread, 3)
             x[i] = (float)i;
         tcemu_generator generator = {5, 0};
         const tcemu_tensor values = vector_of(x, TCEMU_F32, LENGTH);
-        const tcemu_dropout_args args = {.size = sizeof args, values, values,
-                                         vector_of(mask, TCEMU_U8, LENGTH), 0.25,
+        const tcemu_dropout_args args = {.size = sizeof args,
+                                         values,
+                                         values,
+                                         vector_of(mask, TCEMU_U8, LENGTH),
+                                         0.25,
                                          .generator = &generator};
         const tcemu_context context = {.size = sizeof context, .kernel = tcemu_kernel_name(k)};
         REQUIRE_OK(tcemu_dropout(&choice, &args, &context, &test_error));
@@ -117,7 +124,10 @@ TEST(a_tensor_that_is_too_long_draws_as_its_halves_would)
     tcemu_op_choice choice = plan_of(tcemu_random_kind(), "launch_limit", "600");
     float whole[1001], halves[1001];
     tcemu_generator generator = {9, 0}, skipped = {9, 4};
-    tcemu_random_args args = {.size = sizeof args, vector_of(whole, TCEMU_F32, 1001), TCEMU_UNIFORM, {0, 1},
+    tcemu_random_args args = {.size = sizeof args,
+                              vector_of(whole, TCEMU_F32, 1001),
+                              TCEMU_UNIFORM,
+                              {0, 1},
                               .generator = &generator};
     REQUIRE_OK(tcemu_random(&choice, &args, NULL, &test_error));
     args.generator = &skipped;
@@ -153,8 +163,11 @@ TEST(sampling_never_picks_a_category_without_weight)
     int64_t choices[LENGTH];
     tcemu_generator generator = {2, 0};
     tcemu_multinomial_args args = {
-        .size = sizeof args, {.data = weights, .format = TCEMU_F32, .rank = 2, .shape = {1, 5}},
-        .choices = choices, .samples = LENGTH, .generator = &generator};
+        .size = sizeof args,
+        {.data = weights, .format = TCEMU_F32, .rank = 2, .shape = {1, 5}},
+        .choices = choices,
+        .samples = LENGTH,
+        .generator = &generator};
     REQUIRE_OK(tcemu_multinomial(&choice, &args, NULL, &test_error));
     REQUIRE(weights[1] == 0.75f && weights[3] == 0.25f, "the row was not divided by its sum");
     args.running_sums = args.weights;
@@ -171,7 +184,10 @@ TEST(bad_arguments_are_refused_and_leave_the_generator)
     tcemu_op_choice choice = plan_of(tcemu_random_kind(), "threads", "256");
     float y[4];
     tcemu_generator generator = {0, 2};
-    const tcemu_random_args good = {.size = sizeof good, vector_of(y, TCEMU_F32, 4), TCEMU_NORMAL, {0, 1},
+    const tcemu_random_args good = {.size = sizeof good,
+                                    vector_of(y, TCEMU_F32, 4),
+                                    TCEMU_NORMAL,
+                                    {0, 1},
                                     .generator = &generator};
     REQUIRE_FAILS(tcemu_random(&choice, &good, NULL, &test_error), TCEMU_INVALID, "multiple of 4");
     generator.offset = 0;

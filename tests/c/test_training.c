@@ -55,12 +55,17 @@ TEST_ROWS(every_kernel_sums_alike, (TCEMU_BAG_GRADIENT + 1) * TCEMU_COUNT(format
         targets[i] = (int64_t)(philox(2, i, 0).word[0] % (ROWS + 1)) - 1;
     for (size_t k = 0; tcemu_kernel_name(k); k++) {
         fill(y[k > 0], format, TCEMU_COUNT(y[0]), 3);
-        tcemu_index_sum_args args = {.size = sizeof args, matrix_of(x, format, TERMS, WIDTH),
-                                     matrix_of(y[k > 0], format, ROWS, WIDTH), TERMS, targets,
-                                     .use = (tcemu_index_sum_use)(row / 3), .slice = 1};
+        tcemu_index_sum_args args = {.size = sizeof args,
+                                     matrix_of(x, format, TERMS, WIDTH),
+                                     matrix_of(y[k > 0], format, ROWS, WIDTH),
+                                     TERMS,
+                                     targets,
+                                     .use = (tcemu_index_sum_use)(row / 3),
+                                     .slice = 1};
         if (args.use == TCEMU_BAG_GRADIENT)
             args.weights = vector_of(x, format, TERMS);
-        const tcemu_context context = {.size = sizeof context, (int)k + 1, .kernel = tcemu_kernel_name(k)};
+        const tcemu_context context = {
+            .size = sizeof context, (int)k + 1, .kernel = tcemu_kernel_name(k)};
         sum_as_h100(&args, &context);
         REQUIRE(k == 0 || !memcmp((char *)y[0], (char *)y[1], sizeof y[0]), "%s differs",
                 context.kernel);
@@ -83,8 +88,11 @@ TEST(the_order_of_atomics_matters_only_where_a_sum_is_rounded)
         float x[3], y = cases[i].start;
         memcpy(x, cases[i].terms, sizeof x);
         bool matters = !cases[i].matters;
-        tcemu_index_sum_args args = {.size = sizeof args, matrix_of(x, TCEMU_F32, 3, 1),
-                                     matrix_of(&y, TCEMU_F32, 1, 1), 3, (const int64_t[]){0, 0, 0},
+        tcemu_index_sum_args args = {.size = sizeof args,
+                                     matrix_of(x, TCEMU_F32, 3, 1),
+                                     matrix_of(&y, TCEMU_F32, 1, 1),
+                                     3,
+                                     (const int64_t[]){0, 0, 0},
                                      .order_matters = &matters};
         sum_as_h100(&args, NULL);
         REQUIRE(y == cases[i].sum && matters == cases[i].matters, "case %zu", i);
@@ -106,11 +114,24 @@ TEST_ROWS(every_kernel_steps_alike, (TCEMU_ADAMW + 1) * TCEMU_COUNT(formats))
             x[i] = vector_of(held[k > 0][i], format, LENGTH);
             fill(x[i].data, format, LENGTH, i);
         }
-        const tcemu_optimiser_step_args args = {
-            .size = sizeof args, (tcemu_optimiser)(row / 3), x[0], x[1], x[2], x[3], x[4],
-            {.data = &scale, .format = TCEMU_F32}, .lr = 0.3, .weight_decay = 0.1, .momentum = 0.9,
-            .nesterov = true, .beta1 = 0.9, .beta2 = 0.99, .eps = 1e-8, .step = 3};
-        const tcemu_context context = {.size = sizeof context, (int)k + 1, .kernel = tcemu_kernel_name(k)};
+        const tcemu_optimiser_step_args args = {.size = sizeof args,
+                                                (tcemu_optimiser)(row / 3),
+                                                x[0],
+                                                x[1],
+                                                x[2],
+                                                x[3],
+                                                x[4],
+                                                {.data = &scale, .format = TCEMU_F32},
+                                                .lr = 0.3,
+                                                .weight_decay = 0.1,
+                                                .momentum = 0.9,
+                                                .nesterov = true,
+                                                .beta1 = 0.9,
+                                                .beta2 = 0.99,
+                                                .eps = 1e-8,
+                                                .step = 3};
+        const tcemu_context context = {
+            .size = sizeof context, (int)k + 1, .kernel = tcemu_kernel_name(k)};
         REQUIRE_OK(tcemu_optimiser_step(&choice, &args, &context, &test_error));
         REQUIRE(k == 0 || !memcmp((char *)held[0], (char *)held[1], sizeof held[0]), "%s differs",
                 context.kernel);
@@ -127,9 +148,12 @@ TEST(rescaling_finds_an_infinity_in_any_place)
         for (size_t i = 0; i < LENGTH; i++)
             x[i] = (float)i, mask[i] = i % 3 != 1;
         float found = 0;
-        const tcemu_rescale_args args = {
-            .size = sizeof args, vector_of(x, TCEMU_F32, LENGTH), vector_of(y, TCEMU_F32, LENGTH),
-            vector_of(mask, TCEMU_U8, LENGTH), 0.5, {.data = &found, .format = TCEMU_F32}};
+        const tcemu_rescale_args args = {.size = sizeof args,
+                                         vector_of(x, TCEMU_F32, LENGTH),
+                                         vector_of(y, TCEMU_F32, LENGTH),
+                                         vector_of(mask, TCEMU_U8, LENGTH),
+                                         0.5,
+                                         {.data = &found, .format = TCEMU_F32}};
         const tcemu_context context = {.size = sizeof context, .kernel = tcemu_kernel_name(k)};
         REQUIRE_OK(tcemu_rescale(&choice, &args, &context, &test_error));
         for (size_t i = 0; i < LENGTH; i++)
@@ -146,8 +170,10 @@ TEST(bad_arguments_are_refused)
     float x[2] = {1, 2}, y[2] = {0};
     tcemu_op_choice choice = {0};
     tcemu_op_plan_init(tcemu_index_sum_kind(), &choice.plan);
-    const tcemu_index_sum_args good = {.size = sizeof good, matrix_of(x, TCEMU_F32, 2, 1),
-                                       matrix_of(y, TCEMU_F32, 2, 1), 2,
+    const tcemu_index_sum_args good = {.size = sizeof good,
+                                       matrix_of(x, TCEMU_F32, 2, 1),
+                                       matrix_of(y, TCEMU_F32, 2, 1),
+                                       2,
                                        .targets = (const int64_t[]){0, 1}};
     tcemu_index_sum_args args = good;
     args.targets = (const int64_t[]){0, 2};
@@ -159,11 +185,14 @@ TEST(bad_arguments_are_refused)
     args = good, args.y.data = x;
     REQUIRE_FAILS(tcemu_index_sum(&choice, &args, NULL, &test_error), TCEMU_INVALID, "overlaps");
     REQUIRE_OK(tcemu_op_plan_set(&choice.plan, "lanes", "3", &test_error));
-    REQUIRE_FAILS(tcemu_index_sum(&choice, &good, NULL, &test_error), TCEMU_INVALID, "power of two");
+    REQUIRE_FAILS(tcemu_index_sum(&choice, &good, NULL, &test_error), TCEMU_INVALID,
+                  "power of two");
     REQUIRE(y[0] == 0 && y[1] == 0, "y was written");
 
     tcemu_op_plan_init(tcemu_optimiser_step_kind(), &choice.plan);
-    tcemu_optimiser_step_args step = {.size = sizeof step, TCEMU_ADAM, vector_of(x, TCEMU_F32, 2),
+    tcemu_optimiser_step_args step = {.size = sizeof step,
+                                      TCEMU_ADAM,
+                                      vector_of(x, TCEMU_F32, 2),
                                       .gradient = vector_of(y, TCEMU_F32, 2)};
     REQUIRE_FAILS(tcemu_optimiser_step(&choice, &step, NULL, &test_error), TCEMU_INVALID, "Adam");
     step.gradient.shape[0] = 1;

@@ -100,6 +100,16 @@ def test_fp8_promotion(output):
     assert positive["wgmma"][-1] == 0.41
 
 
+def test_loss_scaling(output, tmp_path):
+    losses = rows_of(output)  # At the first, the middle and the last step.
+    for gpu in "V100", "T4":
+        assert losses[f"{gpu}, scaled"][0] == losses[f"{gpu}, unscaled"][0]
+        assert losses[f"{gpu}, scaled"][-1] < losses[f"{gpu}, unscaled"][-1] / 3
+    assert losses["V100, scaled"][-1] != losses["T4, scaled"][-1]
+    assert losses["V100, scaled"] == pytest.approx(losses["T4, scaled"], rel=0.01)
+    assert (tmp_path / "loss-scaling.png").read_bytes().startswith(b"\x89PNG")
+
+
 def test_mi250x_loss_scaling(output):
     rows = rows_of(output)
     # Without scaling, rounding the gradients to f16 costs every card the same.

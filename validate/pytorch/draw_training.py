@@ -58,7 +58,10 @@ def random_calls(rng: random.Random, most: int) -> Iterator[Call]:
     yield f"torch.normal({rng.choice(forms)})", [size, size[1:]]
     yield f"torch.randperm({length(rng, most)}, {HERE})", [[1]]
     for _ in range(3):
-        yield f"F.dropout({view(rng, 'a')}, {number(0.01, 0.9)})", [[*shape()[:2], 8 * length(rng, most // 512)]]
+        yield (
+            f"F.dropout({view(rng, 'a')}, {number(0.01, 0.9)})",
+            [[*shape()[:2], 8 * length(rng, most // 512)]],
+        )
     yield f"F.dropout({view(rng, 'a')}, {number(0.01, 0.9)})", [shape()]
     yield f"gradients(lambda x: F.dropout(x.mT, {number(0.01, 0.9)}), a, b.mT)[0]", [size, size]
     kind = rng.choice(["dropout1d", "alpha_dropout", "feature_alpha_dropout"])
@@ -132,7 +135,8 @@ def optimiser_calls(rng: random.Random) -> Iterator[Call]:
         options += f", lr={rng.uniform(0.01, 0.9):.3}, weight_decay={rng.choice([0, 0.37])}"
         step = f"torch.{function}({lists}, {options}, maximize={flag()}, grad_scale={scale})"
         start = rng.choice([0, 0, 0, 1])
-        tensors = ", ".join(f"{x}[{start}:]" for x in "a.clone() b.clone() c.clone() d.abs() e.abs()".split())
+        copies = "a.clone()", "b.clone()", "c.clone()", "d.abs()", "e.abs()"
+        tensors = ", ".join(f"{x}[{start}:]" for x in copies)
         shape = [rng.choice([4, 4, 1]) * (1 + length(rng, 20000))]
         return f"(lambda p, g, m, v, w: ({step}, p, g, m, v, w)[1:])({tensors})", [shape] * 5
 
@@ -143,14 +147,22 @@ def optimiser_calls(rng: random.Random) -> Iterator[Call]:
         yield stepped(function, f"[p], [g], [m], [v], {'[w]' if amsgrad else []}, {steps}", options)
     for momentum in 0, 0, 0.9, 0.9, 0.9, 0.9:
         options = f"momentum={momentum}, dampening={rng.choice([0, 0.3])}"
-        options += f", nesterov={bool(momentum) and flag()}, is_first_step={bool(momentum) and rng.random() < 0.2}"
+        options += f", nesterov={bool(momentum) and flag()}"
+        options += f", is_first_step={bool(momentum) and rng.random() < 0.2}"
         yield stepped("_fused_sgd_", f"[p], [g], {'[m]' if momentum else []}", options)
 
 
 def scaler_calls(rng: random.Random) -> Iterator[Call]:
     factor = f"torch.tensor({rng.choice([1.0, 2.0**-16, 0.37])}, {HERE})"
     check = f"torch._amp_foreach_non_finite_check_and_unscale_([g], found, {factor})"
-    gradient = rng.choice(["a.clone()", "a.clone()[::2]", "a.masked_fill(a > 1, torch.inf)", "a.masked_fill(a > 1, torch.nan)"])
+    gradient = rng.choice(
+        [
+            "a.clone()",
+            "a.clone()[::2]",
+            "a.masked_fill(a > 1, torch.inf)",
+            "a.masked_fill(a > 1, torch.nan)",
+        ]
+    )
     code = f"(lambda g, found: ({check}, g, found)[1:])({gradient}, torch.zeros(1, {HERE}))"
     yield code, [[length(rng, 100000)]]
 

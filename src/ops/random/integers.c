@@ -107,16 +107,17 @@ tcemu_status tcemu_permutation(const tcemu_op_choice *choice, const tcemu_permut
     const tcemu_random_integers_args keys = {.values = args.values,
                                              .least = is_narrow ? INT32_MIN : INT64_MIN,
                                              .range = is_narrow ? UINT32_MAX : UINT64_MAX};
-    tcemu_stream stream = {
-        .plan = {.threads = plan.threads, .vector = 1, .words = 2, .launch_limit = plan.launch_limit},
-        .count = args.length,
-        .use = draw_integers,
-        .args = &keys};
+    tcemu_stream stream = {.plan = {.threads = plan.threads,
+                                    .vector = 1,
+                                    .words = 2,
+                                    .launch_limit = plan.launch_limit},
+                           .count = args.length,
+                           .use = draw_integers,
+                           .args = &keys};
     tcemu_generator moved = *args.generator;
     TCEMU_TRY(tcemu_stream_run(&stream, &moved, context, error));
     if (args.length)
         TCEMU_TRY(order_keys(args.values, args.length, plan.key_bits, moved, error));
-    args.generator->offset =
-        moved.offset + tcemu_round_up(args.length, PHILOX_WORDS);
+    args.generator->offset = moved.offset + tcemu_round_up(args.length, PHILOX_WORDS);
     return TCEMU_OK;
 }

@@ -1,10 +1,14 @@
-/* Philox4x32-10 (Salmon, Moraes, Dror and Shaw, SC 2011), with cuRAND's use of its key and counter. */
+/* Philox4x32-10 (Salmon, Moraes, Dror and Shaw, SC 2011), with cuRAND's use of its key and counter.
+ */
 #ifndef TCEMU_OPS_RANDOM_PHILOX_H
 #define TCEMU_OPS_RANDOM_PHILOX_H
 
 #include <stdint.h>
 
-enum { PHILOX_ROUNDS = 10, PHILOX_WORDS = 4 };
+enum {
+    PHILOX_ROUNDS = 10,
+    PHILOX_WORDS = 4
+};
 
 #define PHILOX_MULTIPLIER_0 UINT32_C(0xd2511f53)
 #define PHILOX_MULTIPLIER_1 UINT32_C(0xcd9e8d57)
@@ -26,8 +30,8 @@ static inline philox_block philox_round(philox_block x, uint32_t key0, uint32_t 
 /* What curand4 first returns after curand_init(seed, subsequence, 4 * counter). */
 static inline philox_block philox(uint64_t seed, uint64_t subsequence, uint64_t counter)
 {
-    philox_block x = {
-        {(uint32_t)counter, (uint32_t)(counter >> 32), (uint32_t)subsequence, (uint32_t)(subsequence >> 32)}};
+    philox_block x = {{(uint32_t)counter, (uint32_t)(counter >> 32), (uint32_t)subsequence,
+                       (uint32_t)(subsequence >> 32)}};
     for (uint32_t round = 0; round < PHILOX_ROUNDS; round++)
         x = philox_round(x, (uint32_t)seed + round * PHILOX_KEY_STEP_0,
                          (uint32_t)(seed >> 32) + round * PHILOX_KEY_STEP_1);

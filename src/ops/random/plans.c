@@ -3,7 +3,8 @@
 
 #include <limits.h>
 
-#define COUNT_FIELD(type, field, most, help) TCEMU_INTEGER_FIELD(type, field, 1, most, NULL, 0, help)
+#define COUNT_FIELD(type, field, most, help)                                                       \
+    TCEMU_INTEGER_FIELD(type, field, 1, most, NULL, 0, help)
 #define THREADS_FIELD(type)                                                                        \
     COUNT_FIELD(type, threads, INT_MAX, "the most threads, each with its own Philox subsequence")
 #define LIMIT_FIELD(type)                                                                          \

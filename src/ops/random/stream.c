@@ -65,7 +65,8 @@ static tcemu_status deal(void *context, size_t index, tcemu_thread *worker, tcem
     const launch *self = context;
     size_t thread = index % self->tasks_per_round * DRAW_THREADS;
     (self->stream->plan.vector == 1 ? deal_apart : deal_adjacent)(
-        self, index / self->tasks_per_round, thread, tcemu_smaller(DRAW_THREADS, self->threads - thread));
+        self, index / self->tasks_per_round, thread,
+        tcemu_smaller(DRAW_THREADS, self->threads - thread));
     return TCEMU_OK;
 }
 
@@ -74,12 +75,13 @@ static launch begin_launch(const tcemu_stream *stream, size_t first, size_t coun
                            tcemu_generator *generator)
 {
     const tcemu_stream_plan *plan = &stream->plan;
-    size_t threads =
-        tcemu_smaller(tcemu_round_up(count, BLOCK_THREADS), (size_t)plan->threads);
-    launch self = {stream, *generator, first, count, threads, tcemu_divide_up(threads, DRAW_THREADS)};
+    size_t threads = tcemu_smaller(tcemu_round_up(count, BLOCK_THREADS), (size_t)plan->threads);
+    launch self = {stream, *generator, first,
+                   count,  threads,    tcemu_divide_up(threads, DRAW_THREADS)};
     size_t drawn = tcemu_divide_up(count, threads * PHILOX_WORDS / (size_t)plan->words);
     generator->offset +=
-        PHILOX_WORDS * (plan->advance ? tcemu_divide_up((size_t)plan->advance, PHILOX_WORDS) : drawn);
+        PHILOX_WORDS *
+        (plan->advance ? tcemu_divide_up((size_t)plan->advance, PHILOX_WORDS) : drawn);
     return self;
 }
 
@@ -99,11 +101,11 @@ static tcemu_status draw_part(const tcemu_run *run, const tcemu_stream *stream, 
     launch self = begin_launch(stream, first, count, generator);
     const tcemu_stream_plan *plan = &stream->plan;
     int per_thread = plan->vector == 1 ? PHILOX_WORDS / plan->words : plan->vector;
-    const tcemu_job job = {
-        .task = deal,
-        .context = &self,
-        .task_count = tcemu_divide_up(count, self.threads * (size_t)per_thread) * self.tasks_per_round,
-        .work = (double)count * WORK_PER_ELEMENT};
+    const tcemu_job job = {.task = deal,
+                           .context = &self,
+                           .task_count = tcemu_divide_up(count, self.threads * (size_t)per_thread) *
+                                         self.tasks_per_round,
+                           .work = (double)count * WORK_PER_ELEMENT};
     tcemu_phase phase = tcemu_phase_part(run->whole, first, stream->count);
     phase.length *= (double)count;
     return tcemu_run_job(run, &job, phase, NULL, error);

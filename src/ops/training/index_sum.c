@@ -1,4 +1,5 @@
-/* Sums by index. The terms are sorted by their target, and a task takes whole rows of the result. */
+/* Sums by index. The terms are sorted by their target, and a task takes whole rows of the result.
+ */
 #include "base/sizes.h"
 #include "ops/key_order.h"
 #include "ops/training/kernel/kernel.h"
@@ -53,7 +54,8 @@ tcemu_status tcemu_index_sum_read(const tcemu_index_sum_args *given, tcemu_index
     TCEMU_TRY(tcemu_op_check_shape(&args->weights, 1, &args->terms, error));
     if (args->y.format != args->x.format)
         return TCEMU_FAIL(error, TCEMU_INVALID, "x and y must have one format");
-    if ((unsigned)args->use > TCEMU_BAG_GRADIENT || (unsigned)args->counting > TCEMU_DIVIDE_BY_COUNT)
+    if ((unsigned)args->use > TCEMU_BAG_GRADIENT ||
+        (unsigned)args->counting > TCEMU_DIVIDE_BY_COUNT)
         return TCEMU_FAIL(error, TCEMU_INVALID, "use or counting is out of range");
     if (args->multiplies && args->use != TCEMU_SCATTER)
         return TCEMU_FAIL(error, TCEMU_INVALID, "only a scatter multiplies");
@@ -73,7 +75,8 @@ static float number_at(const tcemu_tensor *vector, size_t term)
 static char *columns_of(const tcemu_tensor *matrix, size_t row, const piece *part)
 {
     ptrdiff_t bytes = tcemu_format_describe(matrix->format)->bytes;
-    return tcemu_tensor_slice(matrix, 1, row) + (ptrdiff_t)part->column * matrix->strides[1] * bytes;
+    return tcemu_tensor_slice(matrix, 1, row) +
+           (ptrdiff_t)part->column * matrix->strides[1] * bytes;
 }
 
 static void divide(float *values, float divisor, size_t count)
@@ -108,11 +111,23 @@ static void add_term(const summing *self, piece *row, size_t term, float *sums)
     self->kernels.rows->add(sums, row->term, weight, row->width);
 }
 
+static tcemu_format format_of_totals(const summing *self)
+{
+    return self->plan.rounding == TCEMU_ROUND_RESULT ? TCEMU_F32 : self->args.y.format;
+}
+
+/* A 16-bit atomic adds a pair, whose other half is +0. */
+static bool adds_pairs(const summing *self)
+{
+    return self->plan.atomic && !self->args.multiplies && format_of_totals(self) != TCEMU_F32;
+}
+
 static void sum_part(const summing *self, piece *row, const tcemu_keyed *terms, size_t count)
 {
     size_t lanes = count < (size_t)self->plan.lanes ? 1 : (size_t)self->plan.lanes;
-    /* A term that stands alone keeps the sign of its zero. */
-    float zero = self->plan.part_terms == 1 ? -0.0f : 0.0f;
+    /* A term that stands alone keeps the sign of its zero, unless its neighbour's pair meets it. */
+    bool stands_alone = self->plan.part_terms == 1 && !(adds_pairs(self) && row->width > 1);
+    float zero = stands_alone ? -0.0f : 0.0f;
     for (size_t lane = 0; lane < lanes; lane++) {
         for (size_t i = 0; i < row->width; i++)
             row->lanes[lane][i] = zero;
@@ -135,11 +150,6 @@ static size_t part_length(const tcemu_index_sum_plan *plan, const tcemu_keyed *t
     while (length < most && terms[length].position / window == terms[0].position / window)
         length++;
     return length;
-}
-
-static tcemu_format format_of_totals(const summing *self)
-{
-    return self->plan.rounding == TCEMU_ROUND_RESULT ? TCEMU_F32 : self->args.y.format;
 }
 
 static void add_part(const summing *self, piece *row)
@@ -231,16 +241,15 @@ static tcemu_status sort_and_sum(summing *self, const tcemu_context *context, tc
     TCEMU_TRY(tcemu_sort_by_key(self->terms, self->count, error));
 
     bool checks = args->order_matters && self->plan.atomic && self->count > 0;
-    bool adds_pairs = !args->multiplies && format_of_totals(self) != TCEMU_F32;
-    self->checks_order = checks && !(adds_pairs && tcemu_neighbours_matter(&args->y));
+    self->checks_order = checks && !(adds_pairs(self) && tcemu_neighbours_matter(&args->y));
     size_t width = args->y.shape[1];
     self->task_terms = TASK_ELEMENTS / (width + 1) + 1;
-    const tcemu_job job = {
-        .task = sum_rows,
-        .context = self,
-        .task_count = tcemu_divide_up(self->count, self->task_terms),
-        .workspace_bytes = sizeof(piece),
-        .work = (double)self->count * ((double)width * WORK_PER_ELEMENT + WORK_PER_TERM)};
+    const tcemu_job job = {.task = sum_rows,
+                           .context = self,
+                           .task_count = tcemu_divide_up(self->count, self->task_terms),
+                           .workspace_bytes = sizeof(piece),
+                           .work = (double)self->count *
+                                   ((double)width * WORK_PER_ELEMENT + WORK_PER_TERM)};
     TCEMU_TRY(tcemu_training_run(&job, &self->kernels, context, error));
     if (args->order_matters)
         *args->order_matters = checks && !self->checks_order;

@@ -9,7 +9,8 @@ enum {
     WORK_PER_ELEMENT = 60
 };
 
-#define OPERAND(field, formats, use) TCEMU_OP_OPERAND(tcemu_optimiser_step_args, field, formats, use)
+#define OPERAND(field, formats, use)                                                               \
+    TCEMU_OP_OPERAND(tcemu_optimiser_step_args, field, formats, use)
 
 static const tcemu_op_operand operands[] = {
     OPERAND(parameter, TCEMU_FLOATS, TCEMU_OUTPUT),
@@ -45,7 +46,8 @@ tcemu_status tcemu_optimiser_step_read(const tcemu_optimiser_step_args *given,
     if (args->optimiser != TCEMU_SGD && !(args->average.format && args->square_average.format))
         return TCEMU_FAIL(error, TCEMU_INVALID, "Adam needs average and square_average");
     if (args->optimiser == TCEMU_SGD && (args->momentum != 0) != (args->average.format != 0))
-        return TCEMU_FAIL(error, TCEMU_INVALID, "SGD has an average if and only if it has momentum");
+        return TCEMU_FAIL(error, TCEMU_INVALID,
+                          "SGD has an average if and only if it has momentum");
     return TCEMU_OK;
 }
 

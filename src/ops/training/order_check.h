@@ -19,7 +19,7 @@ void tcemu_order_check_add(tcemu_order_check *checks, const float *values, size_
 bool tcemu_order_check_fails(const tcemu_order_check *checks, size_t count, bool multiplies,
                              tcemu_format format);
 
-/* A 16-bit atomic adds +0 to its neighbour, which changes a -0 or a NaN. This looks for those. */
+/* Whether it holds a -0 or a NaN, which the +0 that a 16-bit atomic adds beside it may change. */
 bool tcemu_neighbours_matter(const tcemu_tensor *matrix);
 
 #endif

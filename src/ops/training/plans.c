@@ -32,8 +32,9 @@ TCEMU_OP_KIND(rescale, rescale_fields, rescale_defaults);
 static const tcemu_field optimiser_fields[] = {
     TCEMU_INTEGER_FIELD(tcemu_optimiser_plan, slot_bit, 0, 29, NULL, 0,
                         "the lower of the two bits of an element's number that give its slot"),
-    TCEMU_INTEGER_FIELD(tcemu_optimiser_plan, unfused_decay, 0, 15, NULL, 0,
-                        "a bit for each slot that rounds weight_decay * parameter before adding it"),
+    TCEMU_INTEGER_FIELD(
+        tcemu_optimiser_plan, unfused_decay, 0, 15, NULL, 0,
+        "a bit for each slot that rounds weight_decay * parameter before adding it"),
     TCEMU_INTEGER_FIELD(tcemu_optimiser_plan, unfused_update, 0, 15, NULL, 0,
                         "a bit for each slot in which SGD rounds lr * gradient"),
     TCEMU_CHOICE_FIELD(tcemu_optimiser_plan, fuses_momentum, tcemu_boolean_names,

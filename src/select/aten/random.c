@@ -122,9 +122,8 @@ tcemu_status tcemu_multinomial_choose(const tcemu_card *card, const tcemu_reques
     TCEMU_TRY(tcemu_op_card_facts(card, choice, &facts, error));
     TCEMU_TRY(tcemu_multinomial_read(given, &args, error));
     size_t warps = tcemu_smaller(tcemu_divide_up(args.weights.shape[1], WARP), WARP);
-    const tcemu_multinomial_plan plan = {.sum_threads = WARP * (int)warps,
-                                         .sample_threads = 128,
-                                         .row_blocks = 65535};
+    const tcemu_multinomial_plan plan = {
+        .sum_threads = WARP * (int)warps, .sample_threads = 128, .row_blocks = 65535};
     tcemu_op_choose(card, &tcemu_multinomial_plans, &plan, TCEMU_CONFIRMED,
                     args.running_sums.format ? "sampleMultinomialWithReplacement" : "renormRowsL1",
                     choice);

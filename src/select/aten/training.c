@@ -20,7 +20,8 @@ static bool has_few_rows(const tcemu_card_facts *facts, const tcemu_index_sum_ar
 {
     size_t rows = tcemu_smaller(args->terms, args->y.shape[0]);
     size_t width = tcemu_round_up(args->y.shape[1], WARP);
-    size_t blocks = width ? tcemu_divide_up(rows * width, tcemu_smaller(width, MOST_BLOCK_THREADS)) : 0;
+    size_t blocks =
+        width ? tcemu_divide_up(rows * width, tcemu_smaller(width, MOST_BLOCK_THREADS)) : 0;
     return blocks < 4 * (size_t)facts->multiprocessors &&
            args->terms / ROWS_PER_THREAD + rows > 4 * blocks;
 }

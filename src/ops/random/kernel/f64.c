@@ -11,9 +11,24 @@ static const double PI = 0x1.921fb54442d18p+1, PI_REST = 0x1.1a62633145c07p-53;
 static const double LN2 = 0x1.62e42fefa39efp-1, LN2_REST = 0x1.abc9e3b39803fp-56;
 
 /* Highest power first. */
-static const double LOG_SERIES[] = {0x1.1380b3ae80f1ep-20, 0x1.0ee258b7a8b04p-18, 0x1.3b2669f02676fp-16, 0x1.745cba9ab0956p-14, 0x1.c71c72d1b5154p-12, 0x1.24924923be72dp-9, 0x1.999999999a3c4p-7, 0x1.5555555555554p-4};
-static const double COSINE_SERIES[] = {-0x1.8ff8320fd8164p-37, 0x1.1eea7c1ef8528p-29, -0x1.27e4f8e06e6d9p-22, 0x1.a01a019ddbce9p-16, -0x1.6c16c16c15d47p-10, 0x1.5555555555551p-5, -0.5, 1};
-static const double SINE_SERIES[] = {0x1.5db65f9785ebap-33, -0x1.ae5f12cb0d246p-26, 0x1.71de369ace392p-19, -0x1.a01a019db62a1p-13, 0x1.1111111110818p-7, -0x1.5555555555554p-3, 0};
+static const double LOG_SERIES[] = {
+    0x1.1380b3ae80f1ep-20, 0x1.0ee258b7a8b04p-18, 0x1.3b2669f02676fp-16, 0x1.745cba9ab0956p-14,
+    0x1.c71c72d1b5154p-12, 0x1.24924923be72dp-9,  0x1.999999999a3c4p-7,  0x1.5555555555554p-4};
+static const double COSINE_SERIES[] = {-0x1.8ff8320fd8164p-37,
+                                       0x1.1eea7c1ef8528p-29,
+                                       -0x1.27e4f8e06e6d9p-22,
+                                       0x1.a01a019ddbce9p-16,
+                                       -0x1.6c16c16c15d47p-10,
+                                       0x1.5555555555551p-5,
+                                       -0.5,
+                                       1};
+static const double SINE_SERIES[] = {0x1.5db65f9785ebap-33,
+                                     -0x1.ae5f12cb0d246p-26,
+                                     0x1.71de369ace392p-19,
+                                     -0x1.a01a019db62a1p-13,
+                                     0x1.1111111110818p-7,
+                                     -0x1.5555555555554p-3,
+                                     0};
 
 static double polynomial(const double *coefficients, size_t count, double x)
 {
@@ -58,9 +73,9 @@ static double card_wave(double x, bool is_cosine)
     double quarters = nearbyint(2 * x), reduced = fma(-quarters, 0.5, x);
     double angle = fma(reduced, PI, reduced * PI_REST), square = angle * angle;
     int quadrant = (int)quarters + is_cosine;
-    double wave = quadrant & 1
-                      ? polynomial(COSINE_SERIES, TCEMU_COUNT(COSINE_SERIES), square)
-                      : fma(polynomial(SINE_SERIES, TCEMU_COUNT(SINE_SERIES), square), angle, angle);
+    double wave =
+        quadrant & 1 ? polynomial(COSINE_SERIES, TCEMU_COUNT(COSINE_SERIES), square)
+                     : fma(polynomial(SINE_SERIES, TCEMU_COUNT(SINE_SERIES), square), angle, angle);
     return (quadrant & 2 ? -wave : wave) + 0.0;
 }
 

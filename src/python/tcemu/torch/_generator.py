@@ -1,4 +1,4 @@
-"""The virtual card's random generators: a seed, and how far along its Philox stream the draws have come."""
+"""The virtual card's random generators: a seed, and an offset along its Philox stream."""
 
 import contextlib
 import contextvars
@@ -21,13 +21,15 @@ _STATE = struct.Struct("=QQ")
 _FIRST_SEED = 67280421310721  # What a generator has until it is seeded: c10's default_rng_seed_val.
 _WORDS = 4  # Philox makes four words at a time, and offsets count words.
 
-# The dispatcher hands an operator a new Python object for its generator, so generators are known by their address.
+# The dispatcher makes a new Python object for a generator, so each is known by its address.
 _generators: "weakref.WeakValueDictionary[int, CardGenerator]" = weakref.WeakValueDictionary()
-_default: "contextvars.ContextVar[CardGenerator | None]" = contextvars.ContextVar("generator", default=None)
+_default: "contextvars.ContextVar[CardGenerator | None]" = contextvars.ContextVar(
+    "generator", default=None
+)
 
 
 class CardGenerator(CpuGenerator):
-    """`torch.Generator("cuda")`. To PyTorch's C++ it is a CPU generator, whose own stream is never read."""
+    """`torch.Generator("cuda")`. To C++ it is a CPU generator, for what is not modelled."""
 
     def __new__(cls, device: Any = "cuda") -> "CardGenerator":
         return super().__new__(cls, "cpu")  # type: ignore[call-arg]
@@ -67,9 +69,16 @@ class CardGenerator(CpuGenerator):
         return torch.tensor(list(state), dtype=torch.uint8, device="cpu")
 
     def set_state(self, _new_state: Tensor) -> "CardGenerator":
-        if not isinstance(_new_state, Tensor) or _new_state.dtype != torch.uint8 or _new_state.device.type != "cpu":
+        if (
+            not isinstance(_new_state, Tensor)
+            or _new_state.dtype != torch.uint8
+            or _new_state.device.type != "cpu"
+        ):
             raise TypeError("RNG state must be a torch.ByteTensor")
-        if _new_state.numel() not in (_STATE.size // 2, _STATE.size):  # A seed alone is a state too.
+        if _new_state.numel() not in (
+            _STATE.size // 2,
+            _STATE.size,
+        ):  # A seed alone is a state too.
             raise RuntimeError("RNG state is wrong size")
         seed, offset = _STATE.unpack(bytes(_new_state.flatten().tolist()).ljust(_STATE.size, b"\0"))
         return self.manual_seed(seed).set_offset(offset)
@@ -84,7 +93,7 @@ class CardGenerator(CpuGenerator):
         self.set_state(state)
 
     def take(self, words: int) -> tuple[int, int]:
-        """The seed and offset for a kernel whose threads each read that many words. The offset moves past them."""
+        """The seed and offset for a kernel whose threads read so many words. The offset moves on."""
         with self._lock:
             offset = self._state.offset
             self._state.offset += -(-words // _WORDS) * _WORDS
@@ -113,7 +122,7 @@ def as_card_generator(generator: CpuGenerator) -> CardGenerator | None:
 
 
 def card_generator(generator: CpuGenerator | None = None) -> CardGenerator | None:
-    """What an operator with this argument draws from. None for CPU tensors, which keep the CPU's generator."""
+    """What an operator with this argument draws from. None for CPU tensors."""
     default = _default.get()
     if default is None or generator is None:
         return default

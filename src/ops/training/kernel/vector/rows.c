@@ -1,5 +1,5 @@
-/* The optimisers follow fused_adam_utils.cuh and FusedSgdKernel.cu. Which products are fused is read
- * from the machine code of PyTorch 2.11. */
+/* The optimisers follow fused_adam_utils.cuh and FusedSgdKernel.cu. Which products are fused is
+ * read from the machine code of PyTorch 2.11. */
 #include "math/vector/steps.h"
 #include "ops/training/kernel/kernel.h"
 
@@ -60,7 +60,8 @@ INLINE floats adam_change(const tcemu_step_scalars *scalars, floats gradient, tc
 {
     const tcemu_optimiser_step_args *args = scalars->args;
     floats average = move_average(rows->average + at, gradient, (float)args->beta1);
-    floats square = move_average(rows->square_average + at, gradient * gradient, (float)args->beta2);
+    floats square =
+        move_average(rows->square_average + at, gradient * gradient, (float)args->beta2);
     if (args->largest_square.format) {
         floats largest = load_floats(rows->largest_square + at);
         square = choose_floats(largest < square, square, largest);

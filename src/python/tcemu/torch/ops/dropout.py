@@ -35,7 +35,11 @@ def native_dropout(
     # A kernel that loads vectors goes through memory, and the other follows the order of the axes.
     order = memory_order(x)
     if x.permute(order).is_contiguous():
-        vectors = {"x": as_vector(x, order), "y": as_vector(y, order), "mask": as_vector(mask, order)}
+        vectors = {
+            "x": as_vector(x, order),
+            "y": as_vector(y, order),
+            "mask": as_vector(mask, order),
+        }
         fields: dict[str, Any] = {**vectors, "keep": 1 - p}
         if op.choose("dropout", **fields).call.plan["vector"] != 1:
             draw(op, "dropout", generator, **fields)
@@ -56,7 +60,11 @@ def native_dropout_backward(op: Operation, grad: Tensor, mask: Tensor, scale: fl
         return NATIVE
     y = torch.empty_like(grad, memory_format=suggest_memory_format(grad))
     order = memory_order(y)
-    vectors = {"x": as_vector(grad, order), "y": as_vector(y, order), "mask": as_vector(mask, order)}
+    vectors = {
+        "x": as_vector(grad, order),
+        "y": as_vector(y, order),
+        "mask": as_vector(mask, order),
+    }
     fields: dict[str, Any] = {**vectors, "factor": scale}
     op.launch("rescale", **fields)
     return y

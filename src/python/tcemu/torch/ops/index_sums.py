@@ -32,7 +32,13 @@ def _sum_rows(op: Operation, use: Use, targets: Tensor, **fields: Any) -> None:
 
 
 def _sum_into(
-    op: Operation, use: Use, y: Tensor, axes: Sequence[int], targets: Tensor, x: Tensor, **fields: Any
+    op: Operation,
+    use: Use,
+    y: Tensor,
+    axes: Sequence[int],
+    targets: Tensor,
+    x: Tensor,
+    **fields: Any,
 ) -> Tensor:
     """`targets` number y's slices across `axes`. x has the targets' axes, and then y's others."""
     front = y.movedim(tuple(axes), tuple(range(len(axes))))
@@ -53,12 +59,12 @@ def _numbered(shape: Sequence[int]) -> Tensor:
 def _result(op: Operation, base: Tensor, *, contiguous: bool = True) -> Tensor:
     if op.out is base:
         return base
-    return base.clone(memory_format=torch.contiguous_format if contiguous else torch.preserve_format)
+    return base.clone(
+        memory_format=torch.contiguous_format if contiguous else torch.preserve_format
+    )
 
 
-@implements(
-    aten.index_put.default, aten._index_put_impl.default, aten._unsafe_index_put.default
-)
+@implements(aten.index_put.default, aten._index_put_impl.default, aten._unsafe_index_put.default)
 def index_put(
     op: Operation,
     base: Tensor,
@@ -88,7 +94,9 @@ def index_put(
     return _sum_into(op, Use.INDEX_PUT, y, axes, targets, x, slice=math.prod(others[place:]))
 
 
-def _scatter_rows(op: Operation, y: Tensor, dim: int, index: Tensor, x: Tensor, **fields: Any) -> Tensor:
+def _scatter_rows(
+    op: Operation, y: Tensor, dim: int, index: Tensor, x: Tensor, **fields: Any
+) -> Tensor:
     require(bool((index >= 0).all()), f"{op.name}: an index is negative")
     targets = _numbered([y.shape[dim]])[index]
     fields["slice"] = math.prod(y.shape[dim + 1 :])
@@ -146,7 +154,9 @@ def scatter_reduce(
         return NotImplemented
     if not index.numel():
         return NATIVE
-    if not base.dim() == index.dim() == source.dim() or any(map(int.__gt__, index.shape, source.shape)):
+    if not base.dim() == index.dim() == source.dim() or any(
+        map(int.__gt__, index.shape, source.shape)
+    ):
         return NotImplemented
     dim, y = dim % base.dim(), _result(op, base)
     if not include_self:
@@ -165,13 +175,22 @@ def scatter_add(op: Operation, base: Tensor, dim: int, index: Tensor, source: Te
 
 
 @implements(aten.scatter.reduce)
-def scatter(op: Operation, base: Tensor, dim: int, index: Tensor, source: Tensor, *, reduce: str) -> Any:
+def scatter(
+    op: Operation, base: Tensor, dim: int, index: Tensor, source: Tensor, *, reduce: str
+) -> Any:
     names = {"add": "sum", "multiply": "prod"}
     return scatter_reduce(op, base, dim, index, source, names.get(reduce, ""))
 
 
 def _embedding_gradient(
-    op: Operation, use: Use, grad: Tensor, indices: Tensor, rows: int, padding: int, weigh: bool, **fields: Any
+    op: Operation,
+    use: Use,
+    grad: Tensor,
+    indices: Tensor,
+    rows: int,
+    padding: int,
+    weigh: bool,
+    **fields: Any,
 ) -> Tensor:
     y = grad.new_zeros(rows, grad.shape[1])
     counting = _c.Counting.WEIGH_BY_COUNT if weigh else _c.Counting.IGNORE_COUNT
@@ -187,7 +206,9 @@ def embedding_backward(
     if grad.dtype not in _FORMATS or indices.dtype not in _INDEX_TYPES:
         return NotImplemented
     x = grad.reshape(indices.numel(), grad.shape[-1])
-    return _embedding_gradient(op, Use.EMBEDDING_GRADIENT, x, indices, rows, padding, scale_by_frequency)
+    return _embedding_gradient(
+        op, Use.EMBEDDING_GRADIENT, x, indices, rows, padding, scale_by_frequency
+    )
 
 
 @implements(aten._embedding_bag.default, aten._embedding_bag_forward_only.default)
@@ -206,7 +227,11 @@ def embedding_bag(
     count, bags = indices.numel(), offsets.numel() - include_last_offset
     if table.dtype not in _FORMATS or mode not in (_BAG_SUM, _BAG_MEAN) or bags < 1:
         return NotImplemented
-    if indices.dim() != 1 or offsets.dim() != 1 or not {indices.dtype, offsets.dtype} <= {*_INDEX_TYPES}:
+    if (
+        indices.dim() != 1
+        or offsets.dim() != 1
+        or not {indices.dtype, offsets.dtype} <= {*_INDEX_TYPES}
+    ):
         return NotImplemented
     ends = offsets.new_full((1,), count)
     if offsets[0] != 0 or (offsets.diff(append=ends) < 0).any() or (offsets[bags:] != count).any():
@@ -240,4 +265,6 @@ def embedding_bag_backward(
     require(owners.shape == indices.shape, "offset2bag must have the shape of indices")
     divisors = sizes[owners].float() if mode == _BAG_MEAN else None
     fields = {"sources": owners.long().contiguous(), "weights": weights, "divisors": divisors}
-    return _embedding_gradient(op, Use.BAG_GRADIENT, grad, indices, rows, padding, scale_by_frequency, **fields)
+    return _embedding_gradient(
+        op, Use.BAG_GRADIENT, grad, indices, rows, padding, scale_by_frequency, **fields
+    )

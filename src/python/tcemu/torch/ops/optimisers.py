@@ -18,6 +18,10 @@ _FORMATS = torch.float16, torch.bfloat16, torch.float32
 def unscale(op: Operation, grads: Sequence[Tensor], found: Tensor, inverse_scale: Tensor) -> Any:
     if any(x.numel() != 1 or x.dtype is not torch.float32 for x in (found, inverse_scale)):
         return NotImplemented
+    if op.emulator.device is not None and any(grad.dtype is torch.bfloat16 for grad in grads):
+        raise NotImplementedError(
+            "\"_amp_foreach_non_finite_check_and_unscale_cuda\" not implemented for 'BFloat16'"
+        )
     if any(grad.dtype not in _FORMATS for grad in grads):
         return NotImplemented
     factor = {"factor": inverse_scale.item()}
@@ -45,7 +49,7 @@ def _step(
     found_inf: Tensor | None = None,
     **fields: Any,
 ) -> Any:
-    """`lists` are named after the fields of tcemu_optimiser_step_args, and begin with `parameter`."""
+    """`lists` are named after the fields of tcemu_optimiser_step_args, `parameter` first."""
     groups = list(zip(*lists.values(), strict=True))
     if any(x.dtype not in _FORMATS or x.dtype != group[0].dtype for group in groups for x in group):
         return NotImplemented
@@ -72,7 +76,9 @@ def sgd(
     averages: Sequence[Tensor],
     **options: Any,
 ) -> Any:
-    lists = {"parameter": parameters, "gradient": grads} | ({"average": averages} if averages else {})
+    lists = {"parameter": parameters, "gradient": grads} | (
+        {"average": averages} if averages else {}
+    )
     return _step(op, lists, None, optimiser=_c.Optimiser.SGD, **options)
 
 

@@ -31,7 +31,9 @@ def on_card(handler: Callable[..., Any]) -> Callable[..., Any]:
     """Gives a handler the card's generator as its keyword `generator`, or else passes."""
 
     @functools.wraps(handler)
-    def run(op: Operation, *args: Any, generator: CpuGenerator | None = None, **options: Any) -> Any:
+    def run(
+        op: Operation, *args: Any, generator: CpuGenerator | None = None, **options: Any
+    ) -> Any:
         if (found := card_generator(generator)) is None:
             return NotImplemented
         return handler(op, *args, generator=found, **options)
@@ -72,7 +74,9 @@ def _register(overload: Overload, distribution: _c.Distribution, *defaults: floa
         real = torch.view_as_real(y) if y.is_complex() and takes_complex else y
         if real is not y and distribution is _c.Distribution.NORMAL:
             parameters[1] /= math.sqrt(2)
-        if real.dtype not in FLOATING and (y.is_floating_point() or y.is_complex() or not is_discrete):
+        if real.dtype not in FLOATING and (
+            y.is_floating_point() or y.is_complex() or not is_discrete
+        ):
             return NotImplemented
         if distribution is _c.Distribution.GEOMETRIC and real.dtype not in (*FLOATING, torch.int64):
             op.emulator.doubt(op.name, "converted to a narrow integer as the CPU does")
@@ -174,7 +178,9 @@ def _integers(op: Operation, y: Tensor, least: int, end: int, **fields: Any) -> 
 def any_integers(op: Operation, y: Tensor, *, generator: Any) -> Any:
     if y.is_complex():
         return NotImplemented
-    return _integers(op, y, 0, _largest_integer(y.dtype) + 1, is_unbounded=True, generator=generator)
+    return _integers(
+        op, y, 0, _largest_integer(y.dtype) + 1, is_unbounded=True, generator=generator
+    )
 
 
 @implements(getattr(aten.random_, "from"), any_dtype=True)
