@@ -28,6 +28,7 @@ static const tcemu_field fields[] = {
     FLAG(raw_peak, "whether peaks are subtracted from each other before they are scaled"),
     FLAG(fast_math, "whether subnormals are flushed and the reciprocal is approximate"),
     COUNT(warps, 1, TCEMU_MOST_KEY_WARPS, "the warps that share a block's keys"),
+    COUNT(first_warp, 0, TCEMU_MOST_KEY_WARPS - 1, "the warp whose weights are added first"),
     CHOICE(layout, layouts, "which of a warp's keys each thread holds"),
     CHOICE(weight_sums, weight_sums, "how a block's weights are added to a row's sum"),
     FLAG(far_threads_first, "whether threads' sums are paired by falling distance, or by rising"),

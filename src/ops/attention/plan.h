@@ -59,7 +59,7 @@ typedef struct tcemu_attention_plan {
     int three_tf32;
     tcemu_score_scaling scaling;
     int raw_peak, fast_math;
-    int warps;
+    int warps, first_warp;
     tcemu_score_layout layout;
     tcemu_weight_sums weight_sums;
     int far_threads_first;

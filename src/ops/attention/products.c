@@ -119,8 +119,8 @@ static void chain_three_tf32(const tcemu_attention_product *product, char *works
     float *sums = (float *)(workspace + tcemu_workspace_bytes(&product->tiles) + 2 * tile_bytes);
     float *a_terms = sums + tile_bytes / sizeof(float);
     float *b_terms = a_terms + tile->rows * TERMS * K_TILE;
-    const tcemu_chain_operands terms = {.a = {a_terms, TCEMU_F32, 1, (ptrdiff_t)tile->rows, 0},
-                                        .b = {b_terms, TCEMU_F32, (ptrdiff_t)tile->columns, 1, 0}};
+    const tcemu_chain_operands terms = {.a = {a_terms, TCEMU_TF32, 1, (ptrdiff_t)tile->rows, 0},
+                                        .b = {b_terms, TCEMU_TF32, (ptrdiff_t)tile->columns, 1, 0}};
     size_t steps = tcemu_round_up(depth, K_TILE) / STEP;
     size_t count = tile->rows * product->tiles.tile_stride;
     size_t pending = 0; /* The k of the terms that are waiting. */

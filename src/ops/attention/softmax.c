@@ -115,7 +115,8 @@ static void add_weights(const tcemu_attention_job *job, const float *weights,
     float block[TCEMU_MOST_ROW_THREADS] = {0};
     if (by_warp)
         row->sums[0] *= row->rescale;
-    for (int key = 0; key < plan->key_tile; key += plan->key_tile / plan->warps) {
+    for (int turn = 0; turn < plan->warps; turn++) {
+        int key = (plan->first_warp + turn) % plan->warps * (plan->key_tile / plan->warps);
         float warp[TCEMU_MOST_ROW_THREADS] = {0};
         add_by_thread(job, weights + key, 0, warp);
         if (by_warp)

@@ -8,7 +8,8 @@
 
 enum {
     SPLIT_QUERY_TILE = 64,
-    COMBINING_THREADS = 128
+    COMBINING_THREADS = 128,
+    VECTOR_BYTES = 16
 };
 
 /* A card that is not NVIDIA's takes the tiles of an A100, and splits nothing. */
@@ -135,6 +136,33 @@ static tcemu_status settle_back_end(const tcemu_card *card, tcemu_attention_args
     return TCEMU_OK;
 }
 
+static bool is_aligned(const tcemu_tensor *tensor, bool by_rows)
+{
+    bool aligned = (uintptr_t)tensor->data % VECTOR_BYTES == 0;
+    for (int axis = 0; by_rows && axis < TCEMU_LAST_AXIS; axis++) {
+        size_t stride = (size_t)tensor->strides[axis] * tcemu_format_bytes(tensor->format);
+        aligned &= tensor->shape[axis] == 1 || stride % VECTOR_BYTES == 0;
+    }
+    return aligned;
+}
+
+/* What PyTorch lets through, and a kernel then misreads or fails on. */
+static const char *what_goes_wrong(const tcemu_attention_args *args)
+{
+    const tcemu_tensor *mask = &args->mask;
+    if (!is_aligned(&args->query, true) || !is_aligned(&args->key, true) ||
+        !is_aligned(&args->value, true))
+        return "the card's kernel may fail on rows that are not aligned to 16 bytes";
+    if (!mask->format)
+        return NULL;
+    if (mask->format != args->query.format)
+        return "the card's kernel cannot read a mask in another format than the query's";
+    size_t columns = mask->rank ? mask->shape[mask->rank - 1] : 1;
+    if (!is_aligned(mask, false) || columns != args->key.shape[TCEMU_TOKEN_AXIS])
+        return "the card's kernel may fail on a mask that is not aligned, or has one column";
+    return NULL;
+}
+
 static bool pins_arithmetic(const tcemu_request *request)
 {
     return request && (request->unit || request->instruction || request->acc_format ||
@@ -165,6 +193,9 @@ tcemu_status tcemu_attention_choose(const tcemu_card *card, const tcemu_request 
     choice->varies = kernel.varies;
     if (!is_accepted)
         tcemu_op_doubt(choice, TCEMU_ASSUMED, "PyTorch would not give it this call");
+    const char *fault = what_goes_wrong(&own);
+    if (fault)
+        tcemu_op_doubt(choice, TCEMU_ASSUMED, fault);
     if (own.kept.format && own.dropout > 0)
         tcemu_op_doubt(choice, TCEMU_ASSUMED, "its dropout is not drawn by the card's generator");
 

@@ -54,6 +54,7 @@ static tcemu_attention_kernel_choice decode(const tcemu_card_facts *facts,
     size_t tiles = batch * shared * tcemu_divide_up(heads / shared, HEADS_IN_A_TILE);
     kernel.plan.query_tile = HEADS_IN_A_TILE;
     kernel.plan.warps = 4;
+    kernel.plan.first_warp = 2; /* The order in which they most often arrive. */
     kernel.plan.output_sums = TCEMU_OUTPUT_BY_WARP;
     kernel.plan.splits = key_splits(tiles, keys, multiprocessors);
     kernel.varies = true;
