@@ -165,6 +165,14 @@ class AttentionArgs(Sized):
         ("seed", c_uint64), ("offset", c_uint64), ("kept", Tensor), ("back_end", c_int),
         ("trains", c_bool), ("trains_mask", c_bool), ("deterministic", c_bool), ("packed", c_bool))
 
+class AttentionBackwardArgs(Sized):
+    _fields_ = (("size", c_size_t), ("query", Tensor), ("key", Tensor), ("value", Tensor),
+        ("out", Tensor), ("log_sums", Tensor), ("mask", Tensor), ("kept", Tensor),
+        ("grad_out", Tensor), ("row_dots", Tensor), ("grad_query", Tensor), ("grad_key", Tensor),
+        ("grad_value", Tensor), ("grad_mask", Tensor), ("weights", Tensor), ("grad_scores", Tensor),
+        ("scale", c_double), ("causal", c_bool), ("diagonal", c_int64), ("dropout", c_double),
+        ("seed", c_uint64), ("offset", c_uint64), ("back_end", c_int), ("deterministic", c_bool))
+
 class Difference(Sized):
     _fields_ = (("size", c_size_t), ("format", c_int), ("count", c_uint64), ("differing", c_uint64),
         ("nonfinite", c_uint64), ("median_ulps", c_uint64), ("p99_ulps", c_uint64),
@@ -501,6 +509,11 @@ attention_kind = declare("tcemu_attention_kind", c_void_p)
 attention_choose = checked("tcemu_attention_choose", c_void_p, POINTER(Request),
     POINTER(AttentionArgs), POINTER(OpChoice))
 attention = checked("tcemu_attention", POINTER(OpChoice), POINTER(AttentionArgs), POINTER(Context))
+attention_backward_kind = declare("tcemu_attention_backward_kind", c_void_p)
+attention_backward_choose = checked("tcemu_attention_backward_choose", c_void_p, POINTER(Request),
+    POINTER(AttentionBackwardArgs), POINTER(OpChoice))
+attention_backward = checked("tcemu_attention_backward", POINTER(OpChoice),
+    POINTER(AttentionBackwardArgs), POINTER(Context))
 sgemm = checked("tcemu_sgemm", c_char_p, c_char_p, c_char_p, c_int, c_int, c_int, c_int, c_int,
     c_int, c_float, POINTER(c_float), c_int, POINTER(c_float), c_int, c_float, POINTER(c_float),
     c_int)

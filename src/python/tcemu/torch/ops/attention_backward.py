@@ -1,4 +1,4 @@
-"""The backward pass of fused attention, with each row taken whole."""
+"""The backward operators of fused attention, with what PyTorch does around their kernels."""
 
 import functools
 import math
@@ -6,121 +6,131 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend
 
-from ..._convert import convert
 from .._internals import Overload, named_arguments, result_names
-from .._products import Operation, pieces, require
+from .._products import Operation, pieces
 from .._registry import aten, implements
 from .attention import ATTENTION
+from .attention_choice import CUDNN, EFFICIENT, FLASH, NUMBERS
+from .reduce import Statistic, reduced
 
-# The kernels multiply scores by log2(e), which takes any lower one to minus infinity.
-_LOWEST_SCORE = torch.finfo(torch.float32).min * math.log(2)
-_TF32_STEP = 8  # The k of a tf32 instruction.
-
-
-def _three_tf32(rows: Tensor, parts: tuple[int, int, int]) -> Tensor:
-    """Each step along k three times over, as its big (0) or small (1) part.
-
-    The parts are rounded as in CUTLASS's mma_tensor_op_fast_f32.h.
-    """
-    rows = torch.nn.functional.pad(rows, (0, -rows.shape[-1] % _TF32_STEP))
-    big = convert(rows, "tf32", rounding="toward-zero")
-    split = big, convert(rows - big, "tf32", rounding="nearest-away")
-    return torch.stack([split[i].unflatten(-1, (-1, _TF32_STEP)) for i in parts], -2).flatten(-3)
+_GRAD_MASK_STEP = 16
+_WORD = (1 << 64) - 1
 
 
-class Attention:
-    """Made from the arguments of any fused operator. Every tensor gets the same batch and heads."""
-
-    def __init__(self, given: dict[str, Any]) -> None:
-        query, key, value = tensors = given["query"], given["key"], given["value"]
-        require(
-            query.dim() == key.dim() == value.dim() == 4
-            and query.shape[-1] == key.shape[-1]
-            and key.shape[-2] == value.shape[-2]
-            and all(len(x) == len(query) and query.shape[1] % x.shape[1] == 0 for x in tensors),
-            "attention: the shapes of query, key and value do not fit: "
-            + ", ".join(str(tuple(x.shape)) for x in tensors),
-        )
-        heads, shape = query.shape[1], (*query.shape[:-1], key.shape[-2])
-        self.query, self.key, self.value = (
-            x if x.shape[1] == heads else x.repeat_interleave(heads // x.shape[1], 1)
-            for x in tensors
-        )
-        mask, scale = given.get("attn_bias", given.get("attn_mask")), given.get("scale")
-        self.mask = None if mask is None else mask.expand(shape)
-        self.scale = 1 / math.sqrt(query.shape[-1]) if scale is None else scale
-        self.causal, dropout = given.get("is_causal"), given.get("dropout_p", 0)
-        # The weights that dropout leaves, drawn as the math back end and the CPU draw them.
-        self.kept = given.get("philox_seed") if dropout else None
-        if dropout and self.kept is None:
-            self.kept = query.new_empty(shape, dtype=torch.bool).bernoulli_(1 - dropout)
-        self._boost = 1 / (1 - dropout) if dropout < 1 else 0
-        self._wide = torch.promote_types(query.dtype, torch.float32)
-
-    def _pieces(self) -> Any:
-        return pieces(self.query.shape[:-2], self.query.shape[-2] * self.key.shape[-2])
-
-    def _product(self, op: Operation, a: Tensor, b: Tensor) -> Tensor:
-        d = a.new_empty(*a.shape[:-1], b.shape[-1], dtype=self._wide)
-        a, chooser = a.to(self.query.dtype), op.emulator.chooser
-        facts = chooser.card.facts()[0]
-        split = a.dtype is torch.float32 and facts is not None and facts.major >= 8
-        split &= not (op.origin.converted and chooser.is_pinned)
-        if split:
-            a, b = _three_tf32(a, (1, 0, 0)), _three_tf32(b.mT, (0, 1, 0)).mT
-        # These kernels belong to no library, and follow none of the libraries' switches.
-        op.chain(a, b, d, allow_tf32=split, bf16_alternate=False)
-        return d
-
-    def _scores(self, op: Operation, piece: Any) -> Tensor:
-        scores = self._product(op, self.query[piece], self.key[piece].mT).mul_(self.scale)
-        if self.mask is not None:
-            scores += self.mask[piece]
-            scores.masked_fill_(scores < _LOWEST_SCORE, -math.inf)
-        if self.causal:
-            later = scores.new_ones(scores.shape[-2:], dtype=torch.bool).triu_(1)
-            scores.masked_fill_(later, -math.inf)
-        return scores
-
-    def _drop(self, weights: Tensor, piece: Any) -> Tensor:
-        return weights if self.kept is None else weights * self.kept[piece]
-
-    def backward(
-        self, op: Operation, grad: Tensor, out: Tensor, log_sums: Tensor, *, of_mask: bool
-    ) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
-        """The gradients of the query, the key, the value and, if asked, the mask."""
-        query, key, value = (x.new_empty(x.shape) for x in (self.query, self.key, self.value))
-        mask = self.mask.new_empty(self.mask.shape) if of_mask and self.mask is not None else None
-        for piece in self._pieces():
-            weights = self._scores(op, piece).sub_(log_sums[piece].unsqueeze(-1)).exp_()
-            dropped = self._drop(weights, piece)
-            value[piece] = self._product(op, dropped.mT, grad[piece]).mul_(self._boost)
-            pull = self._drop(self._product(op, grad[piece], self.value[piece].mT), piece)
-            mean = (grad[piece].to(self._wide) * out[piece]).sum(-1, keepdim=True)
-            scores = pull.mul_(self._boost).sub_(mean).mul_(weights)
-            query[piece] = self._product(op, scores, self.key[piece]).mul_(self.scale)
-            key[piece] = self._product(op, scores.mT, self.query[piece]).mul_(self.scale)
-            if mask is not None:
-                mask[piece] = scores
-        return query, key, value, mask
+def _by_tokens(like: Tensor, heads: int) -> Tensor:
+    """An empty [batch, heads, tokens, size], in which the heads of a token lie together."""
+    batch, _, tokens, size = like.shape
+    return like.new_empty(batch, tokens, heads, size).transpose(1, 2)
 
 
-def _backward(overload: Overload, op: Operation, /, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+def _sum(op: Operation, x: Tensor, dim: int) -> Tensor:
+    is_modelled = op.emulator.chooser.vendor == "NVIDIA" and x.numel()
+    total: Tensor = reduced(op, Statistic.SUM, x, dim) if is_modelled else x.sum(dim)
+    return total
+
+
+def _add_shared_heads(op: Operation, gradient: Tensor, like: Tensor) -> Tensor:
+    if gradient.shape == like.shape:
+        return gradient
+    groups = gradient.transpose(1, 2).unflatten(2, (like.shape[1], -1))
+    return torch.empty_like(like).copy_(_sum(op, groups, 3).transpose(1, 2))
+
+
+def _empty_gradient(back_end: SDPBackend, x: Tensor, heads: int) -> Tensor:
+    keeps_layout = back_end == CUDNN or (back_end == FLASH and x.shape[1] == heads)
+    return torch.empty_like(x) if keeps_layout else _by_tokens(x, heads)
+
+
+def _dropout(given: dict[str, Any]) -> tuple[Tensor | None, dict[str, int]]:
+    """The weights that were kept, where there is no card's generator; or its seed and offset."""
+    if not given["dropout_p"]:
+        return None, {}
+    if (state := given["philox_seed"]).dtype is torch.bool:
+        return state, {}
+    seed, offset = state.tolist() if state.numel() == 2 else (state, given["philox_offset"])
+    return None, {"seed": int(seed) & _WORD, "offset": int(offset) & _WORD}
+
+
+def _track(op: Operation, grad: Tensor, given: dict[str, Any], made: dict[str, Tensor]) -> None:
+    query, weights, pulls = given["query"], made["weights"], made["grad_scores"]
+    shared = given["key"], given["value"]
+    key, value = (x.repeat_interleave(query.shape[1] // x.shape[1], 1) for x in shared)
+    products = (
+        (query, key.mT),
+        (weights.mT, grad),
+        (grad, value.mT),
+        (pulls, key),
+        (pulls.mT, query),
+    )
+    for piece in pieces(query.shape[:2], weights[0, 0].numel()):
+        for a, b in products:
+            op.track(a[piece], b[piece], allow_tf32=False, bf16_alternate=False)
+
+
+def _backward(
+    overload: Overload, back_end: SDPBackend, op: Operation, /, *args: Any, **kwargs: Any
+) -> Any:
     given, count = named_arguments(overload, args, kwargs), len(result_names(overload))
-    if args[0] is None:  # No gradient has reached the result.
+    grad, (query, key, value, out) = args[0], (given[x] for x in ("query", "key", "value", "out"))
+    if grad is None:  # No gradient has reached the result.
         return (None,) * count
-    of_mask = "grad_input_mask" in given and given["grad_input_mask"][3]
-    query, key, value, mask = Attention(given).backward(
-        op, args[0], given["out"], given["logsumexp"].flatten(2)[..., : args[0].shape[2]].nan_to_num(neginf=0), of_mask=of_mask
+    if query.dtype is torch.float64:
+        return NotImplemented
+    (batch, heads, queries, size), keys = query.shape, key.shape[2]
+    gradients = [_empty_gradient(back_end, x, heads) for x in (query, key, value)]
+    grad_mask = row_dots = None
+    if "grad_input_mask" in given and given["grad_input_mask"][3]:
+        padded = keys + -keys % _GRAD_MASK_STEP
+        grad_mask = query.new_empty(batch, heads, queries, padded)[..., :keys]
+    if back_end == EFFICIENT and query.dtype is torch.float32:
+        row_dots = _sum(op, (grad * out).transpose(1, 2).contiguous(), 3).transpose(1, 2)
+    kept, state = _dropout(given)
+    scale = given.get("scale")
+    tracked = ("weights", "grad_scores") if op.emulator.tracker and query.numel() * keys else ()
+    made = {name: query.new_empty(batch, heads, queries, keys) for name in tracked}
+    op.launch(
+        "attention_backward",
+        product=True,
+        loops=(batch * heads, queries, keys, size),
+        count=5,
+        varying=state,
+        query=query,
+        key=key,
+        value=value,
+        out=out,
+        log_sums=given["logsumexp"].flatten(2)[..., :queries],
+        mask=given.get("attn_bias", given.get("attn_mask")),
+        kept=kept,
+        grad_out=grad,
+        row_dots=row_dots,
+        grad_mask=grad_mask,
+        **made,
+        grad_query=gradients[0],
+        grad_key=gradients[1],
+        grad_value=gradients[2],
+        scale=1 / math.sqrt(size) if scale is None else float(scale),
+        causal=bool(given.get("is_causal")),
+        diagonal=keys - queries if back_end == FLASH else 0,
+        dropout=float(given["dropout_p"]),
+        back_end=NUMBERS[back_end],
+        deterministic=torch.are_deterministic_algorithms_enabled()
+        and not torch.is_deterministic_algorithms_warn_only_enabled(),
     )
-    key, value = (
-        each.unflatten(1, (given[name].shape[1], -1)).sum(2)
-        for each, name in ((key, "key"), (value, "value"))
-    )
-    return (query, key, value, mask)[:count]
+    if made:
+        _track(op, grad, given, made)
+    added = map(functools.partial(_add_shared_heads, op), gradients, (query, key, value))
+    return (*added, grad_mask)[:count]
 
 
-for _kind in "cudnn_attention", "flash_attention", "efficient_attention", "flash_attention_for_cpu":
+for _kind, _back_end in {
+    "cudnn_attention": CUDNN,
+    "flash_attention": FLASH,
+    "efficient_attention": EFFICIENT,
+    "flash_attention_for_cpu": EFFICIENT,
+}.items():
     _overload = getattr(aten, f"_scaled_dot_product_{_kind}_backward").default
-    implements(_overload, name=f"{ATTENTION}_backward")(functools.partial(_backward, _overload))
+    implements(_overload, name=f"{ATTENTION}_backward")(
+        functools.partial(_backward, _overload, _back_end)
+    )
