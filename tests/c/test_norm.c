@@ -20,7 +20,8 @@ static tcemu_tensor like(arena *from, const tcemu_tensor *x)
     return arena_tensor(from, x->format, x->rank, x->shape, x->rank > 2 && x->strides[1] == 1);
 }
 
-static tcemu_layer_norm_args layer_norm_of(arena *from, tcemu_format format, size_t rows, size_t length)
+static tcemu_layer_norm_args layer_norm_of(arena *from, tcemu_format format, size_t rows,
+                                           size_t length)
 {
     tcemu_layer_norm_args args = {.size = sizeof args, .eps = 1e-5};
     args.x = arena_tensor(from, format, 2, (size_t[]){rows, length}, false);
@@ -43,16 +44,25 @@ TEST_ROWS(every_kernel_normalises_rows_alike, 12)
     }
     require_kernels_alike(from, run_layer_norm, &args);
 
-    tcemu_layer_norm_backward_args back = {.size = sizeof back, args.y, args.x, args.weight, args.mean, args.rstd};
+    tcemu_layer_norm_backward_args back = {
+        .size = sizeof back, args.y, args.x, args.weight, args.mean, args.rstd};
     back.dweight = like(from, &args.weight);
     back.dbias = args.bias;
     back.dx = like(from, &args.x);
     require_kernels_alike(from, run_layer_norm_backward, &back);
 
-    tcemu_weight_norm_args weight = {.size = sizeof weight, args.x, .norms = args.rstd, args.y, row % 2};
+    tcemu_weight_norm_args weight = {
+        .size = sizeof weight, args.x, .norms = args.rstd, args.y, row % 2};
     weight.g = arena_vector(from, args.x.format, rows);
     require_kernels_alike(from, run_weight_norm, &weight);
-    const tcemu_weight_norm_backward_args weight_back = {.size = sizeof weight_back, args.y, args.x, weight.g, weight.norms, like(from, &weight.g), back.dx, row % 2};
+    const tcemu_weight_norm_backward_args weight_back = {.size = sizeof weight_back,
+                                                         args.y,
+                                                         args.x,
+                                                         weight.g,
+                                                         weight.norms,
+                                                         like(from, &weight.g),
+                                                         back.dx,
+                                                         row % 2};
     require_kernels_alike(from, run_weight_norm_backward, &weight_back);
 }
 
@@ -70,19 +80,26 @@ TEST_ROWS(every_kernel_normalises_groups_alike, 9)
     args.y = like(from, &args.x);
     require_kernels_alike(from, run_group_norm, &args);
 
-    tcemu_group_norm_backward_args back = {.size = sizeof back, args.y, args.x, args.weight, args.mean, args.rstd, .groups = 3};
+    tcemu_group_norm_backward_args back = {
+        .size = sizeof back, args.y, args.x, args.weight, args.mean, args.rstd, .groups = 3};
     back.dweight = like(from, &args.weight);
     back.dbias = like(from, &args.weight);
     back.dx = like(from, &args.x);
     require_kernels_alike(from, run_group_norm_backward, &back);
 }
 
-static tcemu_batch_norm_args batch_norm_of(arena *from, tcemu_format format, const size_t *shape, bool channels_last)
+static tcemu_batch_norm_args batch_norm_of(arena *from, tcemu_format format, const size_t *shape,
+                                           bool channels_last)
 {
-    tcemu_batch_norm_args args = {.size = sizeof args, .momentum = 0.1, .eps = 1e-5, .training = true, .channels_last = channels_last};
+    tcemu_batch_norm_args args = {.size = sizeof args,
+                                  .momentum = 0.1,
+                                  .eps = 1e-5,
+                                  .training = true,
+                                  .channels_last = channels_last};
     args.x = arena_tensor(from, format, 4, shape, channels_last);
     args.y = like(from, &args.x);
-    tcemu_tensor *vectors[] = {&args.weight, &args.bias, &args.running_mean, &args.running_var, &args.mean, &args.rstd};
+    tcemu_tensor *vectors[] = {&args.weight,      &args.bias, &args.running_mean,
+                               &args.running_var, &args.mean, &args.rstd};
     for (size_t i = 0; i < sizeof vectors / sizeof *vectors; i++)
         *vectors[i] = arena_vector(from, TCEMU_F32, shape[1]);
     return args;
@@ -106,7 +123,8 @@ static const struct {
 TEST_ROWS(every_kernel_normalises_batches_alike, sizeof batches / sizeof *batches)
 {
     arena *from = arena_seeded(row);
-    tcemu_batch_norm_args args = batch_norm_of(from, batches[row].format, batches[row].shape, batches[row].channels_last);
+    tcemu_batch_norm_args args =
+        batch_norm_of(from, batches[row].format, batches[row].shape, batches[row].channels_last);
     args.cudnn_enabled = batches[row].cudnn;
     tcemu_op_choice choice;
     char kernel[TCEMU_VALUE_SIZE];
@@ -115,8 +133,18 @@ TEST_ROWS(every_kernel_normalises_batches_alike, sizeof batches / sizeof *batche
     REQUIRE(!strcmp(kernel, batches[row].kernel), "the kernel is %s", kernel);
     require_kernels_alike(from, run_batch_norm, &args);
 
-    tcemu_batch_norm_backward_args back = {.size = sizeof back, args.y, args.x, args.weight, args.running_mean, args.running_var, args.mean, args.rstd,
-        .eps = args.eps, .training = true, .cudnn = !strncmp(kernel, "cudnn", 5), args.channels_last};
+    tcemu_batch_norm_backward_args back = {.size = sizeof back,
+                                           args.y,
+                                           args.x,
+                                           args.weight,
+                                           args.running_mean,
+                                           args.running_var,
+                                           args.mean,
+                                           args.rstd,
+                                           .eps = args.eps,
+                                           .training = true,
+                                           .cudnn = !strncmp(kernel, "cudnn", 5),
+                                           args.channels_last};
     back.dweight = like(from, &args.weight);
     back.dbias = like(from, &args.weight);
     back.dx = like(from, &args.x);
@@ -129,7 +157,10 @@ TEST_ROWS(every_kernel_normalises_batches_alike, sizeof batches / sizeof *batche
 TEST(the_plan_sets_the_bits_and_the_layout_does_not)
 {
     arena *from = arena_seeded(1);
-    enum { ROWS = 16, LENGTH = 1024 };
+    enum {
+        ROWS = 16,
+        LENGTH = 1024
+    };
     tcemu_layer_norm_args args = layer_norm_of(from, TCEMU_F32, ROWS, LENGTH);
     const float *x = args.x.data;
     float *turned = arena_take(from, sizeof(float[ROWS * LENGTH]));
@@ -169,7 +200,8 @@ TEST(bad_rows_are_refused)
     tcemu_op_choice choice;
     REQUIRE_OK(tcemu_layer_norm_choose(h100(), NULL, &good, &choice, &test_error));
     REQUIRE_OK(tcemu_op_plan_set(&choice.plan, "threads", "96", &test_error));
-    REQUIRE_FAILS(tcemu_layer_norm(&choice, &good, NULL, &test_error), TCEMU_INVALID, "power of two");
+    REQUIRE_FAILS(tcemu_layer_norm(&choice, &good, NULL, &test_error), TCEMU_INVALID,
+                  "power of two");
 
     tcemu_group_norm_args groups = {.size = sizeof groups, good.x, .y = good.y, .groups = 3};
     REQUIRE_FAILS(run_group_norm(&groups, NULL), TCEMU_INVALID, "should have 3");
@@ -179,7 +211,8 @@ TEST(bad_rows_are_refused)
 
 TEST(bad_batches_are_refused)
 {
-    tcemu_batch_norm_args good = batch_norm_of(arena_seeded(1), TCEMU_F32, (size_t[]){5, 8, 7, 9}, true);
+    tcemu_batch_norm_args good =
+        batch_norm_of(arena_seeded(1), TCEMU_F32, (size_t[]){5, 8, 7, 9}, true);
     good.cudnn_enabled = true;
     tcemu_batch_norm_args args = good;
     args.running_var = (tcemu_tensor){0};

@@ -14,7 +14,8 @@ TEST_ROWS(every_kernel_pools_alike, 48)
 {
     arena *from = arena_seeded(row);
     int rank = 4 + (int)(row / 24);
-    tcemu_pool_args args = {.size = sizeof args, .maximum = row & 1, .adaptive = row & 2, .channels_last = row & 4};
+    tcemu_pool_args args = {
+        .size = sizeof args, .maximum = row & 1, .adaptive = row & 2, .channels_last = row & 4};
     size_t inputs[5] = {2, 3}, outputs[5] = {2, 3}, count = 6;
     for (int axis = 0; axis < rank - 2; axis++) {
         size_t kernel = arena_size(from, 4), stride = arena_size(from, 3);
@@ -38,9 +39,13 @@ TEST_ROWS(every_kernel_pools_alike, 48)
 TEST_ROWS(every_kernel_interpolates_alike, 32)
 {
     arena *from = arena_seeded(row);
-    tcemu_interpolate_args args = {.size = sizeof args, .mode = (tcemu_interpolation)(row % 4), .backward = row & 4, .align_corners = row % 5 == 0};
+    tcemu_interpolate_args args = {.size = sizeof args,
+                                   .mode = (tcemu_interpolation)(row % 4),
+                                   .backward = row & 4,
+                                   .align_corners = row % 5 == 0};
     args.antialias = row & 8 && args.mode >= TCEMU_INTERPOLATE_LINEAR;
-    int rank = args.antialias || args.mode == TCEMU_INTERPOLATE_CUBIC ? 4 : 2 + (int)arena_size(from, 3);
+    int rank =
+        args.antialias || args.mode == TCEMU_INTERPOLATE_CUBIC ? 4 : 2 + (int)arena_size(from, 3);
     tcemu_tensor *both[] = {&args.x, &args.y};
     for (size_t i = 0; i < 2; i++) {
         size_t shape[5] = {2, 2};
@@ -61,7 +66,13 @@ TEST(the_first_of_a_tie_wins_and_the_last_nan_with_its_bits)
 {
     uint32_t x[] = {0, 0x80000000, 0x7FC00001, 0xFFC00002, 0xFF800000, 0xFF800000}, y[3];
     int64_t indices[3];
-    const tcemu_pool_args args = {.size = sizeof args, line_of(x, 6), line_of(y, 3), .maximum = true, .kernel = {2}, .stride = {2}, .indices = indices};
+    const tcemu_pool_args args = {.size = sizeof args,
+                                  line_of(x, 6),
+                                  line_of(y, 3),
+                                  .maximum = true,
+                                  .kernel = {2},
+                                  .stride = {2},
+                                  .indices = indices};
     REQUIRE_OK(run_pool(&args, NULL));
     REQUIRE(indices[0] == 0 && indices[1] == 3 && indices[2] == 4, "the indices are wrong");
     REQUIRE(y[0] == x[0] && y[1] == x[3] && y[2] == x[4], "the values are wrong");
@@ -71,7 +82,14 @@ TEST(an_index_outside_its_window_adds_to_nothing)
 {
     float dx[4], dy[] = {1, 2};
     int64_t indices[] = {INT64_MIN, 0};
-    const tcemu_pool_args args = {.size = sizeof args, line_of(dx, 4), line_of(dy, 2), .backward = true, .maximum = true, .kernel = {2}, .stride = {2}, .indices = indices};
+    const tcemu_pool_args args = {.size = sizeof args,
+                                  line_of(dx, 4),
+                                  line_of(dy, 2),
+                                  .backward = true,
+                                  .maximum = true,
+                                  .kernel = {2},
+                                  .stride = {2},
+                                  .indices = indices};
     REQUIRE_OK(run_pool(&args, NULL));
     REQUIRE(dx[0] == 0 && dx[1] == 0 && dx[2] == 0 && dx[3] == 0, "a gradient was added");
 }
@@ -88,7 +106,8 @@ TEST(bad_arguments_are_refused)
     pool.y.format = TCEMU_F16;
     REQUIRE_FAILS(run_pool(&pool, NULL), TCEMU_INVALID, "must agree");
 
-    tcemu_interpolate_args args = {.size = sizeof args, line_of(x, 6), line_of(y, 4), TCEMU_INTERPOLATE_CUBIC};
+    tcemu_interpolate_args args = {
+        .size = sizeof args, line_of(x, 6), line_of(y, 4), TCEMU_INTERPOLATE_CUBIC};
     REQUIRE_FAILS(run_interpolate(&args, NULL), TCEMU_INVALID, "4 axes");
     args.mode = TCEMU_INTERPOLATE_LINEAR;
     args.scales[0] = NAN;

@@ -57,8 +57,8 @@ void require_kernels_alike(arena *from, tcemu_status (*work)(const void *, const
     static char before[ARENA_BYTES], first[ARENA_BYTES];
     memcpy(before, from->bytes, from->used);
     for (size_t k = 0; tcemu_kernel_name(k); k++) {
-        const tcemu_context context = {.size = sizeof context, (int)k + 1,
-                                       .kernel = tcemu_kernel_name(k)};
+        const tcemu_context context = {
+            .size = sizeof context, (int)k + 1, .kernel = tcemu_kernel_name(k)};
         memcpy(from->bytes, before, from->used);
         REQUIRE_OK(work(call, &context));
         if (k == 0)

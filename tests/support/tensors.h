@@ -4,7 +4,9 @@
 
 #include "support/harness.h"
 
-enum { ARENA_BYTES = 1 << 20 };
+enum {
+    ARENA_BYTES = 1 << 20
+};
 
 /* Holds a test's inputs and results, so that all of them can be compared at once. */
 typedef struct arena {

@@ -25,6 +25,8 @@ from ._scope import Block, Scope
 
 # Operators that are not emulated, but whose derivatives are written with matrix products.
 _ALGEBRA = "linalg|cholesky|solve|ormqr|::addr|::_sparse.*mm"
+# It holds no product, but the CPU has no kernel for its derivative.
+_CUDA_ONLY = "::cudnn_batch_norm$"
 # The key of a node's metadata, or the attribute of an autograd.Function's, that has its _Maker.
 _MAKER = "tcemu_maker"
 # What the engine calls to run a node itself. Any other Python code that it calls is a hook.
@@ -95,7 +97,7 @@ def marking(func: Overload, _keys: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 @functools.cache
 def _kernels() -> list[tuple[Overload, Any]]:
-    others = _internals.operators_with_kernel("Autograd", "|".join([_ALGEBRA, *OPAQUE]))
+    others = _internals.operators_with_kernel("Autograd", "|".join([_ALGEBRA, _CUDA_ONLY, *OPAQUE]))
     return [
         (func, functools.partial(marking, func))
         for func in {*filter(is_product, KERNELS), *others}

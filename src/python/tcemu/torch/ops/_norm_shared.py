@@ -1,12 +1,10 @@
 """What the handlers of norms, pooling and interpolation share."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor
 
-from .._internals import Overload
 from .._products import Operation
 
 _MODELLED = (torch.float32, torch.float16, torch.bfloat16)
@@ -23,15 +21,10 @@ def on_nvidia(op: Operation) -> bool:
 
 
 def flat(tensor: Tensor | None) -> Tensor | None:
-    return None if tensor is None else tensor.contiguous().view(-1)
+    if tensor is None:
+        return None
+    return tensor.contiguous() if tensor.dim() == 1 else tensor.contiguous().view(-1)
 
 
 def empty_in(layout: torch.memory_format, shape: Sequence[int], dtype: torch.dtype) -> Tensor:
     return torch.empty(shape, dtype=dtype, device="cpu", memory_format=layout)
-
-
-def with_cuda_gradient(func: Overload, *args: Any) -> Any:
-    """Calls an operator whose backward kernel the CPU lacks, so that this run will compute it."""
-    from .._backward import marking  # That module imports the handlers.
-
-    return marking(func, None, *args)

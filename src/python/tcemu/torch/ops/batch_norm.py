@@ -10,7 +10,7 @@ from .._internals import suggest_memory_format
 from ..._c import Statistic
 from .._products import Operation
 from .._registry import aten, implements, intercepts, splits
-from ._norm_shared import modelled, on_nvidia, with_cuda_gradient
+from ._norm_shared import modelled, on_nvidia
 from .reduce import reduced
 
 _Parameters = dict[str, Tensor | None]
@@ -52,9 +52,7 @@ def route_batch_norm(op: Operation, x: Tensor, *args: Any) -> Any:
     if not (parameters and on_nvidia(op) and _takes_cudnn(op, x, parameters, training, eps)):
         return NotImplemented
     x = x.contiguous(memory_format=suggest_memory_format(x))
-    return with_cuda_gradient(aten.cudnn_batch_norm.default, x, *tensors, training, momentum, eps)[
-        0
-    ]
+    return aten.cudnn_batch_norm.default(x, *tensors, training, momentum, eps)[0]
 
 
 def _normalise(
@@ -83,6 +81,8 @@ def native_batch_norm(op: Operation, x: Tensor, *args: Any) -> Any:
     parameters = _named(x, training, *tensors)
     if parameters is None:
         return NotImplemented
+    if x.dim() > 2 and _takes_cudnn(op, x, parameters, training, eps):
+        op.emulator.doubt(op.name, "if this call was made by batch_norm, the card would use cuDNN")
     y = torch.empty_like(x)
     return _normalise(op, x, y, parameters, training=training, momentum=momentum, eps=eps)
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from ..._c import Statistic
 from .._products import Operation, require
 from .._registry import aten, implements, intercepts
-from ._norm_shared import flat, modelled, on_nvidia, with_cuda_gradient
+from ._norm_shared import flat, modelled, on_nvidia
 from .reduce import reduced
 
 
@@ -60,7 +60,10 @@ def keep_rms_norm_whole(
     """The CPU has no such kernel, and would split the operator."""
     if not (on_nvidia(op) and modelled(x, weight)):
         return NotImplemented
-    return with_cuda_gradient(aten._fused_rms_norm.default, x, shape, weight, eps)
+    from .._backward import marking  # That module imports the handlers.
+
+    # This takes CUDA's derivative, which the run must compute even after its block has ended.
+    return marking(aten._fused_rms_norm.default, None, x, shape, weight, eps)
 
 
 @implements(aten._fused_rms_norm.default, name="rms_norm")
