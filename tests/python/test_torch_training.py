@@ -91,6 +91,22 @@ def test_exact_sums_land_where_the_cpus_do(call):
     assert run.verdict
 
 
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda y, i, x: y.index_put((i,), x),
+        lambda y, i, x: y.scatter_(0, i, x),
+        lambda y, i, x: y.index_copy(0, i, x),
+        lambda y, i, x: y.put(i, x),
+    ],
+)
+def test_writes_are_doubted_where_unequal_values_collide(write):
+    for values, repeats in ([5, torch.nan, 5], True), ([5, 6, 7.0], False):
+        with emulate("h100") as run:
+            write(torch.zeros(3), torch.tensor([2, 0, 2]), torch.tensor(values))
+        assert bool(run.verdict) == repeats
+
+
 def unscale_bf16(x):
     found, factor = x.new_zeros(1), x.new_ones(1)
     torch._amp_foreach_non_finite_check_and_unscale_([x.bfloat16()], found, factor)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ._internals import HigherOrder, Overload, name_of, named_arguments
-from ._report import RAN_NATIVELY
+from ._report import ORDER_VARIES, RAN_NATIVELY
 
 # They make, move, pick or test values, and compute none. Names stand without a final underscore.
 _EXACT = """
@@ -20,7 +20,7 @@ _EXACT = """
     constant_pad_nd reflection_pad1d reflection_pad2d reflection_pad3d replication_pad1d
     replication_pad2d replication_pad3d pixel_shuffle pixel_unshuffle channel_shuffle im2col
     index _unsafe_index index_select gather take embedding masked_select masked_fill masked_scatter
-    masked_scatter_backward index_fill index_copy where slice_scatter select_scatter
+    masked_scatter_backward index_fill where slice_scatter select_scatter
     diagonal_scatter as_strided_scatter slice_backward select_backward diagonal_backward
     _pack_padded_sequence _new_zeros_with_same_feature_meta _has_same_storage_numel
     sign sgn heaviside nan_to_num complex _conj_physical conj_physical
@@ -31,14 +31,8 @@ _EXACT = """
     _assert_scalar _linalg_check_errors sym_size sym_stride sym_numel sym_storage_offset
 """
 _EXACT_NAMES = frozenset(_EXACT.split())
-# They only move values, unless the argument that is named here has them combine some.
-_COMBINES_IF = {
-    "index_put": "accumulate",
-    "_index_put_impl": "accumulate",
-    "_unsafe_index_put": "accumulate",
-    "put": "accumulate",
-    "scatter": "reduce",
-}
+# Unless told to combine values, they only move them. Of two that collide, a card keeps either.
+_WRITES = {"index_put", "_index_put_impl", "_unsafe_index_put", "put", "scatter", "index_copy"}
 # Among equal values, the device decides which index comes out.
 _BREAKS_TIES = {"sort", "topk", "kthvalue", "median", "nanmedian", "mode"}
 
@@ -56,6 +50,25 @@ def is_exact(func: Overload | HigherOrder) -> bool:
     return func.is_view or _base_name(func) in _EXACT_NAMES or not views.isdisjoint(func.tags)
 
 
+def _lost_a_value(name: str, given: dict[str, Any], result: Tensor) -> bool:
+    """Reads back what an operator wrote by index."""
+    values = given.get("values", given.get("src", given.get("source")))
+    if values is None or values.numel() < 2 or result.layout is not torch.strided:
+        return False
+    index = given.get("index")
+    if index is None:
+        found = torch.ops.aten.index.Tensor(result, given["indices"])
+    elif name == "put":
+        found = result.take(index).view(values.shape)
+    elif name == "index_copy":
+        found = result.index_select(given["dim"], index)
+    elif index.numel():
+        found, values = result.gather(given["dim"], index), values[tuple(map(slice, index.shape))]
+    else:
+        return False
+    return bool(((found != values) & ((found == found) | (values == values))).any())
+
+
 def why_it_may_differ(
     func: Overload | HigherOrder, args: Any, kwargs: Any, tensors: list[Tensor]
 ) -> str | None:
@@ -66,7 +79,9 @@ def why_it_may_differ(
     if isinstance(func, Overload):
         if torch.Tag.nondeterministic_seeded in func.tags:
             return "drawn from the CPU's generator"
-        if name in _COMBINES_IF and not named_arguments(func, args, kwargs).get(_COMBINES_IF[name]):
-            return None
+        given = named_arguments(func, args, kwargs) if name in _WRITES else {}
+        if given and not given.get("accumulate") and not given.get("reduce"):
+            races = not torch.are_deterministic_algorithms_enabled()
+            return ORDER_VARIES if races and _lost_a_value(name, given, tensors[-1]) else None
     rounds = any(x.numel() and (x.is_floating_point() or x.is_complex()) for x in tensors)
     return RAN_NATIVELY if rounds or name in _BREAKS_TIES else None

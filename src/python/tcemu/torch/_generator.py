@@ -89,11 +89,11 @@ class CardGenerator(CpuGenerator):
     def __reduce__(self) -> tuple[Any, ...]:
         return CardGenerator, (self._device,), self.get_state()
 
-    def __setstate__(self, state: Tensor) -> None:
+    def __setstate__(self, state: Any) -> None:
         self.set_state(state)
 
     def take(self, words: int) -> tuple[int, int]:
-        """The seed and offset for a kernel whose threads read so many words. The offset moves on."""
+        """The seed and offset for threads that each read so many words. The offset moves on."""
         with self._lock:
             offset = self._state.offset
             self._state.offset += -(-words // _WORDS) * _WORDS

@@ -11,6 +11,7 @@ from .._terminal import format_table
 _Kind = TypeVar("_Kind")
 
 RAN_NATIVELY = "run by the CPU"
+ORDER_VARIES = "the card's own order varies, and one was taken"
 
 
 class NativeProductError(RuntimeError):

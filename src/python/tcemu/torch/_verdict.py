@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from .._terminal import printable
 from ._products import Emulator
-from ._report import RAN_NATIVELY, Call, Doubt
+from ._report import ORDER_VARIES, RAN_NATIVELY, Call, Doubt
 
 # Kernels and their choice change between releases. This is the one that was recorded.
 _RECORDED_WITH = "PyTorch 2.11"
@@ -48,7 +48,7 @@ def _doubts(emulator: Emulator) -> Iterator[Doubt]:
     yield from emulator.others.of(Doubt)
     for call in *emulator.tally.of(Call), *emulator.others.of(Call):
         if call.varies:
-            yield Doubt(call.operator, "the card's own order varies, and one was taken")
+            yield Doubt(call.operator, ORDER_VARIES)
         if call.evidence in _BY_EVIDENCE:
             yield Doubt(call.operator, _BY_EVIDENCE[call.evidence])
 

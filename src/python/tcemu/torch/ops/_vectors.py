@@ -1,7 +1,7 @@
 """Shows tensors to kernels that number their elements along one axis."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor
@@ -12,13 +12,13 @@ def memory_order(x: Tensor) -> list[int]:
     return sorted(range(x.dim()), key=x.stride, reverse=True)
 
 
-def as_vector(x: Tensor, order: Sequence[int]) -> Tensor:
+def as_vector(x: Tensor, order: list[int]) -> Tensor:
     """A view if there is one, and otherwise a copy."""
     return x.permute(order).reshape(-1)
 
 
 @contextlib.contextmanager
-def filling(y: Tensor, order: Sequence[int], dtype: torch.dtype | None = None) -> Iterator[Tensor]:
+def filling(y: Tensor, order: list[int], dtype: torch.dtype | None = None) -> Iterator[Tensor]:
     """A vector to write, whose elements become y's."""
     ordered = y.permute(order)
     if ordered.is_contiguous() and dtype in (None, y.dtype):

@@ -59,9 +59,8 @@ def _numbered(shape: Sequence[int]) -> Tensor:
 def _result(op: Operation, base: Tensor, *, contiguous: bool = True) -> Tensor:
     if op.out is base:
         return base
-    return base.clone(
-        memory_format=torch.contiguous_format if contiguous else torch.preserve_format
-    )
+    layout = torch.contiguous_format if contiguous else torch.preserve_format
+    return torch.clone(base, memory_format=layout)
 
 
 @implements(aten.index_put.default, aten._index_put_impl.default, aten._unsafe_index_put.default)
