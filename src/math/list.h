@@ -13,9 +13,11 @@
     TCEMU_INSTRUCTIONS(X)                                                                          \
     X(rsqrtf)                                                                                      \
     X(expf)                                                                                        \
-    X(exp2f) X(expm1f) X(logf) X(log2f) X(log10f) X(log1pf) X(sinf) X(cosf) X(tanf) X(asinf)       \
-        X(acosf) X(atanf) X(sinhf) X(coshf) X(tanhf) X(asinhf) X(acoshf) X(atanhf) X(erff)         \
-            X(erfcf) X(erfinvf) X(fast_expf) X(fast_logf) X(fast_log2f)
+    X(exp2f)                                                                                       \
+    X(expm1f)                                                                                      \
+    X(logf) X(log2f) X(log10f) X(log1pf) X(sinf) X(cosf) X(tanf) X(asinf) X(acosf) X(atanf)        \
+        X(sinhf) X(coshf) X(tanhf) X(asinhf) X(acoshf) X(atanhf) X(erff) X(erfcf) X(erfinvf)       \
+            X(fast_expf) X(fast_logf) X(fast_log2f)
 
 #define TCEMU_BINARY_FUNCTIONS(X) X(powf) X(atan2f) X(hypotf) X(fast_divide)
 

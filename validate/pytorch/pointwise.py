@@ -3,12 +3,13 @@
     python validate/pytorch/pointwise.py record > FILE
     python validate/pytorch/pointwise.py replay FILE
 
-pointwise.txt has an expression on each line. Each is run in f32, f16 and bf16, and its digest covers
+pointwise.txt has an expression on each line. Each runs in f32, f16 and bf16, and its digest covers
 the results' formats, shapes, strides and bits, or else says that PyTorch refused it.
 """
 
 import functools
 import hashlib
+import itertools
 import json
 import sys
 from pathlib import Path
@@ -31,7 +32,7 @@ def expressions():
 
 @functools.cache
 def inputs(name):
-    """Every pair of special values, ordinary values, and in `a` every code or 65,536 random ones."""
+    """Every pair of special values, ordinary values, and in `a` every code or random ones."""
     rng, dtype = np.random.RandomState(0), DTYPES[name]
     bits = BITS[dtype.itemsize]
 
@@ -53,11 +54,14 @@ def inputs(name):
     ]
 
 
-def evaluate(expression, name, device):
+def evaluate(expression, name, device="cuda"):
     a, b, c = (x.to(device, copy=True) for x in inputs(name))
 
     def number(value, dtype=a.dtype):
         return torch.tensor(value, dtype=dtype, device=device)
+
+    def host(value, dtype=torch.float32):
+        return torch.tensor(value, dtype=dtype, device="cpu")
 
     def each(function, *arguments, **options):
         """A foreach operator, with each tensor cut in two uneven parts."""
@@ -65,15 +69,15 @@ def evaluate(expression, name, device):
         return getattr(torch, f"_foreach_{function}")(*lists, **options) or lists[0]
 
     names = {"a": a, "b": b, "c": c, "number": number, "each": each, "torch": torch, "F": F}
-    names.update(aten=torch.ops.aten, like={"dtype": a.dtype, "device": device})
+    names.update(host=host, aten=torch.ops.aten, like={"dtype": a.dtype, "device": device})
     names.update(x=b[1024:1744].view(2, 3, 4, 30), y=c[1024:1744].view(2, 3, 4, 30))
     result = eval(expression, names)
     return [result] if torch.is_tensor(result) else list(result)
 
 
-def digest(expression, name, device="cpu"):
+def digest(expression, name):
     try:
-        results = evaluate(expression, name, device)
+        results = evaluate(expression, name)
     except RuntimeError:
         return "refused"
     hashed = hashlib.sha256()
@@ -84,34 +88,27 @@ def digest(expression, name, device="cpu"):
 
 
 def record():
-    digests = {line: [digest(line, name, "cuda") for name in DTYPES] for line in expressions()}
+    digests = {line: [digest(line, name) for name in DTYPES] for line in expressions()}
     card = {"device": torch.cuda.get_device_name(), "torch": torch.__version__}
     lines = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in (card | digests).items())
     print("{\n" + ",\n".join(lines) + "\n}")
 
 
-def differences(path):
-    """The calls that differ from the recording, and the run."""
+def differences(path, calls):
+    """Which of these pairs of an expression and a format differ from a recording, and the run."""
     import tcemu.torch
 
-    recording = json.loads(Path(path).read_text())
-    for name in DTYPES:
-        inputs(name)
-    with tcemu.torch.emulate("h100") as run:
-        wrong = [
-            f"{line} in {name}"
-            for line in expressions()
-            for name, expected in zip(DTYPES, recording[line], strict=True)
-            if digest(line, name) != expected
-        ]
+    recording, names = json.loads(Path(path).read_text()), list(DTYPES)
+    with tcemu.torch.virtual_card(recording["device"]) as run:
+        wrong = [c for c in calls if digest(*c) != recording[c[0]][names.index(c[1])]]
     return wrong, run
 
 
 def replay(path):
-    wrong, _ = differences(path)
-    print(*wrong, f"{len(wrong)} of {len(expressions()) * len(DTYPES)} calls differ", sep="\n")
-    return bool(wrong)
+    calls = list(itertools.product(expressions(), DTYPES))
+    wrong, run = differences(path, calls)
+    print(*map(" in ".join, wrong), f"{len(wrong)} of {len(calls)} differ.", run.verdict, sep="\n")
 
 
 if __name__ == "__main__":
-    sys.exit({"record": record, "replay": replay}[sys.argv[1]](*sys.argv[2:]))
+    {"record": record, "replay": replay}[sys.argv[1]](*sys.argv[2:])

@@ -17,7 +17,7 @@ TCEMU_BINARY_FUNCTIONS(TCEMU_DECLARE)
 /* Replaces each NaN with the one that the card's f32 arithmetic gives. */
 INLINE floats card_nans(floats x)
 {
-    return (floats)choose(x != x, all_words(TCEMU_CARD_NAN), (words)x);
+    return (floats)choose(is_nan(x), all_words(TCEMU_CARD_NAN), (words)x);
 }
 
 #endif

@@ -124,7 +124,7 @@ floats ISA(ex2_ftz)(floats x)
     fixed = (fixed ^ negative) - (negative & ((fixed & FRACTION) == 0));
     ints exponent = fixed >> F32_FRACTION_BITS;
     floats y = assemble(significand_of(ex2, fixed & FRACTION), exponent);
-    return (floats)choose(x != x, all_words(TCEMU_CARD_NAN), (words)put(exponent < -126, 0, y));
+    return (floats)choose(is_nan(x), all_words(TCEMU_CARD_NAN), (words)put(exponent < -126, 0, y));
 }
 
 floats ISA(rcp_ftz)(floats x)
@@ -132,7 +132,7 @@ floats ISA(rcp_ftz)(floats x)
     floats size = absolute(x);
     floats y = assemble(significand_of(rcp, (ints)x & FRACTION), -1 - exponent_of(x));
     y = put(size < FLT_MIN, INFINITY, put(size > 0x1p126F, 0, y));
-    return card_nans(choose_floats(x != x, x, with_sign_of(y, x)));
+    return card_nans(choose_floats(is_nan(x), x, with_sign_of(y, x)));
 }
 
 /* A root's rows for even exponents come before those for odd ones. */
@@ -229,5 +229,5 @@ floats ISA(tanh_approx)(floats x)
         y[i] = truncate_sum(all_ints((int32_t)(sum >> 20)), all_ints((int32_t)(sum & 0xFFFFF)), 20,
                             0x1p-40F)[0];
     }
-    return card_nans(choose_floats(x != x, x, with_sign_of(y, x)));
+    return card_nans(choose_floats(is_nan(x), x, with_sign_of(y, x)));
 }

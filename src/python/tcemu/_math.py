@@ -37,7 +37,7 @@ def cuda_math(
         x, y: They are rounded to f32, and broadcast together.
     """
     first, second = _as_f32(x, "x"), None if y is None else _as_f32(y, "y")
-    shape = np.broadcast_shapes(first.shape, np.shape(second))
+    shape = first.shape if second is None else np.broadcast_shapes(first.shape, second.shape)
     result, view = empty(shape, as_format("f32"), tensor=is_tensor(x))
     tensors = [None if each is None else tensor_of(each) for each in (first, second, view)]
     call = functools.partial(_c.math, encode(function), *tensors)

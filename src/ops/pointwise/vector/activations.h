@@ -203,5 +203,5 @@ FORMULA(softshrink, floats x, floats lambda)
 {
     lambda = NARROW(lambda);
     return choose_floats(x > lambda, x - lambda,
-                         choose_floats(x < -lambda, x + lambda, choose_floats(x != x, x, ZERO)));
+                         choose_floats(x < -lambda, x + lambda, choose_floats(is_nan(x), x, ZERO)));
 }

@@ -181,12 +181,12 @@ FORMULA(sinc, floats x)
 
 FORMULA(entr, floats x)
 {
-    return choose_floats(x != x, x, put(x < 0, -INFINITY, put(x == 0, 0, -x * ISA(logf)(x))));
+    return choose_floats(is_nan(x), x, put(x < 0, -INFINITY, put(x == 0, 0, -x * ISA(logf)(x))));
 }
 
 INLINE floats times_logarithm(floats x, floats y, floats logarithm)
 {
-    return put(y != y, NAN, put(x == 0, 0, card_nans(x * logarithm)));
+    return put(is_nan(y), NAN, put(x == 0, 0, card_nans(x * logarithm)));
 }
 
 FORMULA(xlogy, floats x, floats y)
@@ -214,12 +214,12 @@ FORMULA(logaddexp2, floats x, floats y)
 
 FORMULA(maximum, floats x, floats y)
 {
-    return choose_floats(x != x, x, choose_floats(y != y, y, larger(x, y)));
+    return choose_floats(is_nan(x), x, choose_floats(is_nan(y), y, larger(x, y)));
 }
 
 FORMULA(minimum, floats x, floats y)
 {
-    return choose_floats(x != x, x, choose_floats(y != y, y, smaller(x, y)));
+    return choose_floats(is_nan(x), x, choose_floats(is_nan(y), y, smaller(x, y)));
 }
 
 FORMULA(clamp, floats x, floats min, floats max)
@@ -239,12 +239,12 @@ FORMULA(fmin, floats x, floats y)
 
 FORMULA(foreach_maximum, floats x, floats y)
 {
-    return choose_floats((x != x) | (x > y), x, card_nans(y));
+    return choose_floats(is_nan(x) | (x > y), x, card_nans(y));
 }
 
 FORMULA(foreach_minimum, floats x, floats y)
 {
-    return choose_floats((x != x) | (x < y), x, card_nans(y));
+    return choose_floats(is_nan(x) | (x < y), x, card_nans(y));
 }
 
 FORMULA(product_real, floats x_real, floats x_imaginary, floats y_real, floats y_imaginary)

@@ -39,7 +39,7 @@ static bool evaluate(const tcemu_formula *formula, const tcemu_formula_rules *ru
 {
     const body compute = bodies[formula - tcemu_formulas];
     const int inputs = formula->inputs;
-    ints nans = {0};
+    ints largest = {0};
     for (size_t i = 0; i < count; i += LANES) {
 #define INPUT(n) load_floats(&block->inputs[n][i])
         floats y = inputs == 1   ? compute.of_1(rules, INPUT(0))
@@ -49,9 +49,9 @@ static bool evaluate(const tcemu_formula *formula, const tcemu_formula_rules *ru
                        ? compute.of_4(rules, INPUT(0), INPUT(1), INPUT(2), INPUT(3))
                        : compute.of_5(rules, INPUT(0), INPUT(1), INPUT(2), INPUT(3), INPUT(4));
         memcpy(&block->results[i], &y, sizeof y);
-        nans |= y != y;
+        largest = max_ints(largest, magnitude_bits(y));
     }
-    return any(nans);
+    return any(is_nan((floats)largest));
 }
 
 const tcemu_pointwise_kernel ISA(pointwise_kernel) = {evaluate};

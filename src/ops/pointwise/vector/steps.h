@@ -46,7 +46,7 @@ static floats narrow_multiply_add(const tcemu_formula_rules *rules, floats x, fl
 INLINE floats larger(floats x, floats y)
 {
     floats tie = (floats)((words)x & (words)y);
-    return choose_floats(x == y, tie, choose_floats((x > y) | (y != y), x, y));
+    return choose_floats(x == y, tie, choose_floats((x > y) | is_nan(y), x, y));
 }
 
 INLINE floats smaller(floats x, floats y)

@@ -8,12 +8,16 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from .. import _c
 from ._choice import REMEMBERED
 from ._placement import is_host
 from ._products import Operation, require
 from ._registry import NATIVE
 
 FORMATS = (torch.float32, torch.bfloat16, torch.float16)
+# Their kernels treat a tensor that is on the host as they do a number.
+_TAKE_NUMBERS = {b"add", b"mul", b"div", b"div_trunc", b"div_floor", b"pow"}
+_ORDER_ZEROS = {b"maximum", b"minimum", b"fmax", b"fmin", b"clamp"}
 
 Number = bool | int | float | complex
 Operand = Tensor | Number
@@ -65,9 +69,9 @@ def _result_strides(shape: Sizes, forms: Sequence[_Form]) -> Sizes:
     def compare(inner: int, outer: int) -> int:
         """The first operand that tells two axes apart decides. Positive if they must swap."""
         for strides in all_strides:
-            if strides[inner] and strides[outer]:
-                if verdict := strides[inner] - strides[outer] or shape[inner] > shape[outer]:
-                    return verdict
+            verdict = strides[inner] - strides[outer] or shape[inner] > shape[outer]
+            if verdict and strides[inner] and strides[outer]:
+                return verdict
         return 0
 
     for moving in range(1, len(shape)):
@@ -120,8 +124,10 @@ def _result_form(default: torch.dtype, to_float: bool, *keys: Any) -> _Form | No
 
 
 def result_form(operands: Sequence[Operand], to_float: bool = False) -> _Form | None:
-    """None if they do not broadcast. With `to_float`, integers give the default floating type."""
-    keys = [(x.dtype, x.shape, x.stride()) if isinstance(x, Tensor) else type(x) for x in operands]
+    """None if they do not broadcast."""
+    keys: list[Any] = [
+        (x.dtype, x.shape, x.stride()) if isinstance(x, Tensor) else type(x) for x in operands
+    ]
     return _result_form(torch.get_default_dtype(), to_float, *keys)
 
 
@@ -138,11 +144,12 @@ def checked(number: Number, dtype: torch.dtype = torch.float32) -> Any:
 
 def compute(op: Operation, formula: bytes, y: Tensor, *inputs: Operand) -> Tensor:
     """Fills y, which is of one of FORMATS."""
-    tensors, numbers = {}, [0.0] * 5
+    tensors: dict[str, Any] = {}
+    numbers: list[Number] = [0] * _c.POINTWISE_INPUTS
     for i, x in enumerate(inputs):
         if not isinstance(x, Tensor):
-            numbers[i] = x  # type: ignore[call-overload]
-        elif is_host(x):
+            numbers[i] = x
+        elif formula in _TAKE_NUMBERS and is_host(x):
             numbers[i] = x.item()
         else:
             # The card too takes an integer or an f64 to a narrower format by way of f32.
@@ -154,27 +161,36 @@ def compute(op: Operation, formula: bytes, y: Tensor, *inputs: Operand) -> Tenso
     return y
 
 
+def _agrees_in_f64(formula: bytes, values: Sequence[Operand]) -> bool:
+    """Where both round correctly, a CPU still has other NaNs, and takes -0 to equal +0."""
+    for value in values:
+        x = torch.as_tensor(value, dtype=torch.float64, device="cpu")
+        if not x.isfinite().all() or (formula in _ORDER_ZEROS and x[x == 0].signbit().any()):
+            return False
+    return True
+
+
 def apply(
     op: Operation,
     formula: bytes,
     operands: Sequence[Operand],
     *parameters: Number,
-    inputs: Sequence[Operand] | None = None,
     to_float: bool = False,
     exact_in_f64: bool = False,
 ) -> Any:
     """A handler's answer. `operands` are TensorIterator's, and `parameters` the kernel's own.
 
-    The formula takes the operands, or else `inputs`, and then the parameters.
+    The formula takes the operands and then the parameters. With `to_float`, integers give the
+    default floating type. With `exact_in_f64`, the CPU's kernel rounds f64 as the card's does.
     """
     form, out = result_form(operands, to_float), op.out
     if form is None:
         return NATIVE  # Which refuses them.
+    if form.dtype is torch.float64 and exact_in_f64:
+        return NATIVE if _agrees_in_f64(formula, (*operands, *parameters)) else NotImplemented
     if form.dtype not in FORMATS:
-        rounds = form.dtype.is_floating_point or form.dtype.is_complex
-        exact = not rounds or (exact_in_f64 and form.dtype is torch.float64)
-        return NATIVE if exact else NotImplemented
-    values = *(inputs or operands), *map(checked, parameters)
+        return NotImplemented if form.dtype.is_floating_point or form.dtype.is_complex else NATIVE
+    values = *operands, *map(checked, parameters)
     if out is not None and out.shape == form.shape and out.dtype is form.dtype:
         try:
             return compute(op, formula, out, *values)

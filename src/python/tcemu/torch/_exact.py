@@ -23,7 +23,7 @@ _EXACT = """
     masked_scatter_backward index_fill where slice_scatter select_scatter
     diagonal_scatter as_strided_scatter slice_backward select_backward diagonal_backward
     _pack_padded_sequence _new_zeros_with_same_feature_meta _has_same_storage_numel
-    sign sgn heaviside nan_to_num complex _conj_physical conj_physical
+    sign _foreach_sign sgn heaviside nan_to_num complex _conj_physical conj_physical
     eq ne lt le gt ge equal isnan isinf isposinf isneginf isin signbit is_same_size is_set_to
     logical_not logical_and logical_or logical_xor all any _is_all_true _is_any_true nonzero
     nonzero_static count_nonzero searchsorted bucketize _assert_async _assert_tensor_metadata

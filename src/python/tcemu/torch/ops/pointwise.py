@@ -27,12 +27,15 @@ def register(name: str, handler: Handler, *overloads: str) -> None:
     implements(*chosen, any_dtype=True)(handler)
 
 
-for _name in """exp exp2 expm1 log log2 log10 log1p rsqrt sin cos tan asin acos atan sinh cosh tanh
-        asinh acosh atanh erf erfc erfinv atan2""".split():
+_FUNCTIONS = """
+    exp exp2 expm1 log log2 log10 log1p rsqrt sin cos tan asin acos atan atan2 sinh cosh tanh asinh
+    acosh atanh erf erfc erfinv
+"""
+for _name in _FUNCTIONS.split():
     register(_name, plain(f"{_name}f", to_float=True))
 for _name in "sigmoid", "sinc", "sqrt":
     register(_name, plain(_name, to_float=True))
-for _name in "neg floor ceil trunc round frac maximum minimum fmax fmin".split():
+for _name in "neg", "floor", "ceil", "trunc", "round", "frac", "maximum", "minimum", "fmax", "fmin":
     register(_name, plain(_name, exact_in_f64=True))
 for _name in "logaddexp", "logaddexp2":
     register(_name, plain(_name))
@@ -44,8 +47,8 @@ register("xlogy", plain("xlogy", to_float=True), "Tensor", "Scalar_Self", "Scala
 register(
     "special_xlog1py", plain("xlog1py", to_float=True), "default", "self_scalar", "other_scalar"
 )
-register("remainder", plain("remainder", exact_in_f64=True), "Tensor", "Scalar", "Scalar_Tensor")
-register("fmod", plain("fmod", exact_in_f64=True), "Tensor", "Scalar")
+register("remainder", plain("remainder"), "Tensor", "Scalar", "Scalar_Tensor")
+register("fmod", plain("fmod"), "Tensor", "Scalar")
 splits(aten.deg2rad.default, aten.rad2deg.default)
 
 
@@ -97,6 +100,8 @@ def mul(op: Operation, x: Operand, y: Operand) -> Any:
 
 @implements(aten.abs.default, any_dtype=True)
 def absolute(op: Operation, x: Tensor) -> Any:
+    if x.dtype is torch.bool:
+        return x.clone()  # The CPU has no kernel for it.
     if x.dtype is torch.complex64 and op.out is None:
         return compute(op, b"hypotf", torch.empty_like(x, dtype=torch.float32), x.real, x.imag)
     return apply(op, b"abs", (x,), exact_in_f64=True)
@@ -125,10 +130,10 @@ def div(op: Operation, x: Operand, y: Operand, rounding_mode: str | None = None)
     true, divisor = rounding_mode is None, _as_number(y)
     exact = true and divisor is None
     result = apply(op, _DIVISIONS[rounding_mode], (x, y), to_float=true, exact_in_f64=exact)
-    if result is NotImplemented and true and isinstance(divisor, (int, float)) and divisor:
-        if isinstance(x, Tensor) and x.dtype is torch.float64:
-            return x * (1 / divisor)
-    return result
+    if result is not NotImplemented or not true or not isinstance(divisor, (int, float)):
+        return result
+    in_f64 = isinstance(x, Tensor) and x.dtype is torch.float64
+    return x * (1 / divisor) if in_f64 and divisor and mul(op, x, 1 / divisor) is NATIVE else result
 
 
 @implements(aten.floor_divide.default, aten.floor_divide.Scalar, any_dtype=True)
@@ -190,8 +195,7 @@ def clamp(op: Operation, x: Tensor, min: Any = None, max: Any = None) -> Any:
     if isinstance(bounds[0], Tensor) or not x.is_floating_point():
         return apply(op, formula, (x, *bounds), exact_in_f64=True)
     if any(map(math.isnan, bounds)):
-        # PyTorch's releases differ in what they make of it, but each does the same on any device.
-        return NATIVE if x.dtype is torch.float32 else NotImplemented
+        return NotImplemented  # PyTorch's releases differ in what they make of it.
     return apply(op, formula, (x,), *bounds, exact_in_f64=True)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._elementwise import FORMATS, apply, checked, compute
+from .._elementwise import FORMATS, apply, checked, compute, empty, result_form
 from .._products import Operation
 from .._registry import NATIVE, aten, implements, splits
 from .pointwise import clamp, plain, register
@@ -15,10 +15,14 @@ for _name in "silu", "mish", "hardsigmoid", "hardswish":
     register(f"{_name}_backward", plain(f"{_name}_backward"))
 for _name in "sigmoid_backward", "tanh_backward":
     register(_name, plain(_name))
-register("_prelu_kernel", plain("leaky_relu"))
 splits(aten.celu.default, aten.rrelu_with_noise_backward.default)
 
 _GELUS = {"none": b"gelu", "tanh": b"gelu_tanh"}
+
+
+def _share_format(x: Tensor, *others: Tensor) -> bool:
+    """For the kernels that promote nothing."""
+    return x.dtype in FORMATS and all(other.dtype is x.dtype for other in others)
 
 
 @implements(aten.gelu.default)
@@ -40,6 +44,8 @@ def relu(op: Operation, x: Tensor) -> Any:
 
 @implements(aten.hardtanh.default)
 def hardtanh(op: Operation, x: Tensor, low: float = -1, high: float = 1) -> Any:
+    if op.out is None:
+        op.out = torch.empty_like(x)
     return clamp(op, x, low, high)
 
 
@@ -101,13 +107,18 @@ def leaky_relu_backward(
     return apply(op, b"leaky_relu_backward", (x, grad), slope, exact_in_f64=True)
 
 
+@implements(aten._prelu_kernel.default)
+def prelu(op: Operation, x: Tensor, weight: Tensor) -> Any:
+    return apply(op, b"leaky_relu", (x, weight)) if _share_format(x, weight) else NotImplemented
+
+
 @implements(aten._prelu_kernel_backward.default)
 def prelu_backward(op: Operation, grad: Tensor, x: Tensor, weight: Tensor) -> Any:
-    operands = x, weight, grad
-    of_x = apply(op, b"prelu_backward", operands)
-    if not isinstance(of_x, Tensor):
-        return of_x
-    return of_x, compute(op, b"prelu_weight_backward", torch.empty_like(of_x), x, grad)
+    form = result_form((x, weight, grad))
+    if form is None or not _share_format(x, weight, grad):
+        return NotImplemented
+    of_x = compute(op, b"prelu_backward", empty(form), x, weight, grad)
+    return of_x, compute(op, b"prelu_weight_backward", empty(form), x, grad)
 
 
 @implements(aten.elu.default)
@@ -163,7 +174,7 @@ def log_sigmoid(op: Operation, x: Tensor) -> Any:
 
 @implements(aten.log_sigmoid_backward.default)
 def log_sigmoid_backward(op: Operation, grad: Tensor, x: Tensor, _buffer: Tensor) -> Any:
-    if x.dtype not in FORMATS:
+    if not _share_format(x, grad) or x.shape != grad.shape:
         return NotImplemented
     return compute(op, b"log_sigmoid_backward", torch.empty_like(grad), x, grad)
 
@@ -181,7 +192,7 @@ def glu(op: Operation, x: Tensor, dim: int = -1) -> Any:
 @implements(aten.glu_backward.default)
 def glu_backward(op: Operation, grad: Tensor, x: Tensor, dim: int) -> Any:
     halves = _halves(x, dim)
-    if not halves or x.dtype not in FORMATS or grad.shape != halves[0].shape:
+    if not halves or not _share_format(x, grad) or grad.shape != halves[0].shape:
         return NotImplemented
     result = x.new_empty(x.shape)
     of_values, of_gates = result.tensor_split(2, dim)

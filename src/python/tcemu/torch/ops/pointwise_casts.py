@@ -1,15 +1,15 @@
 """Conversions, and ranges of numbers."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from .._elementwise import FORMATS, compute
+from .._elementwise import FORMATS, checked, compute
 from .._products import Operation
 from .._registry import NATIVE, aten, implements, splits
 from .._report import RAN_NATIVELY
-
 
 # The card converts to a narrower integer by way of one of these, and drops the upper bits.
 _WIDE_INTEGERS = {
@@ -19,6 +19,7 @@ _WIDE_INTEGERS = {
     torch.int16: torch.int32,
     torch.int8: torch.int32,
 }
+_WIDEN_F16 = {torch.bfloat16, torch.float32, torch.float64}
 
 
 def _to_integers(x: Tensor, wide: torch.dtype) -> Tensor:
@@ -48,7 +49,10 @@ def _convert(op: Operation, y: Tensor, x: Tensor) -> Any:
         x = _to_integers(x if x.itemsize == 8 else x.float(), _WIDE_INTEGERS[y.dtype])
     elif not (y.is_floating_point() or y.is_complex()):
         op.emulator.doubt(op.name, RAN_NATIVELY)
-    return y.copy_(x)
+    y.copy_(x)
+    if y.dtype is torch.float8_e4m3fn and ((x.float().abs() > 464) & ~y.isnan()).any():
+        op.emulator.doubt(op.name, "saturated, where PyTorch 2.11 overflows to NaN")
+    return y
 
 
 @implements(aten._to_copy.default, any_dtype=True)
@@ -75,6 +79,34 @@ def copy(op: Operation, y: Tensor, x: Tensor, non_blocking: bool = False) -> Any
         return NATIVE  # They overlap or do not broadcast, which PyTorch refuses.
 
 
+def _widened(op: Operation, tensors: Sequence[Tensor]) -> list[Tensor] | None:
+    """With the card's NaNs, if an operator that only moves them would widen some from f16."""
+    dtypes = {x.dtype for x in tensors}
+    if torch.float16 not in dtypes or dtypes.isdisjoint(_WIDEN_F16):
+        return None
+    return [to_copy(op, x, torch.float32) if x.dtype is torch.float16 else x for x in tensors]
+
+
+@implements(aten.cat.default, any_dtype=True)
+def cat(op: Operation, tensors: Sequence[Tensor], dim: int = 0) -> Any:
+    widened = _widened(op, tensors)
+    return NATIVE if widened is None else torch.cat(widened, dim, out=op.out)
+
+
+@implements(aten.where.self, any_dtype=True)
+def where(op: Operation, condition: Tensor, x: Tensor, y: Tensor) -> Any:
+    widened = _widened(op, (x, y)) if bool(x.dim()) == bool(y.dim()) else None
+    return NATIVE if widened is None else torch.where(condition, widened[0], widened[1])
+
+
+@implements(aten.scalar_tensor.default, any_dtype=True)
+def scalar_tensor(_op: Operation, value: float, dtype: torch.dtype | None = None, **_: Any) -> Any:
+    """Only a card refuses an overflow here, as in `torch.where(mask, halves, -1e9)`."""
+    if dtype in FORMATS:
+        checked(value, dtype)
+    return NATIVE
+
+
 def _indices(count: int) -> Tensor:
     return torch.arange(count, device="cpu").float()
 
@@ -83,6 +115,7 @@ def _options(op: Operation, options: dict[str, Any]) -> dict[str, Any]:
     return options if op.out is None else {"dtype": op.out.dtype, "device": "cpu"}
 
 
+@implements(aten.arange.out, aten.arange.start_out, any_dtype=True)
 @implements(aten.arange.default, aten.arange.start, aten.arange.start_step, any_dtype=True)
 def arange(op: Operation, *bounds: Any, **options: Any) -> Any:
     """The CPU finds the length and the type, and refuses what a card would."""
@@ -94,7 +127,7 @@ def arange(op: Operation, *bounds: Any, **options: Any) -> Any:
     return y if not y.is_floating_point() or start % 1 == step % 1 == 0 else NotImplemented
 
 
-@implements(aten.linspace.default, any_dtype=True)
+@implements(aten.linspace.default, aten.linspace.out, any_dtype=True)
 def linspace(op: Operation, start: float, end: float, steps: int, **options: Any) -> Any:
     y = torch.linspace(start, end, steps, **_options(op, options))
     if steps < 2:
@@ -106,7 +139,7 @@ def linspace(op: Operation, start: float, end: float, steps: int, **options: Any
     return compute(op, b"linspace", y, indices, start, end, steps - 1)
 
 
-@implements(aten.logspace.default, any_dtype=True)
+@implements(aten.logspace.default, aten.logspace.out, any_dtype=True)
 def logspace(
     op: Operation, start: float, end: float, steps: int, base: float = 10, **options: Any
 ) -> Any:
@@ -114,6 +147,8 @@ def logspace(
     return compute(op, b"pow", y, base, y) if isinstance(y, Tensor) else y
 
 
+for _packet in aten.linspace, aten.logspace:
+    splits(_packet.Tensor_Tensor, _packet.Tensor_Scalar, _packet.Scalar_Tensor)
 for _name in "hann", "hamming", "bartlett", "blackman":
     _packet = getattr(aten, f"{_name}_window")
     splits(*(getattr(_packet, each) for each in _packet.overloads()))

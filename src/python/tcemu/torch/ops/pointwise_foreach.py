@@ -9,18 +9,20 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._elementwise import FORMATS, apply, is_dense
+from .._elementwise import apply, is_dense
 from .._internals import Overload, out_names
 from .._products import Operation
 from .._registry import KERNELS, NATIVE, aten, implements
 from .._report import RAN_NATIVELY
 from . import pointwise_activations, pointwise_casts  # noqa: F401 (they register what is used here)
 
-_UNARY = """abs acos asin atan ceil cos cosh erf erfc exp expm1 floor frac log log10 log1p log2 neg
-    reciprocal round rsqrt sigmoid sin sinh sqrt tan tanh trunc""".split()
+_UNARY = """
+    abs acos asin atan ceil cos cosh erf erfc exp expm1 floor frac log log10 log1p log2 neg
+    reciprocal round rsqrt sigmoid sin sinh sqrt tan tanh trunc
+"""
 # For each operator, the ordinary one and any formula that the single kernel has in its place.
 _OPERATORS: dict[str, tuple[Overload, bytes | None]] = {
-    **{name: (getattr(aten, name).default, None) for name in _UNARY},
+    **{name: (getattr(aten, name).default, None) for name in _UNARY.split()},
     "add": (aten.add.Tensor, None),
     "sub": (aten.sub.Tensor, None),
     "mul": (aten.mul.Tensor, None),
@@ -54,13 +56,16 @@ def _takes_one_kernel(arguments: list[Any]) -> bool:
 def _one(
     op: Operation, ordinary: Overload, formula: bytes | None, row: list[Any], **options: Any
 ) -> Any:
-    if formula and all(x.dtype in FORMATS for x in row if isinstance(x, Tensor)):
-        return apply(op, formula, row[1:] if formula == b"cast" else row)
     if ordinary is aten.pow.Tensor_Tensor and not isinstance(row[0], Tensor):
         ordinary = aten.pow.Scalar
     if len(row) == 4:
         *row, options["value"] = row
-    result = KERNELS[ordinary].run(op, *row, **options)
+    if formula:
+        inputs = row[1:] if formula == b"cast" else row
+        divides = formula == b"foreach_div"
+        result = apply(op, formula, inputs, to_float=divides, exact_in_f64=formula != b"powf")
+    else:
+        result = KERNELS[ordinary].run(op, *row, **options)
     if isinstance(result, Tensor):
         return result
     result, answer = ordinary.overloadpacket(*row, **options), result

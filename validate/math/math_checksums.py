@@ -1,7 +1,7 @@
 """Checksums of the special-function unit and of CUDA's math functions, over all 2^32 arguments.
 
-    python validate/math/checksums.py record > FILE    # needs a card and nvcc
-    python validate/math/checksums.py check FILE [NAME ...]
+    python validate/math/math_checksums.py record > FILE    # needs a card and nvcc
+    python validate/math/math_checksums.py check FILE [NAME ...]
 
 A function has 512 checksums, one for each value t of the argument's sign and exponent. With y(i)
 the result's bits for the argument `t << 23 | i`, it is the sum of y(i) (2i + 1), modulo 2^64.
@@ -16,10 +16,11 @@ from pathlib import Path
 
 import numpy as np
 
-FUNCTIONS = """
+NAMES = """
     rsqrtf expf exp2f expm1f logf log2f log10f log1pf sinf cosf tanf asinf acosf atanf sinhf coshf
     tanhf asinhf acoshf atanhf erff erfcf erfinvf __expf __logf __log2f
-""".split()
+"""
+FUNCTIONS = NAMES.split()
 
 PROGRAM = r"""
 #include <cstdio>
