@@ -24,23 +24,22 @@ typedef struct tile {
     tcemu_running_row *running;
 } tile;
 
-/* Returns the bytes that it takes. With a NULL workspace, that is all that it does. */
-static size_t lay_out(const tcemu_attention_job *job, char *workspace, tile *own)
+/* Where those parts begin, after the products' own workspace. */
+typedef struct offsets {
+    size_t scores, weights, outputs, running, end;
+} offsets;
+
+static offsets lay_out(const tcemu_attention_job *job)
 {
     size_t splits = (size_t)job->plan.splits;
-    size_t scores = tcemu_larger(tcemu_attention_workspace_bytes(&job->scores),
-                                 tcemu_attention_workspace_bytes(&job->mixing));
-    size_t weights = scores + tcemu_attention_tile_bytes(&job->scores);
-    size_t outputs = weights + tcemu_attention_tile_bytes(&job->scores);
-    size_t running =
-        outputs + splits * job->outputs_per_split * tcemu_attention_tile_bytes(&job->mixing);
-    if (workspace)
-        *own = (tile){.workspace = workspace,
-                      .scores = (float *)(workspace + scores),
-                      .weights = workspace + weights,
-                      .outputs = (float *)(workspace + outputs),
-                      .running = (tcemu_running_row *)(workspace + running)};
-    return running + splits * job->tile_rows * sizeof(tcemu_running_row);
+    offsets at = {.scores = tcemu_larger(tcemu_attention_workspace_bytes(&job->scores),
+                                         tcemu_attention_workspace_bytes(&job->mixing))};
+    at.weights = at.scores + tcemu_attention_tile_bytes(&job->scores);
+    at.outputs = at.weights + tcemu_attention_tile_bytes(&job->scores);
+    at.running =
+        at.outputs + splits * job->outputs_per_split * tcemu_attention_tile_bytes(&job->mixing);
+    at.end = at.running + splits * job->tile_rows * sizeof(tcemu_running_row);
+    return at;
 }
 
 static tcemu_row_place place_of(const tcemu_attention_job *job, const tile *own, size_t row)
@@ -161,8 +160,13 @@ static tcemu_status run_tile(void *context, size_t index, tcemu_thread *thread, 
 {
     (void)error;
     const tcemu_attention_job *job = context;
-    tile own = {0};
-    lay_out(job, thread->workspace, &own);
+    const offsets at = lay_out(job);
+    char *workspace = thread->workspace;
+    tile own = {.workspace = workspace,
+                .scores = (float *)(workspace + at.scores),
+                .weights = workspace + at.weights,
+                .outputs = (float *)(workspace + at.outputs),
+                .running = (tcemu_running_row *)(workspace + at.running)};
     /* A head's last queries see the most keys, so they start first. */
     size_t group = index / job->tiles_per_group;
     size_t row = (job->tiles_per_group - 1 - index % job->tiles_per_group) * job->tile_rows;
@@ -195,8 +199,12 @@ static void prepare(tcemu_attention_job *job, const tcemu_unit *unit, tcemu_isa 
     job->queries = args->query.shape[TCEMU_TOKEN_AXIS];
     job->keys = args->key.shape[TCEMU_TOKEN_AXIS];
     job->value_size = args->value.shape[TCEMU_LAST_AXIS];
-    job->dropout = (tcemu_attention_dropout){plan->dropout, args->dropout, args->seed, args->offset,
-                                             job->queries, job->keys,
+    job->dropout = (tcemu_attention_dropout){plan->dropout,
+                                             args->dropout,
+                                             args->seed,
+                                             args->offset,
+                                             job->queries,
+                                             job->keys,
                                              args->kept.format ? &args->kept : NULL};
     job->rows_are_heads = job->queries == 1;
     job->rows_per_group = job->rows_are_heads ? heads_that_share(job) : job->queries;
@@ -239,7 +247,7 @@ static tcemu_status attend(const tcemu_run *run, const tcemu_op_choice *choice,
     size_t tasks = rows / job.rows_per_group * job.tiles_per_group;
     size_t sizes = job.args.query.shape[TCEMU_LAST_AXIS] + job.value_size;
     double each = tcemu_chain_work(&job.scores.tiles, job.tile_rows, job.keys, sizes + WEIGHT_WORK);
-    const tcemu_job work = {run_tile, &job, tasks, lay_out(&job, NULL, NULL),
+    const tcemu_job work = {run_tile, &job, tasks, lay_out(&job).end,
                             .work = (double)tasks * each * (job.plan.three_tf32 ? 3 : 1)};
     return tcemu_run_job(run, &work, run->whole, NULL, error);
 }

@@ -44,8 +44,9 @@ static void keep_as_flash(const tcemu_attention_dropout *dropout, size_t head, s
     philox_block drawn[4];
     for (size_t i = 0, key = first_key; i < count; i++, key++) {
         for (size_t j = 0; j < 4 && (i == 0 || key % FLASH_KEYS == 0); j++)
-            drawn[j] = short_philox(dropout->seed, (uint64_t)(key / FLASH_KEYS) << 32 | query / TILE,
-                                    dropout->offset + head * WARP + thread_of(query, 2 * j));
+            drawn[j] =
+                short_philox(dropout->seed, (uint64_t)(key / FLASH_KEYS) << 32 | query / TILE,
+                             dropout->offset + head * WARP + thread_of(query, 2 * j));
         size_t byte = value_of(query, key % FLASH_KEYS);
         kept[i] = (drawn[key % 8 / 2].word[byte / 4] >> byte % 4 * 8 & 0xFF) <= most;
     }

@@ -127,7 +127,7 @@ static float join_online(const tcemu_attention_job *job, tcemu_running_row *rows
 void tcemu_attention_finish(const tcemu_attention_job *job, tcemu_row_place place,
                             tcemu_running_row *rows, float *outputs)
 {
-    float logarithm = job->plan.splits == 1                  ? normalise(job, rows, outputs)
+    float logarithm = job->plan.splits == 1                 ? normalise(job, rows, outputs)
                       : job->plan.join == TCEMU_JOIN_ONLINE ? join_online(job, rows, outputs)
                                                             : join_by_log_sums(job, rows, outputs);
     const tcemu_tensor *out = &job->args.out;

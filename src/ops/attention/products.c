@@ -131,7 +131,8 @@ static void chain_three_tf32(const tcemu_attention_product *product, char *works
             split_step(tcemu_element(a, 0, 0, first), a->row_stride, a->column_stride, tile->rows,
                        ks, product->small_of_b_first, a_terms + pending * tile->rows);
             split_step(tcemu_element(b, 0, first, 0), b->column_stride, b->row_stride,
-                       tile->columns, ks, !product->small_of_b_first, b_terms + pending * tile->columns);
+                       tile->columns, ks, !product->small_of_b_first,
+                       b_terms + pending * tile->columns);
             pending += (size_t)TERMS * STEP;
         }
         if (!pending || (step % (K_TILE / STEP) && step + 1 < steps))

@@ -39,8 +39,8 @@ float tcemu_attention_add_in_pairs(float *values, size_t count, bool far_first)
 {
     for (; count > 1; count /= 2) {
         for (size_t i = 0; i < count / 2; i++)
-            values[i] = far_first ? values[i] + values[i + count / 2]
-                                  : values[2 * i] + values[2 * i + 1];
+            values[i] =
+                far_first ? values[i] + values[i + count / 2] : values[2 * i] + values[2 * i + 1];
     }
     return values[0];
 }

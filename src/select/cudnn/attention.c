@@ -50,7 +50,8 @@ static tcemu_attention_kernel_choice decode(const tcemu_card_facts *facts,
     }
     if (args->causal)
         return kernel;
-    size_t shared = tcemu_larger(args->key.shape[TCEMU_HEAD_AXIS], args->value.shape[TCEMU_HEAD_AXIS]);
+    size_t shared =
+        tcemu_larger(args->key.shape[TCEMU_HEAD_AXIS], args->value.shape[TCEMU_HEAD_AXIS]);
     size_t tiles = batch * shared * tcemu_divide_up(heads / shared, HEADS_IN_A_TILE);
     kernel.plan.query_tile = HEADS_IN_A_TILE;
     kernel.plan.warps = 4;

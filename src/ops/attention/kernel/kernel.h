@@ -1,4 +1,5 @@
-/* The steps of attention that run along a row. Rows are aligned, and have room for whole vectors. */
+/* The steps of attention that run along a row. Rows are aligned, and have room for whole vectors.
+ */
 #ifndef TCEMU_OPS_ATTENTION_KERNEL_KERNEL_H
 #define TCEMU_OPS_ATTENTION_KERNEL_KERNEL_H
 

@@ -47,7 +47,7 @@ def _is_enabled(original: Callable[[], bool]) -> bool:
 
 
 def _by_head(x: Tensor, heads: int) -> Tensor:
-    return x.unflatten(-1, (heads, -1)).transpose(-3, -2)
+    return torch.unflatten(x, -1, (heads, -1)).transpose(-3, -2)
 
 
 def _can_fuse(emulator: Emulator, x: Tensor, heads: int) -> bool:
@@ -59,8 +59,8 @@ def _can_fuse(emulator: Emulator, x: Tensor, heads: int) -> bool:
 
 
 def _fused(projected: Tensor, heads: int) -> Tensor:
-    parts = (_by_head(part, heads) for part in projected.chunk(3, -1))
-    return functional.scaled_dot_product_attention(*parts).transpose(1, 2).flatten(2)
+    query, key, value = (_by_head(part, heads) for part in projected.chunk(3, -1))
+    return functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
 
 
 def _project(query: Tensor, key: Tensor, value: Tensor, weight: Tensor) -> Tensor:
@@ -146,22 +146,26 @@ def _layer(
         )
         return torch.addmm(weights[7], hidden, weights[6].T).view(y.shape)
 
-    for step, weight, bias in (attend, *weights[:2]), (feed_forward, *weights[2:4]):
-        norm = functools.partial(
-            functional.layer_norm, normalized_shape=x.shape[-1:], weight=weight, bias=bias, eps=eps
+    def norm(y: Tensor, which: int) -> Tensor:
+        return functional.layer_norm(
+            y, y.shape[-1:], weights[2 * which], weights[2 * which + 1], eps
         )
-        x = step(norm(x)).add_(x) if norm_first else norm(step(x).add_(x))
+
+    steps: list[Callable[[Tensor], Tensor]] = [attend, feed_forward]
+    for which, step in enumerate(steps):
+        x = step(norm(x, which)).add_(x) if norm_first else norm(step(x).add_(x), which)
     return x
 
 
 @rewrites(aten._transformer_encoder_layer_fwd.default)
 def _encoder_layer(emulator: Emulator, x: Tensor, /, *args: Any) -> Tensor:
-    of_attention, of_layer, (mask, mask_type, *_) = args[:6], args[6:17], (*args[17:], None, None)
+    mask, mask_type, *_ = *args[17:], None, None
+    of_attention = *args[:6], mask, False, True, mask_type
 
     def attend(y: Tensor) -> Tensor:
-        return _attend(emulator, y, y, y, *of_attention, mask, False, True, mask_type)[0]
+        return _attend(emulator, y, y, y, *of_attention)[0]
 
-    return _layer(x, attend, *of_layer)
+    return _layer(x, attend, *args[6:17])
 
 
 def _packed_layer(layer: Any, tokens: Tensor, lengths: list[int]) -> Tensor:
@@ -228,7 +232,7 @@ def _encoder(
         for layer in encoder.layers:
             tokens = _packed_layer(layer, tokens, lengths)
         y = src.new_zeros(src.shape).index_put_((kept,), tokens)
-        return y if encoder.norm is None else encoder.norm(y)  # type: ignore[no-any-return]
+        return y if encoder.norm is None else encoder.norm(y)
     emulator.doubt("TransformerEncoder", "run with its padding, which the card drops")
     token = _is_avoided.set(True)
     try:

@@ -217,7 +217,7 @@ def _for_cpu(
     attn_mask: Tensor | None = None,
     scale: float | None = None,
 ) -> Any:
-    """torch.vmap and exported programs reach the CPU's own operator, without passing `attention`."""
+    """torch.vmap and exported programs reach the CPU's own operator, and not `attention`."""
     if query.dtype is torch.float64 or dropout_p:
         return NotImplemented
     _check(query, key, value)

@@ -1,7 +1,8 @@
-"""Which back end gets an attention call. The library knows each one's rules, and PyTorch the switches."""
+"""Which back end gets an attention call: the library knows the rules, and PyTorch the switches."""
 
 import functools
 import os
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
@@ -24,7 +25,7 @@ NUMBERS = {
     EFFICIENT: _c.AttentionBackEnd.ATTENTION_EFFICIENT,
     MATH: _c.AttentionBackEnd.ATTENTION_MATH,
 }
-_IS_ENABLED = {
+_IS_ENABLED: dict[SDPBackend, Callable[[], bool]] = {
     CUDNN: torch.backends.cuda.cudnn_sdp_enabled,
     FLASH: torch.backends.cuda.flash_sdp_enabled,
     EFFICIENT: torch.backends.cuda.mem_efficient_sdp_enabled,
