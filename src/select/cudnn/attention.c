@@ -12,7 +12,7 @@ enum {
 };
 
 static const tcemu_attention_plan common = {.query_tile = 64,
-                                            .key_tile = WIDE_KEY_TILE,
+                                            .key_tile = 64,
                                             .scaling = TCEMU_SCALE_FUSED,
                                             .fast_math = true,
                                             .warps = 1,
@@ -44,16 +44,15 @@ static tcemu_attention_kernel_choice decode(const tcemu_card_facts *facts,
     size_t batch = args->query.shape[TCEMU_BATCH_AXIS];
     size_t heads = args->query.shape[TCEMU_HEAD_AXIS];
     size_t keys = args->key.shape[TCEMU_TOKEN_AXIS];
-    if (keys <= (batch * heads <= multiprocessors ? 256U : 128U)) {
-        kernel.plan.key_tile = keys <= 32 ? 32 : 64;
-        return kernel;
-    }
-    if (args->causal)
+    if (keys <= 32)
+        kernel.plan.key_tile = 32;
+    if (args->causal || keys <= (batch * heads <= multiprocessors ? 256U : 128U))
         return kernel;
     size_t shared =
         tcemu_larger(args->key.shape[TCEMU_HEAD_AXIS], args->value.shape[TCEMU_HEAD_AXIS]);
     size_t tiles = batch * shared * tcemu_divide_up(heads / shared, HEADS_IN_A_TILE);
     kernel.plan.query_tile = HEADS_IN_A_TILE;
+    kernel.plan.key_tile = WIDE_KEY_TILE;
     kernel.plan.warps = 4;
     kernel.plan.first_warp = 2; /* The order in which they most often arrive. */
     kernel.plan.output_sums = TCEMU_OUTPUT_BY_WARP;
@@ -71,11 +70,12 @@ tcemu_attention_kernel_choice tcemu_cudnn_attention(const tcemu_card_facts *fact
     if (args->query.shape[TCEMU_TOKEN_AXIS] == 1) {
         kernel = decode(facts, args);
     } else if (facts->major == 8) {
-        kernel.plan.key_tile = args->value.shape[TCEMU_LAST_AXIS] <= 64 ? WIDE_KEY_TILE : 64;
+        kernel.plan.query_tile = args->query.shape[TCEMU_LAST_AXIS] == 64 ? 128 : 64;
     } else {
         kernel = (tcemu_attention_kernel_choice){common, NULL, TCEMU_CONFIRMED, false,
                                                  "cuDNN's sm90_flash_fprop"};
         kernel.plan.query_tile = 128;
+        kernel.plan.key_tile = WIDE_KEY_TILE;
         kernel.plan.scaling = TCEMU_SCALE_FOLDED;
         kernel.plan.log_sum = TCEMU_LOG_PEAK_FUSED;
     }

@@ -160,7 +160,7 @@ def _layer(
 @rewrites(aten._transformer_encoder_layer_fwd.default)
 def _encoder_layer(emulator: Emulator, x: Tensor, /, *args: Any) -> Tensor:
     mask, mask_type, *_ = *args[17:], None, None
-    of_attention = *args[:6], mask, False, True, mask_type
+    of_attention: tuple[Any, ...] = *args[:6], mask, False, True, mask_type
 
     def attend(y: Tensor) -> Tensor:
         return _attend(emulator, y, y, y, *of_attention)[0]
