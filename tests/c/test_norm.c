@@ -98,10 +98,12 @@ static tcemu_batch_norm_args batch_norm_of(arena *from, tcemu_format format, con
                                   .channels_last = channels_last};
     args.x = arena_tensor(from, format, 4, shape, channels_last);
     args.y = like(from, &args.x);
-    tcemu_tensor *vectors[] = {&args.weight,      &args.bias, &args.running_mean,
-                               &args.running_var, &args.mean, &args.rstd};
-    for (size_t i = 0; i < sizeof vectors / sizeof *vectors; i++)
-        *vectors[i] = arena_vector(from, TCEMU_F32, shape[1]);
+    args.weight = arena_vector(from, TCEMU_F32, shape[1]);
+    args.bias = arena_vector(from, TCEMU_F32, shape[1]);
+    args.running_mean = arena_vector(from, TCEMU_F32, shape[1]);
+    args.running_var = arena_vector(from, TCEMU_F32, shape[1]);
+    args.mean = arena_vector(from, TCEMU_F32, shape[1]);
+    args.rstd = arena_vector(from, TCEMU_F32, shape[1]);
     return args;
 }
 

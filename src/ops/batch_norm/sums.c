@@ -48,8 +48,7 @@ static float by_columns(const tcemu_channel *channel, const float *values, tcemu
     for (size_t distance = grid; distance < all; distance += grid)
         TCEMU_AFFINE(lines, sums, grid, sums, .offset = TCEMU_EACH(sums + distance));
 
-    tcemu_block last_block;
-    float *last = tcemu_line_fill(last_block.lines[0], threads, 0);
+    float *last = tcemu_line_fill(tcemu_line(lines, 1), threads, 0);
     for (size_t block = 0; block < blocks; block++)
         last[block % threads] += tcemu_sum_halves(sums + block * threads, threads);
     return tcemu_sum_halves(last, threads);

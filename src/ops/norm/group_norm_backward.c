@@ -91,14 +91,12 @@ static void input_gradient(void *context, const tcemu_lines *lines, size_t first
 
 static void parameter_gradients(void *context, const tcemu_lines *lines, size_t first, size_t end)
 {
-    (void)lines;
     const gradients *call = context;
     const tcemu_group_norm_backward_args *args = &call->args;
     size_t threads = (size_t)call->plan.batch_threads;
     for (size_t channel = first; channel < end; channel++) {
-        tcemu_block block;
-        float *dweight = tcemu_line_fill(block.lines[0], threads, 0);
-        float *dbias = tcemu_line_fill(block.lines[1], threads, 0);
+        float *dweight = tcemu_line_fill(tcemu_line(lines, 0), threads, 0);
+        float *dbias = tcemu_line_fill(tcemu_line(lines, 1), threads, 0);
         for (size_t sample = 0; sample < args->x.shape[0]; sample++) {
             size_t line = sample * args->x.shape[1] + channel, thread = sample % threads;
             float mean = tcemu_element_load(&args->mean, line / call->members, 0);
@@ -134,10 +132,11 @@ tcemu_status tcemu_group_norm_backward(const tcemu_op_choice *choice,
     if (!call.products)
         return TCEMU_OUT_OF_MEMORY(error);
     call.totals = call.products + batch * channels;
-    const tcemu_lines_job jobs[] = {{sum_channels, batch * channels, length, LINES, length},
-                                    {input_gradient, args->dx.format ? batch * args->groups : 0,
-                                     call.members * length, LINES, length},
-                                    {parameter_gradients, channels, batch, 0, 0}};
+    const tcemu_lines_job jobs[] = {
+        {sum_channels, batch * channels, length, LINES, length},
+        {input_gradient, args->dx.format ? batch * args->groups : 0, call.members * length, LINES,
+         length},
+        {parameter_gradients, channels, batch, 2, (size_t)call.plan.batch_threads}};
     tcemu_status status = tcemu_lines_run(jobs, TCEMU_COUNT(jobs), &call, context, error);
     free(call.products);
     return status;

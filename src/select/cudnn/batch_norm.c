@@ -24,7 +24,7 @@ static tcemu_batch_plan by_planes(const problem *of)
     plan.width = of->plane >= 4096 ? 512 : of->plane >= 1024 ? 128 : 32;
     bool in_pairs = of->is_half && of->plane % 2 == 0;
     /* Shared memory holds x, and for a gradient dy too. Pairs stay in f16, and fill registers. */
-    size_t bytes = (in_pairs ? 2U : 4U) * (of->backward ? 2U : 1U);
+    size_t bytes = (size_t)(in_pairs ? 2 : 4) * (of->backward ? 2 : 1);
     size_t most = RESIDENT_BYTES / bytes + (in_pairs ? (of->backward ? 14U : 20U) * 2 * BLOCK : 0);
     if (of->count <= most) {
         plan.kernel = TCEMU_BATCH_CUDNN_RESIDENT;

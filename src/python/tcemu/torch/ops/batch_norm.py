@@ -6,14 +6,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._internals import suggest_memory_format
 from ..._c import Statistic
+from .._internals import suggest_memory_format
 from .._products import Operation
 from .._registry import aten, implements, intercepts, splits
 from ._norm_shared import modelled, on_nvidia
 from .reduce import reduced
 
-_Parameters = dict[str, Tensor | None]
+_Parameters = dict[str, Any]
 
 
 def _fits(x: Tensor, *parameters: Tensor | None) -> bool:
@@ -39,8 +39,10 @@ def _channels_last(x: Tensor) -> bool:
 def _takes_cudnn(
     op: Operation, x: Tensor, parameters: _Parameters, training: bool, eps: float
 ) -> bool:
-    options = {"eps": eps, "training": training, "cudnn_enabled": torch.backends.cudnn.enabled}
-    plan = op.choose("batch_norm", x=x, **parameters, y=x, **options).call.plan
+    enabled = torch.backends.cudnn.enabled
+    plan = op.choose(
+        "batch_norm", x=x, **parameters, y=x, eps=eps, training=training, cudnn_enabled=enabled
+    ).call.plan
     return str(plan["kernel"]).startswith("cudnn")
 
 

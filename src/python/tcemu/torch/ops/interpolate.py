@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .. import _internals
 from ..._c import Interpolation
+from .. import _internals
 from .._products import Operation
 from .._registry import aten, implements
 from ._norm_shared import empty_in, modelled

@@ -99,12 +99,12 @@ def _row_gradients(
     rows = _as_rows(x, shape, weight)
     if rows is None or dy.shape != x.shape or dy.dtype != x.dtype:
         return NotImplemented
-    given = {"x": rows, "dy": dy.contiguous().view_as(rows), "weight": flat(weight)}
+    given: dict[str, Any] = {"x": rows, "dy": dy.contiguous().view_as(rows), "weight": flat(weight)}
     given |= {"mean": flat(mean), "rstd": flat(rstd)}
     blocks = int(op.choose("layer_norm_backward", **given).call.plan["row_blocks"])
     sums = (blocks, rows.shape[1]) if blocks > 1 else rows.shape[1:]
     names = dict(zip(("dweight", "dbias"), wanted[1:], strict=False))
-    results = {name: x.new_empty(sums) if names[name] else None for name in names}
+    results: dict[str, Any] = {name: x.new_empty(sums) if names[name] else None for name in names}
     dx = torch.empty_like(rows) if wanted[0] else None
     op.launch("layer_norm_backward", **given, **results, dx=dx)
 

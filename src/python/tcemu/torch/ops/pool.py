@@ -25,7 +25,8 @@ def _window(
 
 
 def _average(axes: int, *args: Any) -> dict[str, Any]:
-    counts_padding, divisor = (*args[4:], *(True, None)[len(args[4:]) :])
+    counts_padding = args[4] if len(args) > 4 else True
+    divisor = args[5] if len(args) > 5 else None
     return _window(axes, *args[:3]) | {"counts_padding": counts_padding, "divisor": divisor}
 
 
@@ -43,7 +44,7 @@ def _adaptive_maximum(_axes: int, *_args: Any) -> dict[str, Any]:
 
 
 def _result_shape(func: Overload, x: Tensor, axes: int, args: Any) -> tuple[int, ...] | None:
-    """PyTorch finds it on an empty batch. None where it refuses the call, or the result is empty."""
+    """PyTorch finds it on an empty batch. None if it refuses the call, or the result is empty."""
     try:
         result = func(x.new_empty(0, 1, *x.shape[-axes:], dtype=torch.float32), *args)
     except RuntimeError:
@@ -53,7 +54,7 @@ def _result_shape(func: Overload, x: Tensor, axes: int, args: Any) -> tuple[int,
 
 
 def _layout(x: Tensor, axes: int, fields: dict[str, Any]) -> torch.memory_format:
-    """That of the results. Over three axes, only the plain maximum has kernels for channels last."""
+    """That of the results. Over three axes, only the plain maximum keeps channels last."""
     keeps = axes == 2 or (fields.get("maximum") and not fields.get("adaptive"))
     return suggest_memory_format(x) if keeps and x.dim() == axes + 2 else torch.contiguous_format
 
