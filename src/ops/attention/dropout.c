@@ -101,7 +101,8 @@ void tcemu_attention_keep(const tcemu_attention_dropout *dropout, size_t head, s
 float tcemu_attention_boost(const tcemu_attention_dropout *dropout)
 {
     float chance = (float)dropout->chance;
-    if (chance >= 1)
+    /* On the card, dropping every weight gives NaNs. A caller's own choice of them gives zeros. */
+    if (chance >= 1 && dropout->kept)
         return 0;
     return dropout->rule == TCEMU_DROP_AS_EFFICIENT ? (float)(1 / (1.0 - chance))
                                                     : 1 / (1 - chance);

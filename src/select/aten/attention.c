@@ -153,6 +153,8 @@ static const char *what_goes_wrong(const tcemu_attention_args *args)
     if (!is_aligned(&args->query, true) || !is_aligned(&args->key, true) ||
         !is_aligned(&args->value, true))
         return "the card's kernel may fail on rows that are not aligned to 16 bytes";
+    if (!mask->format && !(args->scale > 0) && args->back_end != TCEMU_ATTENTION_EFFICIENT)
+        return "unless the scale is positive, the card's kernel gives weight to its padding";
     if (!mask->format)
         return NULL;
     if (mask->format != args->query.format)

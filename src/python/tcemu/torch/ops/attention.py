@@ -54,10 +54,10 @@ def _draw(back_end: SDPBackend, chance: float, query: Tensor, key: Tensor) -> _D
     """CPU tensors draw as the math back end and the CPU do."""
     if not chance:
         return _Dropout()
-    require(chance < 1 or back_end != FLASH, "attention: flash needs a dropout_p below 1")
     shape = *query.shape[:-1], key.shape[-2]
     if (generator := card_generator()) is None:
         return _Dropout(chance, kept=torch.empty(shape, dtype=torch.bool).bernoulli_(1 - chance))
+    require(chance < 1 or back_end == EFFICIENT, "attention: this kernel needs a dropout_p below 1")
     words = shape[0] * shape[1] * _WARP if back_end == FLASH else math.prod(shape)
     return _Dropout(chance, *generator.take(words))
 
@@ -195,6 +195,10 @@ def _efficient(
     scale: float | None = None,
 ) -> tuple[Any, ...]:
     _check(query, key, value, mask)
+    require(
+        mask is None or mask.dtype == query.dtype or op.emulator.device is None,
+        "invalid dtype for bias - should match query's dtype",
+    )
     inputs, dropout = (query, key, value), _draw(EFFICIENT, dropout_p, query, key)
     batch, heads, queries, _ = query.shape
     out = query.new_empty(batch, queries, heads, value.shape[-1]).transpose(1, 2)
