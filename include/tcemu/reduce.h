@@ -28,9 +28,9 @@ typedef struct tcemu_reduce_args {
     tcemu_tensor y;
     tcemu_tensor mean; /* Optional, with a variance or a deviation. It is like y. */
     tcemu_statistic statistic;
+    bool in_list;      /* Choose as for torch._foreach_norm, which has a kernel of its own. */
     double order;      /* Of a norm. In f64 it is 0, 1, 2 or an infinity. */
     double correction; /* A variance divides by the count less this. */
-    bool in_list;      /* Choose as for torch._foreach_norm, which has a kernel of its own. */
 } tcemu_reduce_args;
 
 TCEMU_API const tcemu_op_kind *tcemu_reduce_kind(void);

@@ -73,7 +73,10 @@ def test_edge_cases_keep_their_shapes_types_and_strides(call):
     ("name", "call"),
     [
         ("cumsum", lambda: torch.ones(5761).cumsum(0)),
-        ("nll_loss2d", lambda: functional.nll_loss(X.view(3, 2, 2, 2), X.new_zeros(3, 2, 2).long())),
+        (
+            "nll_loss2d",
+            lambda: functional.nll_loss(X.view(3, 2, 2, 2), X.new_zeros(3, 2, 2).long()),
+        ),
         ("median", lambda: torch.ones(3).median(0)),
         ("softmax", lambda: X.double().softmax(0)),
     ],

@@ -172,9 +172,9 @@ static const char *fold_blocks(const tile *self, tcemu_thread *thread)
     const size_t head = tcemu_smaller((size_t)((vector - shift) % vector), length);
     const size_t tail = length - (length - head) % self->thread_step;
     const size_t span = self->threads * self->thread_step;
-    const size_t blocks =
-        plan->chunk ? tcemu_divide_up(length, (size_t)plan->chunk)
-                    : tcemu_smaller((size_t)plan->blocks, tcemu_divide_up(length, span));
+    const size_t blocks = plan->chunk
+                              ? tcemu_divide_up(length, (size_t)plan->chunk)
+                              : tcemu_smaller((size_t)plan->blocks, tcemu_divide_up(length, span));
     if (blocks == 1) {
         fold_block(self, 0, head, tail);
         return self->state;
@@ -185,7 +185,7 @@ static const char *fold_blocks(const tile *self, tcemu_thread *thread)
         fold_block(self, block, head, tail);
         fold->kernel->merge(&fold->rule, slot(self, self->totals, block % self->threads),
                             self->state, self->columns, 1);
-        if (!tcemu_thread_poll(thread, (double)(length / blocks * self->columns)))
+        if (!tcemu_thread_poll(thread, (double)(length * self->columns) / (double)blocks))
             return NULL;
     }
     if (plan->chunk)
@@ -201,15 +201,15 @@ void tcemu_fold_results(const tcemu_fold *fold, size_t first, size_t columns, tc
     const int kept = layout->reduced_rank;
     const size_t threads = threads_of(&fold->plan);
     const size_t accumulators = (size_t)fold->plan.accumulators;
-    tile self = {
-        .fold = fold,
-        .x_offset = tcemu_reduce_offset(layout, layout->x_strides, kept, layout->rank, first),
-        .columns = columns,
-        .threads = threads,
-        .thread_step = fold->plan.vectorized ? accumulators : 1,
-        .accumulator_step = fold->plan.vectorized ? 1 : threads,
-        .state = thread->workspace,
-        .values = (char *)thread->workspace + 3 * fold->rule.plane * fold->kernel->bytes};
+    tile self = {.fold = fold,
+                 .x_offset =
+                     tcemu_reduce_offset(layout, layout->x_strides, kept, layout->rank, first),
+                 .columns = columns,
+                 .threads = threads,
+                 .thread_step = fold->plan.vectorized ? accumulators : 1,
+                 .accumulator_step = fold->plan.vectorized ? 1 : threads,
+                 .state = thread->workspace,
+                 .values = (char *)thread->workspace + 3 * fold->rule.plane * fold->kernel->bytes};
     self.totals = slot(&self, self.state, threads * accumulators);
 
     const char *results = fold_blocks(&self, thread);

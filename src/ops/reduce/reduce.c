@@ -38,14 +38,14 @@ static tcemu_status run_fold(tcemu_fold *fold, const tcemu_run *run, tcemu_error
     const bool picks = args->statistic == TCEMU_LARGEST || args->statistic == TCEMU_SMALLEST;
     fold->kernel = is_f64 ? &tcemu_f64_reduce_kernel : kernels[isa];
     fold->floats = is_f64 || picks ? NULL : tcemu_floats_for(isa);
-    fold->rule = (tcemu_reduce_rule){
-        .statistic = args->statistic,
-        .order = args->order,
-        .correction = args->correction,
-        .results = (double)layout->results,
-        .elements = (double)(layout->results * layout->length),
-        /* What the code of f16's infinity is worth at the top of an f32. */
-        .infinity = picks && args->x.format == TCEMU_F16 ? 0x1p121 : INFINITY};
+    fold->rule =
+        (tcemu_reduce_rule){.statistic = args->statistic,
+                            .order = args->order,
+                            .correction = args->correction,
+                            .results = (double)layout->results,
+                            .elements = (double)(layout->results * layout->length),
+                            /* What the code of f16's infinity is worth at the top of an f32. */
+                            .infinity = picks && args->x.format == TCEMU_F16 ? 0x1p121 : INFINITY};
     const size_t workspace_bytes = tcemu_fold_prepare(fold);
     const size_t line = line_of(layout);
     const tcemu_job job = {.task = reduce_tile,

@@ -8,7 +8,8 @@
 
 enum {
     LONGEST_MERGE = 128,
-    REPEATABLE_TILES = 3, /* A fourth tile has three totals before it, and so two ways to add them. */
+    REPEATABLE_TILES =
+        3, /* A fourth tile has three totals before it, and so two ways to add them. */
     LONGEST_LOOK_BACK = 1 << 30
 };
 

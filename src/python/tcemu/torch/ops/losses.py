@@ -48,8 +48,8 @@ def nll_loss(
         return NotImplemented
     each = reduction == LossReduction.EACH_LOSS and x.dim() > 1
     y, total = x.new_empty(target.shape if each else ()), x.new_empty(())
-    fields = {"targets": targets, "weights": weight, "reduction": reduction, "ignored": ignored}
-    op.launch("nll_loss", x=x, y=y, total_weight=total, **fields)
+    fields: dict[str, Any] = {"weights": weight, "reduction": reduction, "ignored": ignored}
+    op.launch("nll_loss", x=x, targets=targets, y=y, total_weight=total, **fields)
     return y, total
 
 
@@ -70,9 +70,11 @@ def nll_loss_backward(
     y = x.new_zeros(x.shape)
     if reduction != LossReduction.EACH_LOSS or x.dim() == 1:
         gradient = gradient.reshape(())
-    fields = {"targets": targets, "weights": weight, "reduction": reduction, "ignored": ignored}
+    fields: dict[str, Any] = {"weights": weight, "reduction": reduction, "ignored": ignored}
     total = total_weight.reshape(()).clone()
-    op.launch("nll_loss", x=x, y=y, total_weight=total, gradient=gradient, **fields)
+    op.launch(
+        "nll_loss", x=x, targets=targets, y=y, total_weight=total, gradient=gradient, **fields
+    )
     return y
 
 
@@ -83,8 +85,8 @@ def _each(op: Operation, y: Tensor, tensors: dict[str, Tensor | None], **fields:
         return NotImplemented
     if torch.broadcast_shapes(y.shape, *(each.shape for each in given.values())) != y.shape:
         return NotImplemented
-    given = {name: each.expand(y.shape) for name, each in given.items()}
-    op.launch("loss", y=y, **given, **fields)
+    fields.update((name, each.expand(y.shape)) for name, each in given.items())
+    op.launch("loss", y=y, **fields)
     return y
 
 

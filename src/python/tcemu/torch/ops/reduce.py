@@ -72,8 +72,8 @@ def reduced(
         steps = iter(results[0].stride())
         strides = [0 if axis in axes else next(steps) for axis in range(x.dim())]
         views = [each.as_strided(kept, strides) for each in results]
-    outputs = dict(zip(("y", "mean"), views, strict=False))
-    op.launch("reduce", x=x, statistic=statistic, **outputs, **fields)
+    mean = views[1] if with_mean else None
+    op.launch("reduce", x=x, mean=mean, y=views[0], statistic=statistic, **fields)
     doubt_wide_nans(op, results[0])
     return tuple(results) if with_mean else results[0]
 

@@ -15,6 +15,10 @@ KERNEL_TYPES = (torch.float16, torch.bfloat16, torch.float32)
 _LONGEST_MASKED = 1024
 
 
+def _rows(x: Tensor) -> Tensor:
+    return x if x.dim() else x.view(1)
+
+
 def _run(
     op: Operation,
     x: Tensor,
@@ -27,10 +31,8 @@ def _run(
     if axis is None or x.dtype not in KERNEL_TYPES:
         return NotImplemented
     y = torch.empty(x.shape, dtype=dtype)
-    given = {"x": x, "y": y} if gradient is None else {"x": x, "y": y, "gradient": gradient}
-    if not x.dim():
-        given = {name: each.view(1) for name, each in given.items()}
-    op.launch("softmax", axis=axis, logarithm=logarithm, **given)
+    gradient = None if gradient is None else _rows(gradient)
+    op.launch("softmax", x=_rows(x), gradient=gradient, y=_rows(y), axis=axis, logarithm=logarithm)
     return y
 
 
