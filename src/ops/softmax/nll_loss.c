@@ -122,9 +122,13 @@ static void lone_loss(const nll_call *call)
     put(&args->total_weight, 0, weight);
     if (args->reduction != TCEMU_MEAN_LOSS)
         return;
-    put(&args->y, 0, weight == 0 ? NAN : -get(&args->x, place_of_target(call, 0)));
-    if (weight == 0 && call->format == TCEMU_F32)
-        tcemu_store_code(args->y.data, 0, TCEMU_F32, 0x7FC00000); /* A constant, not computed. */
+    /* The NaN is a constant of C++'s for each type, and not one that the card computed. */
+    static const uint32_t nans[] = {
+        [TCEMU_F32] = 0x7FC00000, [TCEMU_BF16] = 0x7FC0, [TCEMU_F16] = 0x7FFF};
+    if (weight == 0)
+        tcemu_store_code(args->y.data, 0, call->format, nans[call->format]);
+    else
+        put(&args->y, 0, -get(&args->x, place_of_target(call, 0)));
 }
 
 typedef struct totals {

@@ -328,7 +328,7 @@ Statistic = IntEnum("Statistic", {"SUM": 0, "NAN_SUM": 1, "MEAN": 2, "PRODUCT": 
 
 class ReduceArgs(Sized):
     _fields_ = (("size", c_size_t), ("x", Tensor), ("y", Tensor), ("mean", Tensor),
-        ("statistic", c_int), ("order", c_double), ("correction", c_double), ("in_list", c_bool))
+        ("statistic", c_int), ("in_list", c_bool), ("order", c_double), ("correction", c_double))
 
 class ScanArgs(Sized):
     _fields_ = (("size", c_size_t), ("x", Tensor), ("y", Tensor), ("axis", c_int),

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ..._c import LossFunction, LossReduction, Statistic
 from .._products import Operation
-from .._registry import aten, implements, splits
+from .._registry import aten, implements, intercepts, splits
 from .reduce import reduced
 from .softmax import KERNEL_TYPES
 
@@ -76,6 +76,30 @@ def nll_loss_backward(
         "nll_loss", x=x, targets=targets, y=y, total_weight=total, gradient=gradient, **fields
     )
     return y
+
+
+@intercepts(aten.cross_entropy_loss.default)
+def smoothed_cross_entropy(
+    op: Operation,
+    x: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    reduction: int = _MEAN,
+    ignored: int = -100,
+    smoothing: float = 0.0,
+) -> Any:
+    """The mean with weights and smoothing. A card sums the weights of the targets that count, but
+    under a dispatch mode PyTorch would leave zeros among them, and so group the sum otherwise.
+    """
+    if weight is None or reduction != _MEAN or not 0 < smoothing <= 1 or x.shape == target.shape:
+        return NotImplemented
+    axis = int(x.dim() > 1)
+    logs, counted = x.log_softmax(axis, dtype=x.dtype), target != ignored
+    likelihood = aten.nll_loss_nd(logs, target, weight, reduction, ignored)
+    by_class = weight.view([-1 if each == axis else 1 for each in range(x.dim())])
+    spread = (logs * by_class).sum(axis).neg().masked_fill(~counted, 0).sum()
+    spread = spread / weight.gather(0, target.masked_select(counted)).sum()
+    return likelihood * (1 - smoothing) + spread * (smoothing / x.shape[axis])
 
 
 def _each(op: Operation, y: Tensor, tensors: dict[str, Tensor | None], **fields: Any) -> Any:

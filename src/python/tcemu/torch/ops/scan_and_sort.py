@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .._internals import running_node
 from .._products import Operation
 from .._registry import FLOATING, NATIVE, aten, implements
 from .reduce import axis_of, doubt_wide_nans, result_type
@@ -25,6 +26,9 @@ def scan(op: Operation, x: Tensor, dim: int, *, dtype: torch.dtype | None = None
         "scan", x=x.to(dtype), y=y, axis=axis, multiplies=multiplies, deterministic=deterministic
     )
     doubt_wide_nans(op, y)
+    if multiplies and running_node() is not None:
+        # Under any dispatch mode, PyTorch differentiates prod and cumprod by other formulas.
+        op.emulator.doubt(op.name, "the card's gradient of a product takes other steps")
     return y
 
 
