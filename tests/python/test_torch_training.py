@@ -13,7 +13,7 @@ from tcemu.torch import emulate, virtual_card
 SCRIPTS = Path(__file__).resolve().parents[2] / "validate/recordings/scripts"
 
 
-@pytest.mark.parametrize("name", ["generators", "train_overflow", "train_optimisers"])
+@pytest.mark.parametrize("name", ["generators", "train_gpt", "train_overflow", "train_optimisers"])
 def test_a_script_prints_what_the_card_printed(name, capsys, switch):
     switch(torch.backends.cuda.matmul, "allow_tf32", False)  # Scripts may change it.
     with virtual_card("h200"):
@@ -125,7 +125,7 @@ def unscale_bf16(x):
         (lambda x: torch.multinomial(x, 5), "without replacement"),
         (lambda x: torch.randperm(3000, dtype=torch.half, device="cuda"), "too large"),
         (lambda x: x.index_add(0, x.long() + 3, x), "out of bounds"),
-        (lambda x: x.scatter_add(0, -x.long(), x), "negative|out of bounds"),
+        (lambda x: x.scatter_add(0, -x.long(), x), "out of bounds"),
         (unscale_bf16, "not implemented for 'BFloat16'"),
     ],
 )

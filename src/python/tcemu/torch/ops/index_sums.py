@@ -3,7 +3,7 @@
 import ctypes
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -51,9 +51,15 @@ def _sum_into(
     return y
 
 
-def _numbered(shape: Sequence[int]) -> Tensor:
-    """Indexing this gives each term's target, with PyTorch's own checks of the indices."""
-    return torch.arange(math.prod(shape)).view(shape)
+def _places(shape: Sequence[int], pick: Callable[[Tensor], Tensor]) -> Tensor:
+    """The row-major numbers of the elements that `pick` takes from a tensor of this shape."""
+    places = torch.tensor(0)
+    # These grids take no memory, and indexing them makes PyTorch's own checks of the indices.
+    for grid, length in zip(
+        torch.meshgrid(*map(torch.arange, shape), indexing="ij"), shape, strict=True
+    ):
+        places = places * length + pick(grid)
+    return places
 
 
 def _result(op: Operation, base: Tensor, *, contiguous: bool = True) -> Tensor:
@@ -83,7 +89,7 @@ def index_put(
     if not axes or axis > base.dim():
         return NotImplemented
     given = [index for index in indices if index is not None]
-    targets = aten.index.Tensor(_numbered([base.shape[axis] for axis in axes]), given)
+    targets = _places([base.shape[axis] for axis in axes], lambda x: aten.index.Tensor(x, given))
     # The indices' axes stand in the place of those that they index, if those are adjacent.
     place = axes[0] if axes[-1] - axes[0] < len(axes) else 0
     others = [length for axis, length in enumerate(base.shape) if axis not in axes]
@@ -96,8 +102,7 @@ def index_put(
 def _scatter_rows(
     op: Operation, y: Tensor, dim: int, index: Tensor, x: Tensor, **fields: Any
 ) -> Tensor:
-    require(bool((index >= 0).all()), f"{op.name}: an index is negative")
-    targets = _numbered([y.shape[dim]])[index]
+    targets = _places([y.shape[dim]], lambda x: x.gather(0, index.long()))
     fields["slice"] = math.prod(y.shape[dim + 1 :])
     return _sum_into(op, Use.SCATTER, y, [dim], targets, x.movedim(dim, 0), **fields)
 
@@ -126,7 +131,7 @@ def _scatter(op: Operation, y: Tensor, dim: int, index: Tensor, x: Tensor, **fie
     others = [axis for axis in range(y.dim()) if axis != dim]
     if all(index.stride(axis) == 0 and index.shape[axis] == y.shape[axis] for axis in others):
         return _scatter_rows(op, y, dim, index.movedim(dim, -1)[(0,) * len(others)], x, **fields)
-    targets = _numbered(y.shape).gather(dim, index)
+    targets = _places(y.shape, lambda x: x.gather(dim, index))
     return _sum_into(op, Use.SCATTER, y, range(y.dim()), targets, x, slice=1, **fields)
 
 
