@@ -66,11 +66,6 @@ def from_text(text: str) -> int | str:
     return int(text) if text.removeprefix("-").isdigit() else text
 
 
-def as_words(changes: Mapping[str, Any]) -> bytes:
-    """As a request takes them: "fraction_bits=24,rounding=up"."""
-    return ",".join(f"{name}={as_text(value)}" for name, value in changes.items()).encode()
-
-
 class Settings(Mapping[str, int | str]):
     """An immutable mapping of parameters. It is passed to C functions as its handle."""
 

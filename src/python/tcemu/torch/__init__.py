@@ -3,7 +3,7 @@
 # A process that inherits a virtual card opens it here, before any of this package is half imported.
 import torch  # noqa: F401
 
-from . import _autocast, _backward, _bypasses  # noqa: F401 (each registers its changes to PyTorch)
+from . import _autocast, _backward, _bypasses, _compilers  # noqa: F401 (each changes PyTorch)
 from ._drift import drift
 from ._drift_report import Change, GpuDrift, Layer, NetworkDrift, Pair
 from ._report import Call, NativeProductError

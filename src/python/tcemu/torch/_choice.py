@@ -40,6 +40,7 @@ class Chooser:
         plan: Plan | str | None = None,
         plan_tables: PlanTables = (),
         operator_plans: Mapping[str, Mapping[str, Any]] | None = None,
+        unit_changes: Mapping[str, Any] | None = None,
         **pins: Any,
     ) -> None:
         self.gpu, self.vendor, self.card = gpu, model(gpu).vendor, card(gpu, plan_tables)
@@ -53,6 +54,16 @@ class Chooser:
         self.operator_plans = {name: dict(each) for name, each in (operator_plans or {}).items()}
         for name, changes in self.operator_plans.items():
             OperatorPlan(name, **changes)
+        self._unit_changes, self._changed = dict(unit_changes or {}), dict[Unit, Unit]()
+        if self._unit_changes:
+            self.changed(model(gpu).instructions[0].name, model(gpu).instructions[0].unit)
+
+    def changed(self, instruction: str, unit: Unit) -> Unit | None:
+        """The unit as `unit_changes` has it, if that is another. It lives as long as this does."""
+        if not self._unit_changes or instruction.startswith("fma."):
+            return None
+        new = self._changed.setdefault(unit, unit.replace(**self._unit_changes))
+        return None if new == unit else new
 
     def settle(self, operator: str, gemm: Gemm, **options: int) -> Call:
         """Sets the unit and the plan of `gemm`. `options` are those of `_resolve`."""
@@ -91,6 +102,8 @@ class Chooser:
         args.a.data = None  # So that no element is read.
         choice = Resolution(self.card, wanted, args).choice()
         unit, evidence, source = choice.instruction.unit, choice.evidence, choice.source
+        if changed := self.changed(choice.instruction.name, unit):
+            unit, evidence, source = changed, "assumed", f"on a changed unit: {source}"
         if quantized:
             evidence, source = "assumed", f"the recipe's call of _scaled_mm: {source}"
         shape = math.prod(gemm.d.shape[:-2]), *gemm.d.shape[-2:], gemm.a.shape[-1]

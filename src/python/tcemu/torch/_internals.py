@@ -226,6 +226,13 @@ def compiler_stance_class() -> type:
     return DynamoStance
 
 
+def compiled_entry() -> tuple[Any, str]:
+    """Where a function from torch.compile finds what it calls first, with its compiler."""
+    from torch._dynamo import eval_frame as frames
+
+    return frames, "_callback_from_stance"
+
+
 def is_wrapper(kind: type[Tensor]) -> bool:
     """Whether this subclass of Tensor runs its operators itself."""
     return kind.__torch_dispatch__ is not Tensor.__torch_dispatch__

@@ -174,6 +174,9 @@ class Launcher:
         instruction = ""
         if choice.unit:
             instruction, unit = unit_of(choice)
+            if changed := chooser.changed(instruction, unit):
+                choice.unit, unit = ctypes.c_void_p.from_param(changed).value, changed
+                evidence, source = "assumed", f"on a changed unit: {source}"
             formats[:-1] = unit.a_format, unit.b_format
         shape = loops or (tuple(tensors[0].shape) if tensors else ())
         names = tuple(each.name for each in formats) or ("integers",)

@@ -37,8 +37,8 @@ running = _Running()
 
 
 def is_host(tensor: Tensor) -> bool:
-    """Whether the script keeps this argument of a virtual card's operator on the CPU.
+    """Whether this argument of a virtual card's operator is a CPU tensor of no dimensions.
 
-    CUDA's kernels take such a tensor of no dimensions as they take a Python number.
+    CUDA's kernels take such a tensor as they take a Python number.
     """
     return any(tensor is each for each in running.host_tensors)

@@ -59,25 +59,27 @@ class Shared:
 process = Shared()
 
 
+@contextlib.contextmanager
+def replaced(owner: Any, name: str, function: Callable[..., Any]) -> Iterator[None]:
+    """Meanwhile, the function stands in for this one, which it is given first."""
+    original = getattr(owner, name)
+
+    @functools.wraps(original)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        if torch.compiler.is_dynamo_compiling():
+            return original(*args, **kwargs)
+        return function(original, *args, **kwargs)
+
+    _internals.scripted_as(wrapper, original)
+    with _internals.attribute_set(owner, name, wrapper):
+        yield
+
+
 def replaces(owner: Any, name: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """While blocks are open, the function stands in for this one, which it is given first."""
+    """The same, while blocks are open."""
 
     def register(function: Callable[..., Any]) -> Callable[..., Any]:
-        @contextlib.contextmanager
-        def change() -> Iterator[None]:
-            original = getattr(owner, name)
-
-            @functools.wraps(original)
-            def wrapper(*args: Any, **kwargs: Any) -> Any:
-                if torch.compiler.is_dynamo_compiling():
-                    return original(*args, **kwargs)
-                return function(original, *args, **kwargs)
-
-            _internals.scripted_as(wrapper, original)
-            with _internals.attribute_set(owner, name, wrapper):
-                yield
-
-        process.changes.append(change)
+        process.changes.append(functools.partial(replaced, owner, name, function))
         return function
 
     return register

@@ -15,7 +15,6 @@ from .._exceptions import Exceptions
 from .._formats import FormatLike
 from .._gemm import check_threads
 from .._plans import Plan
-from .._settings import as_words
 from .._units import InputFormats, Unit
 from ._choice import Chooser
 from ._concurrency import decorate
@@ -148,7 +147,7 @@ def emulate(
         acc_format: Use the instruction that has this accumulator.
         instruction: Use this instruction, such as "mma", in place of the library's.
         unit: Use this unit, and its formats, in place of the library's instruction.
-        unit_changes: Change these parameters of whichever unit a product gets.
+        unit_changes: Change these parameters of whichever matrix unit a product gets.
         plan: Use this plan in place of the library's.
         plan_tables: Files of plans recorded on this card.
         operator_plans: Changes to other operators' plans, as in {"softmax": {name: value}}.
@@ -161,7 +160,7 @@ def emulate(
         in_format=in_format,
         acc_format=acc_format,
         unit=unit,
-        unit_changes=as_words(unit_changes) if unit_changes else None,
+        unit_changes=unit_changes,
         plan=plan,
         plan_tables=plan_tables,
         operator_plans=operator_plans,

@@ -5,7 +5,7 @@ handlers take them as they are. What a script sees of them in Python is changed 
 and the dispatch mode emulates an operator only if its tensors are marked.
 """
 
-from .. import _autocast, _backward, _bypasses  # noqa: F401 (each registers its changes to PyTorch)
+from .. import _autocast, _backward, _bypasses, _compilers  # noqa: F401 (each changes PyTorch)
 from . import _distributed, _factories, _runtime, _storages, _tensors, _types  # noqa: F401
 from ._card import VirtualCard, virtual_card
 

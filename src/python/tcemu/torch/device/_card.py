@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 
+from ..._c import CardFacts
 from .. import _internals
 from .._autocast import card_rules
 from .._generator import CardGenerator
@@ -23,7 +24,7 @@ from .._products import Emulator, require
 from .._run import Run, emulate
 from .._scope import Block
 from ._dispatch import CardMode, as_the_script, locate, on_card
-from ._internals import count_setting, forget_devices, meeting_cuda_autocast
+from ._internals import MAKE_FAKE, count_settings, forget_devices, meet_cuda_autocast
 from ._marks import place_of
 from ._memory import Memory
 from ._state import HOST, cards, changes, cuda, stands_in, thread
@@ -31,14 +32,20 @@ from ._state import HOST, cards, changes, cuda, stands_in, thread
 MOST_DEVICES = 64
 
 
+def _attach(mode: CardMode | None) -> None:
+    """Lets this thread's operators run on the card, or with no mode, takes that back."""
+    _internals.swap_modes(thread_mode(), mode)
+    meet_cuda_autocast(mode is not None)
+    thread.attached = mode is not None
+
+
 @contextlib.contextmanager
 def _attached() -> Iterator[None]:
     with contextlib.ExitStack() as undo:
         if not thread.attached:
-            undo.enter_context(_internals.swapped(thread_mode(), CardMode()))
-            undo.enter_context(meeting_cuda_autocast())
+            _attach(CardMode())
+            undo.callback(_attach, None)
             undo.enter_context(workers_sleeping())
-            undo.enter_context(attribute_set(thread, "attached", True))
         yield
 
 
@@ -52,8 +59,9 @@ class Card:
                 f"{emulator.chooser.gpu} is not an NVIDIA card, so it cannot be a cuda device: "
                 "use tcemu.torch.emulate for it"
             )
-        self.facts, self.block = facts, Block(emulator, ended)
-        self.memory = [Memory(index, facts.memory) for index in range(count)]
+        self.facts: CardFacts = facts
+        self.block = Block(emulator, ended)
+        self.memory: list[Memory] = [Memory(index, facts.memory) for index in range(count)]
         # torch.manual_seed seeds every device, and may have been called already.
         seed = torch.initial_seed()
         self.generators = tuple(CardGenerator(cuda(i)).manual_seed(seed) for i in range(count))
@@ -70,9 +78,7 @@ class Card:
         if not 0 <= index < len(self.memory):
             raise torch.AcceleratorError("CUDA error: invalid device ordinal")
         if not thread.attached:
-            # A thread that is older than the card, and that nothing else will detach.
-            thread.attachment = _attached()  # type: ignore[attr-defined]
-            thread.attachment.__enter__()  # type: ignore[attr-defined]
+            _attach(CardMode())  # For good: the thread is older than the card.
         self.is_used = True
         return index
 
@@ -108,6 +114,12 @@ def _new_hooks(original: Any, hooks: Any, pack_hook: Any, unpack_hook: Any) -> N
     original(hooks, functools.partial(as_the_script, pack_hook), unpack_hook)
 
 
+@stands_in(*MAKE_FAKE)
+def _make_fake(original: Any, *args: Any, **kwargs: Any) -> Any:
+    """Tracers get the CPU's tensors. With one that C++ takes for a card's, autograd would abort."""
+    return on_card(thread.current, (), False, functools.partial(original, *args, **kwargs))
+
+
 class VirtualCard(Run):
     """An open virtual card, and the record of what it has done. `close()` or `with` ends it."""
 
@@ -121,7 +133,8 @@ class VirtualCard(Run):
             undo.callback(forget_devices)
             undo.enter_context(changes.held())
             undo.enter_context(_attached())
-            undo.enter_context(attribute_set(*count_setting(devices)))
+            for setting in count_settings(devices):
+                undo.enter_context(attribute_set(*setting))
             undo.enter_context(
                 attribute_set(torch.cuda, "default_generators", self._card.generators)
             )

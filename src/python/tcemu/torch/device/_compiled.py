@@ -3,9 +3,10 @@
 import re
 import traceback
 
-_CUDA_LIBRARY = re.compile(
-    r"lib(cu|nv|nccl|torch_cuda|c10_cuda)[\w.-]*\.so|undefined symbol: \S*cuda", re.I
+_LIBRARIES = (
+    "cuda|cudart|cublas|cublasLt|cudnn|cufft|curand|cusparse|nvrtc|nccl|torch_cuda|c10_cuda"
 )
+_CUDA_LIBRARY = re.compile(rf"lib({_LIBRARIES})\.so|undefined symbol: \S*cuda", re.I)
 # What an extension's own check says of a tensor that to C++ is the CPU's.
 _WANTS_CUDA = re.compile(r"must be (a |on )?CUDA|is_cuda\(\)|not compiled with (GPU|CUDA)", re.I)
 _OTHER_RUNTIMES = "cupy", "cupy_backends", "pycuda", "numba.cuda", "cuda", "tensorrt", "pynvml"
@@ -29,4 +30,4 @@ def what_cannot_run(error: BaseException) -> str | None:
         line = traceback.extract_tb(error.__traceback__)[-1].line
         return f"the function that `{line}` calls"
     cause = error.__cause__ or error.__context__
-    return cause and what_cannot_run(cause)
+    return None if cause is None else what_cannot_run(cause)

@@ -79,10 +79,12 @@ def locate(
     return meeting_place(func, args, kwargs, tensors, lenient=running.index is not None)
 
 
-def on_card(index: int | None, hosts: Sequence[Tensor], seeded: bool, run: Callable[[], Any]) -> Any:
+def on_card(
+    index: int | None, hosts: Sequence[Tensor], seeded: bool, run: Callable[[], Any]
+) -> Any:
     """Runs a handler, to which the tensors are the CPU tensors that they really are."""
     before = running.index, running.host_tensors
-    running.index, running.host_tensors = index, hosts
+    running.index, running.host_tensors = index, hosts and [x for x in hosts if not x.dim()]
     try:
         if index is None or not seeded:
             return run()
@@ -148,16 +150,16 @@ class CardMode(Mode):
             return self._split(func, args, kwargs, tensors)
         if len(tensors) > 1 and _is_mixed_list(func, args):
             return _element_by_element(self, func, args, kwargs)
-        place, hosts = locate(func, args, kwargs, tensors)
+        place, elsewhere = locate(func, args, kwargs, tensors)
         index = thread.last = place if isinstance(place, int) else place.index
-        if index == HOST:
+        if index == HOST or (elsewhere and _is_blocking_copy(func, args)):
             result = _on_host(func, args, kwargs, kind)
         else:
-            result = self._emulate(index, hosts, func, args, kwargs, tensors)
+            result = self._emulate(index, elsewhere, func, args, kwargs, tensors)
         if type(place) is Undecided and index == HOST:
             results = tensors_in([result], {})
             if why_it_may_differ(func, args, kwargs, tensors + results):
-                place = place._replace(rounded_by=name_of(func))
+                place = Undecided(index, place.call, name_of(func))
         if place != HOST:
             _mark_results(place, func, result, tensors)
         return result
@@ -196,6 +198,11 @@ class CardMode(Mode):
         raise NotImplementedError(
             f"{func.name()} cannot run on a virtual card: its only kernel is compiled CUDA code"
         )
+
+
+def _is_blocking_copy(func: Overload, args: Any) -> bool:
+    """Between devices, the CPU does its conversion."""
+    return name_of(func) in ("copy_", "_foreach_copy_") and not any(args[2:])
 
 
 def _is_mixed_list(func: Overload, args: Any) -> bool:

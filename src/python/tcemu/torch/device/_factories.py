@@ -86,6 +86,8 @@ def _filled(original: Original, /, *args: Any, **kwargs: Any) -> Any:
 
 @stands_in(torch.nested, "nested_tensor")
 def _nested(original: Original, tensors: Any, /, **kwargs: Any) -> Any:
+    if kwargs.get("layout") is torch.jagged:  # That kind is made in Python.
+        return original(tensors, **kwargs)
     device = _asked_for(kwargs)
     if device is None:
         device = tensors[0].device if len(tensors) and isinstance(tensors[0], Tensor) else CPU

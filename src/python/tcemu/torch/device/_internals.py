@@ -1,12 +1,12 @@
 """The private names of PyTorch that only the virtual card uses, or stands in for."""
 
-import contextlib
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch._subclasses import fake_tensor
 from torch.utils import _device
 
 from .._internals import Key, Overload
@@ -15,7 +15,7 @@ Device = torch.device
 TensorBase: Any = torch._C.TensorBase
 StorageBase: Any = torch._C.StorageBase
 without_torch_function = torch._C.DisableTorchFunction
-unsaved = torch.utils.hooks.unserializable_hook
+unsaved: Callable[[Any], Any] = torch.utils.hooks.unserializable_hook
 functorch: Any = torch._C._functorch
 
 # torch.cuda and torch.accelerator are written over these functions of torch._C. Standing in for
@@ -40,10 +40,14 @@ _DRIVER = {
     "set_memory_fraction": "_cuda_setMemoryFraction",
     "memory_fraction": "_cuda_getMemoryFraction",
     "allocator": "_cuda_getAllocatorBackend",
+    "can_use_flash": "_can_use_flash_attention",
+    "can_use_efficient": "_can_use_mem_efficient_attention",
+    "can_use_cudnn": "_can_use_cudnn_attention",
     "nothing": """_cuda_init _cuda_synchronize _cuda_ipc_collect _cuda_sleep _host_emptyCache
         _cuda_set_sync_debug_mode _cuda_clearCublasWorkspaces _accelerator_synchronizeDevice
-        _accelerator_emptyHostCache""",
-    "yes": "_accelerator_isAllocatorInitialized _cuda_canDeviceAccessPeer cudnn._init",
+        _accelerator_emptyHostCache _cuda_record_memory_history""",
+    "yes": """_accelerator_isAllocatorInitialized _cuda_canDeviceAccessPeer cudnn._init
+        _is_flash_attention_available""",
     "no": "graphs._cuda_isCurrentStreamCapturing torch._use_cudnn_rnn_flatten_weight",
     "scatter": "_scatter",
     "gather": "_gather",
@@ -79,9 +83,12 @@ def build_settings(cudnn_version: int, runtime: Any, markers: Any) -> list[tuple
     ]
 
 
-def count_setting(count: int) -> tuple[Any, str, Any]:
-    """torch.cuda.device_count would otherwise ask the driver's management library."""
-    return torch.cuda, "_cached_device_count", count
+def count_settings(count: int) -> list[tuple[Any, str, Any]]:
+    """What PyTorch keeps of the number of devices, and for each of them."""
+    return [
+        (torch.cuda, "_cached_device_count", count),
+        (torch.nn.parallel._functions, "_streams", None),
+    ]
 
 
 def forget_devices() -> None:
@@ -92,9 +99,10 @@ def forget_devices() -> None:
 
 PARSE_TO = torch._C._nn, "_parse_to"
 GROUP_TENSORS = torch._C, "_group_tensors_by_device_and_dtype"
+MAKE_FAKE = fake_tensor.FakeTensorConverter, "from_real_tensor"
 MAKE_WRAPPER = Tensor, "_make_wrapper_subclass"
 # The methods that a lazy module's parameter allows before it has a shape.
-LAZY_METHODS = nn.parameter.UninitializedTensorMixin, "_allowed_methods"
+LAZY_METHODS = vars(nn.parameter)["UninitializedTensorMixin"], "_allowed_methods"
 # The functions that `with torch.device(...)` applies to. PyTorch remembers this set, so it is asked
 # for before any of them is replaced.
 CONSTRUCTORS: set[Callable[..., Any]] = _device._device_constructors()
@@ -114,14 +122,9 @@ def scripted_like(stand_in: Any, original: Any) -> None:
         torch.jit._builtins._register_builtin(stand_in, operator)
 
 
-@contextlib.contextmanager
-def meeting_cuda_autocast() -> Iterator[None]:
+def meet_cuda_autocast(meets: bool) -> None:
     """A card's tensors have this key. Here every operator of the thread gets it."""
-    torch._C._dispatch_tls_set_dispatch_key_included(Key.AutocastCUDA, True)
-    try:
-        yield
-    finally:
-        torch._C._dispatch_tls_set_dispatch_key_included(Key.AutocastCUDA, False)
+    torch._C._dispatch_tls_set_dispatch_key_included(Key.AutocastCUDA, meets)
 
 
 def written_arguments(overload: Overload) -> list[str]:

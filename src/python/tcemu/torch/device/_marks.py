@@ -1,6 +1,7 @@
 """The mark on a storage that says where it is. Views, `.data` and saved tensors share it."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from torch import Tensor, UntypedStorage, nn
 
@@ -30,7 +31,8 @@ class Allocation:
             self.memory.free(self.size)
 
 
-class Undecided(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Undecided:
     """The mark of a tensor that C++ has made "like" another, which to C++ is always the CPU's.
 
     It goes with whichever tensors it meets in the call that made it, or in a backward pass.

@@ -33,7 +33,7 @@ _TAKE_NO_SCALARS = {"cat", "stack", "index_select", "gather", "equal", "clamp", 
 # What `calling` gives inside the autograd engine.
 ENGINE = "the autograd engine"
 _ENGINE_FUNCTION = _internals.ENGINE[1]
-_BETWEEN = "tcemu.torch", "torch._ops"
+_BETWEEN = "tcemu.torch", Overload.__module__
 
 
 def calling() -> Any:

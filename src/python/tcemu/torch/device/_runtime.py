@@ -1,12 +1,15 @@
 """What torch.cuda and torch.accelerator answer for the card."""
 
+import functools
 import types
 import uuid
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import torch
+from torch.nn.attention import SDPBackend
 
+from ..ops.attention_choice import CUDNN, EFFICIENT, FLASH, Request, unmet_needs
 from . import _streams
 from ._internals import Device, build_settings, driver_places
 from ._memory import Memory
@@ -112,6 +115,22 @@ def _nothing(*_args: Any) -> None:
     pass
 
 
+def _can_use(
+    back_end: SDPBackend, is_enabled: Callable[[], bool], given: Any, _debug: bool
+) -> bool:
+    tensors = given.query, given.key, given.value, given.attn_mask
+    call = Request(*tensors, given.dropout, given.is_causal, given.enable_gqa)
+    gpu = cards[-1].block.emulator.chooser.gpu
+    return is_enabled() and given.query.is_cuda and not unmet_needs(back_end, gpu, call)
+
+
+for _name, _back_end, _is_enabled in (
+    ("flash", FLASH, torch.backends.cuda.flash_sdp_enabled),
+    ("efficient", EFFICIENT, torch.backends.cuda.mem_efficient_sdp_enabled),
+    ("cudnn", CUDNN, torch.backends.cuda.cudnn_sdp_enabled),
+):
+    answers(f"can_use_{_name}")(functools.partial(_can_use, _back_end, _is_enabled))
+
 answers("yes")(lambda *_: True)
 answers("no")(lambda *_: False)
 answers("device_count")(lambda: len(cards[-1].memory))
@@ -140,9 +159,8 @@ for _setting in build_settings(_CUDNN_VERSION, _runtime, _markers):
 sets(torch.version, "cuda", torch.version.cuda or _CUDA_VERSION)
 
 
-@stands_in(torch, "compile")
-def _compile(original: Callable[..., Any], *args: Any, **options: Any) -> Any:
-    """Compiled functions run eagerly in any block. The card would run other kernels for them."""
-    if not options.get("disable") and options.get("backend") not in ("eager", "aot_eager"):
-        cards[-1].block.emulator.doubt("torch.compile", "run eagerly")
-    return original(*args, **options)
+@stands_in(torch.autograd.profiler.profile, "__init__")
+def _new_profiler(original: Callable[..., None], /, *args: Any, **options: Any) -> None:
+    """There is no driver to time kernels."""
+    options.pop("use_cuda", None)
+    original(*args, **{**options, "use_device": None, "use_cpu": True})

@@ -4,7 +4,6 @@ import argparse
 import atexit
 import builtins
 import contextlib
-import importlib
 import importlib.machinery
 import json
 import os
@@ -18,6 +17,7 @@ from typing import Any
 import torch
 
 from ..._command import INHERITED, emulation_options, fail
+from .._check import check_script
 from ._card import VirtualCard, virtual_card
 from ._compiled import what_cannot_run
 
@@ -27,15 +27,16 @@ _STARTUP = Path(__file__).with_name("startup")
 
 def _execute(command: list[str], *, is_module: bool) -> None:
     sys.argv[:] = command
+    if not getattr(sys.flags, "safe_path", False):
+        sys.path[0] = os.getcwd() if is_module else os.path.dirname(os.path.realpath(command[0]))
     if is_module:
-        sys.path[0] = os.getcwd()
         runpy.run_module(command[0], run_name="__main__", alter_sys=True)
         return
     # runpy would take the module away again, before the script's threads and exit handlers end.
     path, main = os.path.abspath(command[0]), types.ModuleType("__main__")
     loader = importlib.machinery.SourceFileLoader("__main__", path)
     vars(main).update(__file__=path, __loader__=loader, __builtins__=builtins)
-    sys.path[0], sys.modules["__main__"] = os.path.dirname(os.path.realpath(path)), main
+    sys.modules["__main__"] = main
     exec(compile(loader.get_data(path), path, "exec", dont_inherit=True), vars(main))
 
 
@@ -119,6 +120,8 @@ def check(given: argparse.Namespace, options: dict[str, Any], command: list[str]
     def run_script() -> None:
         statuses.append(_exit_status(command, is_module=given.module, is_virtual=False))
 
-    check_script = importlib.import_module("tcemu.torch._check").check_script
-    agreed = check_script(run_script, Path(given.out).absolute(), **options)
+    try:
+        agreed = check_script(run_script, Path(given.out).absolute(), **options)
+    except (OSError, ValueError) as error:
+        fail(error)
     return statuses[0] or int(not agreed)

@@ -1,6 +1,7 @@
 """What a script sees of a tensor's device, and how it moves tensors."""
 
 import functools
+import itertools
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
@@ -8,8 +9,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._internals import attribute_set
+from .._internals import attribute_set, is_wrapper
 from .._placement import running
+from .._registry import aten
 from ._internals import GROUP_TENSORS, LAZY_METHODS, PARSE_TO, Device, TensorBase
 from ._marks import place_of, put, storages
 from ._state import CPU, HOST, changes, cuda, index_of, making, sets, stands_in, thread
@@ -48,7 +50,10 @@ def _send_back(source: int, gradients: Any, _results: Any) -> Any:
 def moved(x: Tensor, index: int, dtype: Any = None, memory_format: Any = None) -> Tensor:
     """A copy there. The CPU does any conversion, as it does for a card."""
     source = place_of(x)
-    y = put(making(HOST, _to, x, CPU, dtype, copy=True, memory_format=memory_format), index)
+    if index != HOST and is_wrapper(type(x)):  # It must hear where its own tensors are to go.
+        y: Tensor = aten._to_copy(x, device=cuda(index), dtype=dtype, memory_format=memory_format)
+    else:
+        y = put(making(HOST, _to, x, CPU, dtype, copy=True, memory_format=memory_format), index)
     if y.grad_fn is not None:
         y.grad_fn.register_hook(functools.partial(_send_back, source))
     return y
@@ -65,8 +70,8 @@ def _to_device(
     memory_format: Any = None,
 ) -> Any:
     index, source = index_of(device), place_of(x)
-    # Inside `making`, this is a subclass of Tensor passing on the call that `moved` has made.
-    if index is None or thread.making is not None or (index == source and not x.is_meta):
+    is_moving = copy and thread.making is not None  # A subclass has passed on the call of `moved`.
+    if index is None or is_moving or (index == source and not x.is_meta):
         device = device if index is None else CPU
         return _to(x, device, dtype, non_blocking, copy, memory_format=memory_format)
     if not non_blocking:
@@ -160,6 +165,15 @@ def _ctc_loss(original: Original, log_probs: Tensor, *args: Any, **kwargs: Any) 
     """C++ copies the targets and their lengths to the card, where it can tell that they are not."""
     given = (x.to(log_probs.device) if isinstance(x, Tensor) else x for x in args)
     return original(log_probs, *given, **kwargs)
+
+
+@stands_in(torch, "where")
+def _where(original: Original, /, *args: Any, **kwargs: Any) -> Any:
+    """C++ puts a number on the other operand's device. A card refuses one that overflows there."""
+    for x, number in itertools.permutations(args[1:], 2):
+        if isinstance(x, Tensor) and isinstance(number, (int, float)) and x.is_cuda:
+            torch.scalar_tensor(number, dtype=torch.result_type(x, number), device=x.device)
+    return original(*args, **kwargs)
 
 
 @stands_in(*GROUP_TENSORS)

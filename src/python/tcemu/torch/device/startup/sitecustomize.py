@@ -25,7 +25,7 @@ class _AfterTorch:
     def open_card(self, _result: None) -> None:
         sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
         if "TCEMU_VIRTUAL_CARD" in os.environ and importlib.util.find_spec("tcemu"):
-            importlib.import_module("tcemu.torch.device._script").inherit()
+            importlib.import_module("._script", "tcemu.torch.device").inherit()
 
 
 def _run_the_hidden_one() -> None:
