@@ -35,11 +35,12 @@ enum {
     DOUBLE_LANES = VECTOR_BYTES / 8
 };
 
-#define INLINE static inline __attribute__((always_inline))
-/* Unrolled code with a sanitizer's checks in it takes minutes to compile. */
-#ifdef __SANITIZE_ADDRESS__
+/* Inlined and unrolled code with a sanitizer's checks in it takes minutes to compile. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define INLINE static inline
 #define UNROLLED_FOR for
 #else
+#define INLINE static inline __attribute__((always_inline))
 #define UNROLLED_FOR _Pragma("GCC unroll 16") for
 #endif
 

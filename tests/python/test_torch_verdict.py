@@ -1,0 +1,88 @@
+"""The verdict claims the card's bytes only where everything that ran was recorded."""
+
+import pytest
+import torch
+from torch.nn import functional
+
+import tcemu
+from tcemu.torch import emulate
+
+
+@pytest.fixture
+def x():
+    return torch.randn(4, 768, generator=torch.Generator().manual_seed(0)).bfloat16()
+
+
+def test_recorded_operators_give_a_claim_in_the_first_line(x):
+    w = x[:1].expand(768, 768).clone()
+    with emulate("h100") as run:
+        functional.gelu(functional.linear(x[:1], w)).softmax(-1).t().flip(0).sum()
+    assert run.verdict
+    assert str(run).splitlines()[0] == (
+        "These are the bytes that the NVIDIA H100 80GB HBM3 gives with PyTorch 2.11."
+    )
+    assert run.emulated == {"mm": 1}
+    assert {call.operator for call in run.operators} == {"gelu", "_softmax", "sum"}
+
+
+@pytest.mark.parametrize(
+    ("work", "operator", "reason"),
+    [
+        (lambda x: torch.special.airy_ai(x.float()), "special_airy_ai", "run by the CPU"),
+        (lambda x: torch.linalg.qr(x.float()), "linalg_qr", "run by the CPU"),
+        (lambda x: torch.fft.rfft(x.float()), "_fft_r2c", "run by the CPU"),
+        (lambda x: x.long() @ x.long().T, "mm", "run by the CPU"),
+        (lambda x: torch.randperm(5), "randperm", "drawn from the CPU's generator"),
+    ],
+)
+def test_what_the_cpu_computes_is_listed(x, work, operator, reason):
+    with emulate("h100") as run:
+        work(x)
+    assert run.verdict.reasons == {reason: (operator,)}
+    assert f"{operator} ({reason})" in str(run).splitlines()[0]
+
+
+def test_integers_and_moves_raise_no_doubt(x):
+    with emulate("h100") as run:
+        rows = torch.arange(8) * 3 % 4
+        torch.cat([x[rows], x.masked_fill(x > 0, 1)]).tril().repeat(2, 1)[0, 0].item()
+    assert run.verdict
+
+
+@pytest.mark.parametrize("gpu", ["h200", "hopper", "a100", "t4", "mi300x", "exact"])
+def test_no_other_card_gets_a_claim(x, gpu):
+    with emulate(gpu) as run:
+        x.sum(-1)
+    assert not run.verdict
+    assert str(run.verdict).startswith("These may not be")
+
+
+def test_a_backward_pass_after_the_block_is_judged_too():
+    x = torch.linspace(1, 2, 16).view(4, 4).requires_grad_()
+    with emulate("h100") as run:
+        loss = (x @ x).tanh().sum()
+    loss.backward()
+    assert "tanh_backward" in {call.operator for call in run.operators}
+
+
+def test_a_changed_plan_changes_bits_and_is_assumed():
+    x = torch.randn(8, 4096, generator=torch.Generator().manual_seed(0))
+    with emulate("h100") as run:
+        own = x.sum(-1)
+    (call,) = run.operators
+    assert call.plan == tcemu.OperatorPlan("reduce", **call.plan)
+    with emulate("h100", operator_plans={"reduce": call.plan}) as pinned:
+        assert torch.equal(x.sum(-1), own)
+    assert pinned.verdict
+    with emulate("h100", operator_plans={"reduce": {"width": 4}}) as changed:
+        assert not torch.equal(x.sum(-1), own)
+    assert changed.verdict.reasons == {"order assumed": ("sum",)}
+
+
+@pytest.mark.parametrize(
+    ("plans", "message"),
+    [({"sum": {}}, "unknown operator 'sum'; choose"), ({"reduce": {"lanes?": 1}}, "parameter")],
+)
+def test_a_bad_plan_is_refused_at_once(plans, message):
+    with pytest.raises(ValueError, match=message):
+        emulate("h100", operator_plans=plans)
