@@ -65,6 +65,21 @@ def test_a_backward_pass_after_the_block_is_judged_too():
     assert "tanh_backward" in {call.operator for call in run.operators}
 
 
+def test_a_derivative_that_a_mode_changes_is_listed():
+    x = torch.linspace(1, 2, 6).requires_grad_()
+    with emulate("h100") as run:
+        x.cumprod(0).sum().backward()
+    assert run.verdict.reasons["another formula than the card's"] == ("CumprodBackward0",)
+
+
+def test_gather_and_scatter_keep_a_nans_bits():
+    x, index = torch.full((4, 64), 0x7FC1, dtype=torch.int16), torch.arange(64).repeat(4, 1)
+    with emulate("h100"):
+        y = x.view(torch.bfloat16).gather(1, index)
+        y = torch.zeros_like(y).scatter_(1, index, y)
+    assert torch.equal(y.view(torch.int16), x)
+
+
 def test_a_changed_plan_changes_bits_and_is_assumed():
     x = torch.randn(8, 4096, generator=torch.Generator().manual_seed(0))
     with emulate("h100") as run:

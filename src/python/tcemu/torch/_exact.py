@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ._internals import HigherOrder, Overload, name_of, named_arguments
+from ._internals import HigherOrder, Overload, name_of, named_arguments, running_node
 from ._report import ORDER_VARIES, RAN_NATIVELY
 
 # They make, move, pick or test values, and compute none. Names stand without a final underscore.
@@ -35,6 +35,14 @@ _EXACT_NAMES = frozenset(_EXACT.split())
 _WRITES = {"index_put", "_index_put_impl", "_unsafe_index_put", "put", "scatter", "index_copy"}
 # Among equal values, the device decides which index comes out.
 _BREAKS_TIES = {"sort", "topk", "kthvalue", "median", "nanmedian", "mode"}
+# Nodes of autograd's graph that take another formula under a dispatch mode than they do on a card.
+_OTHER_DERIVATIVES = {"CumprodBackward0", "ProdBackward0", "ProdBackward1", "MaskedFillBackward1"}
+
+
+def other_derivative() -> str | None:
+    """The name of the running node, if it is one of those."""
+    node = running_node()
+    return node.name() if node is not None and node.name() in _OTHER_DERIVATIVES else None
 
 
 def _base_name(func: Overload | HigherOrder) -> str:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from . import _internals, ops  # noqa: F401 (importing ops registers the handlers)
-from ._exact import is_exact, why_it_may_differ
+from ._exact import is_exact, other_derivative, why_it_may_differ
 from ._internals import HigherOrder, Key, Overload, has_kernel, is_wrapper, name_of, run_kernel
 from ._origin import Origin, within
 from ._products import Emulator, Operation, require
@@ -95,6 +95,8 @@ def _emulate(mode: "Mode", emulator: Emulator, func: Overload, args: Any, kwargs
         options = dict(kwargs)
         outs = tuple(map(options.pop, handler.outs))
         out = outs[0] if len(outs) == 1 else outs
+    if derivative := other_derivative():
+        emulator.doubt(derivative, "another formula than the card's")
     origin = emulator.origin(handler.name, tensors) if product else _NO_ORIGIN
     op = Operation(emulator, handler.name, origin, out)
     result = handler.run(op, *args, **options)
