@@ -179,13 +179,6 @@ static float pairwise(const float *terms, size_t count)
     return count == 1 ? terms[0] : pairwise(terms, left) + pairwise(terms + left, count - left);
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): as deep as the tree
-static float halving(const float *terms, size_t count)
-{
-    size_t left = count / 2;
-    return count == 1 ? terms[0] : halving(terms, left) + halving(terms + left, count - left);
-}
-
 static size_t deal_and_add(float *terms, size_t count, size_t hands)
 {
     for (size_t i = 0; i < hands && i < count; i++)
@@ -197,8 +190,6 @@ static float reduce(const element *e, const char *name, float *terms, size_t cou
 {
     if (is(e, name, "pairwise"))
         return pairwise(terms, count);
-    if (is(e, name, "halving"))
-        return halving(terms, count);
     if (is(e, name, "butterfly"))
         return butterfly(terms, count, 0, 1);
     if (is(e, name, "paired-butterfly")) {
@@ -233,7 +224,7 @@ static size_t split_of(division cut, size_t k, size_t length)
     size_t split = cut.splits;
     for (size_t left = divide_up(length, cut.even_grain); k / cut.even_grain < left; split--)
         left -= divide_up(left, split);
-    return split;
+    return cut.splits - 1 - split;
 }
 
 static division divide(const element *e)

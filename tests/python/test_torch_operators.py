@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from torch.nn import functional
 
 from bits import assert_same_bits, codes, integers
-from tcemu.torch import _products, emulate
+from tcemu.torch import emulate
 
 
 def tensors(*shapes, dtype=torch.float32):
@@ -176,13 +176,6 @@ def test_convolutions(data, rank, transposed, groups, channels):
     except RuntimeError:
         assume(False)
     check_against_native(convolve, inputs)
-
-
-def test_a_large_convolution_is_cut_into_pieces(monkeypatch):
-    monkeypatch.setattr(_products, "_PIECE", 16)
-    inputs = tensors((2, 4, 5, 5), (6, 2, 3, 2))
-    run = check_against_native(lambda x, w: functional.conv2d(x, w, None, 2, 1, 1, 2), inputs)
-    assert run.emulated["convolution"] == 4
 
 
 def test_a_convolution_has_a_second_derivative_and_keeps_channels_last():

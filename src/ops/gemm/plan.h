@@ -11,7 +11,6 @@ typedef enum tcemu_reduction {
     TCEMU_REDUCE_PAIRED_BUTTERFLY,
     TCEMU_REDUCE_BUFFERED,
     TCEMU_REDUCE_BLOCK,
-    TCEMU_REDUCE_HALVING,
     TCEMU_REDUCE_SERIAL
 } tcemu_reduction;
 

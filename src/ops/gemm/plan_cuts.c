@@ -68,7 +68,7 @@ static tcemu_span deal(size_t start, size_t count, size_t run, size_t hands, siz
     return span;
 }
 
-/* The grains that do not divide evenly go to the last splits. */
+/* The grains that do not divide evenly go to the splits at the end of k. */
 static size_t start_of_even_split(const tcemu_cuts *cuts, size_t split)
 {
     size_t grains = tcemu_divide_up(cuts->k, cuts->grain);
@@ -79,6 +79,7 @@ static size_t start_of_even_split(const tcemu_cuts *cuts, size_t split)
 tcemu_span tcemu_split_span(const tcemu_cuts *cuts, size_t split)
 {
     if (cuts->are_even) {
+        split = cuts->splits - 1 - split;
         size_t start = start_of_even_split(cuts, split);
         return (tcemu_span){.start = start, .count = start_of_even_split(cuts, split + 1) - start};
     }

@@ -9,8 +9,7 @@ enum {
     LONGEST = 1 << 30
 };
 
-#define TREES                                                                                      \
-    "in-order", "pairwise", "butterfly", "paired-butterfly", "buffered", "block", "halving"
+#define TREES "in-order", "pairwise", "butterfly", "paired-butterfly", "buffered", "block"
 static const char *const reductions[] = {TREES, "serial", NULL};
 static const char *const lane_reductions[] = {TREES, NULL};
 static const char *const leftovers[] = {"last", "first", NULL};

@@ -129,17 +129,6 @@ static void reduce_in_one_block(const plan_run *self, char *terms, size_t count)
         count = fold(self, terms, count, stages[i]);
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): as deep as the tree
-static void add_halves(const plan_run *self, char *terms, size_t count)
-{
-    if (count < 2)
-        return;
-    char *second = after(self, terms, count / 2);
-    add_halves(self, terms, count / 2);
-    add_halves(self, second, count - count / 2);
-    add(self, terms, second);
-}
-
 static void reduce_held_terms(const plan_run *self, tcemu_reduction how, char *terms, size_t count)
 {
     if (how == TCEMU_REDUCE_PAIRWISE) {
@@ -153,8 +142,6 @@ static void reduce_held_terms(const plan_run *self, tcemu_reduction how, char *t
         reduce_through_buffers(self, terms, count);
     } else if (how == TCEMU_REDUCE_BLOCK) {
         reduce_in_one_block(self, terms, count);
-    } else if (how == TCEMU_REDUCE_HALVING) {
-        add_halves(self, terms, count);
     }
 }
 

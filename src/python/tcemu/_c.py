@@ -10,6 +10,7 @@ from enum import IntEnum
 from ._library import Sized, declare, raising
 
 COLUMN_MAJOR = 102
+CONVOLUTION_AXES = 3
 DEFAULT_SAMPLES = 1048576
 EVERY = 18446744073709551615
 MAX_FAULTS = 1024
@@ -172,6 +173,21 @@ class AttentionBackwardArgs(Sized):
         ("grad_value", Tensor), ("grad_mask", Tensor), ("weights", Tensor), ("grad_scores", Tensor),
         ("scale", c_double), ("causal", c_bool), ("diagonal", c_int64), ("dropout", c_double),
         ("seed", c_uint64), ("offset", c_uint64), ("back_end", c_int), ("deterministic", c_bool))
+
+ConvolutionPass = IntEnum("ConvolutionPass", {"CONVOLUTION_FORWARD": 0, "CONVOLUTION_DATA": 1,
+    "CONVOLUTION_WEIGHT": 2})
+
+class ConvolutionArgs(Sized):
+    _fields_ = (("size", c_size_t), ("computes", c_int), ("x", Tensor), ("weight", Tensor),
+        ("y", Tensor), ("bias", Tensor), ("groups", c_int), ("stride", c_int * 3),
+        ("padding", c_int * 3), ("dilation", c_int * 3), ("transposed", c_bool),
+        ("channels_last", c_bool), ("allow_tf32", c_bool), ("deterministic", c_bool),
+        ("benchmark", c_bool), ("library_disabled", c_bool))
+
+class Unfolded(Sized):
+    _fields_ = (("size", c_size_t), ("pieces", c_size_t), ("batch", c_size_t), ("m", c_size_t),
+        ("n", c_size_t), ("k", c_size_t), ("a", c_void_p), ("b", c_void_p), ("bias", c_void_p),
+        ("plan", c_void_p))
 
 class Difference(Sized):
     _fields_ = (("size", c_size_t), ("format", c_int), ("count", c_uint64), ("differing", c_uint64),
@@ -522,6 +538,13 @@ dgemm = checked("tcemu_dgemm", c_char_p, c_char_p, c_char_p, c_int, c_int, c_int
     POINTER(c_double), c_int)
 sdot = checked("tcemu_sdot", c_char_p, c_char_p, c_int, POINTER(c_float), c_int, POINTER(c_float),
     c_int, POINTER(c_float))
+convolution_kind = declare("tcemu_convolution_kind", c_void_p)
+convolution_choose = checked("tcemu_convolution_choose", c_void_p, POINTER(Request),
+    POINTER(ConvolutionArgs), POINTER(OpChoice))
+convolution = checked("tcemu_convolution", POINTER(OpChoice), POINTER(ConvolutionArgs),
+    POINTER(Context))
+convolution_unfold = checked("tcemu_convolution_unfold", POINTER(OpChoice),
+    POINTER(ConvolutionArgs), c_size_t, POINTER(Unfolded))
 compare = checked("tcemu_compare", c_void_p, c_int, c_void_p, c_int, c_size_t, POINTER(Difference))
 exact_gemm = checked("tcemu_exact_gemm", POINTER(GemmArgs))
 drift_create = checked("tcemu_drift_create", POINTER(GemmArgs), c_size_t, c_uint64,

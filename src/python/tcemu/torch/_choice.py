@@ -44,7 +44,7 @@ class Chooser:
         **pins: Any,
     ) -> None:
         self.gpu, self.vendor, self.card = gpu, model(gpu).vendor, card(gpu, plan_tables)
-        self._in_format, self._plan, self._pins = in_format, plan, pins
+        self._in_format, self.plan, self._pins = in_format, plan, pins
         wanted = request(in_format=in_format, plan=plan, role=_c.Role.ROLE_LIBRARY_CALL, **pins)
         _c.request_check(self.card, wanted, None)
         self.recipe = Recipe(in_format, pins.get("unit"))
@@ -92,7 +92,7 @@ class Chooser:
         **switches: int,
     ) -> tuple[Unit, Plan, Call]:
         wanted = request(
-            plan=self._plan,
+            plan=self.plan,
             role=role,
             switches=ctypes.pointer(_c.LibraryOptions(**switches)),
             bf16_alternate=bf16_alternate,

@@ -3,9 +3,12 @@
 import threading
 from collections.abc import Callable
 
+from .._c import ConvolutionArgs
 from .._exceptions import Exceptions, Tally, track
 from .._gemm import Gemm
+from ._launch import Launch
 from ._products import Step
+from ._unfolding import unfolded
 
 
 class Tracker:
@@ -16,11 +19,17 @@ class Tracker:
         self._tally = Tally()
 
     def observe(self, step: Step, proceed: Callable[[], None]) -> None:
-        """Tracking computes a product too. Other work is not tracked."""
-        if not isinstance(step.work, Gemm):
-            proceed()
+        """Tracking computes a product too. Other work is not tracked, but for convolutions."""
+        if isinstance(step.work, Gemm):
+            self._track(step, step.work)
             return
-        found, operator = track(step.work), step.call.operator
+        proceed()
+        if isinstance(step.work, Launch) and isinstance(step.work.args, ConvolutionArgs):
+            for gemm in unfolded(step.work):
+                self._track(step, gemm)
+
+    def _track(self, step: Step, gemm: Gemm) -> None:
+        found, operator = track(gemm), step.call.operator
         with self._lock:
             self._tally.add(*found, module=step.module, operator=operator, backward=step.backward)
 

@@ -163,7 +163,7 @@ class Launcher:
         if pins is not None:
             alternate = pins[1] and formats[0].name == "f16"
             asked = chooser.asked_for(formats[0]) if pins[0] else {}
-            wanted = request(bf16_alternate=alternate, **asked)
+            wanted = request(bf16_alternate=alternate, plan=chooser.plan, **asked)
         getattr(_c, f"{kind}_choose")(chooser.card, wanted, args, choice)
         evidence, source = evidence_name(choice.evidence), choice.source.decode(errors="replace")
         chosen = bytes(choice.plan)

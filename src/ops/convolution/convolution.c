@@ -1,0 +1,163 @@
+/* The driver: makes a job of a convolution, with a task for each tile of each group and phase. */
+#include "ops/convolution/implicit_product.h"
+#include "ops/convolution/warps.h"
+#include "ops/gemm/tiling.h"
+#include "ops/gemm/transpose.h"
+
+typedef struct driver {
+    tcemu_convolution_call call;
+    tcemu_convolution_plan plan;
+    tcemu_unit unit;
+    tcemu_implicit_product product;
+    tcemu_gemm_args outline; /* The largest phase's shape, with a batch of all phases' groups. */
+} driver;
+
+/* A persistent kernel deals its blocks out in waves, and splits only those of a last, partial one.
+ * They are counted along one side and back, as a field is ploughed. */
+static bool is_split(const tcemu_correlation *self, const tcemu_tile *tile)
+{
+    const tcemu_convolution_plan *plan = self->plan;
+    if (!plan->split_blocks)
+        return true;
+    const size_t counts[] = {tcemu_divide_up(self->filters, (size_t)plan->block_filters),
+                             tcemu_divide_up(self->columns, (size_t)plan->block_columns)};
+    const size_t at[] = {tile->row / (size_t)plan->block_filters,
+                         tile->column / (size_t)plan->block_columns};
+    size_t length = counts[plan->block_order];
+    size_t along = at[plan->block_order];
+    size_t line = at[!plan->block_order];
+    size_t index = line * length + (line % 2 ? length - 1 - along : along);
+    return counts[0] * counts[1] - index <= (size_t)plan->split_blocks;
+}
+
+static tcemu_status run_tile(void *context, size_t index, tcemu_thread *thread, tcemu_error *error)
+{
+    const driver *self = context;
+    const tcemu_convolution_args *args = &self->call.args;
+    tcemu_tile tile = tcemu_tile_at(&self->product.panels, &self->outline, index);
+    if (self->product.transposed)
+        tile = (tcemu_tile){tile.batch, tile.column, tile.row, tile.columns, tile.rows};
+    const tcemu_correlation correlation =
+        tcemu_correlation_of(&self->call, &self->plan, tile.batch / (size_t)args->groups);
+    if (tile.column >= correlation.columns)
+        return TCEMU_OK;
+    tile.batch %= (size_t)args->groups;
+    tile.columns = tcemu_smaller(tile.columns, correlation.columns - tile.column);
+
+    tcemu_plan plan = tcemu_correlation_plan(&correlation);
+    if (!is_split(&correlation, &tile))
+        plan.splits = 1;
+    const tcemu_matrix bias = tcemu_group_bias(&self->call, &correlation, tile.batch);
+    if (!tcemu_implicit_run(&self->product, &correlation, &plan, bias, &tile, thread))
+        return TCEMU_FAIL(error, TCEMU_CANCELLED, "cancelled");
+    return TCEMU_OK;
+}
+
+/* Checks the plan for each phase, and finds the longest sum and the most buffers. */
+static tcemu_status survey_phases(driver *self, tcemu_error *error)
+{
+    self->product.buffers = 2;
+    for (size_t phase = 0; phase < tcemu_phase_count(&self->call); phase++) {
+        const tcemu_correlation correlation = tcemu_correlation_of(&self->call, &self->plan, phase);
+        const tcemu_plan plan = tcemu_correlation_plan(&correlation);
+        const tcemu_gemm_args args = {
+            .k = correlation.k, .bias = tcemu_group_bias(&self->call, &correlation, 0), .alpha = 1};
+        TCEMU_TRY(tcemu_plan_check(&plan, &self->unit, &args, error));
+        self->product.buffers =
+            tcemu_larger(self->product.buffers, tcemu_plan_buffers(&plan, &self->unit, &args));
+        self->outline.k = tcemu_larger(self->outline.k, correlation.k);
+    }
+    return TCEMU_OK;
+}
+
+/* A few channels, filled up to a step with zeros, add as they would in a shorter step. */
+static void shorten_steps(driver *self)
+{
+    tcemu_convolution_plan *plan = &self->plan;
+    tcemu_unit *unit = &self->unit;
+    const tcemu_correlation first = tcemu_correlation_of(&self->call, plan, 0);
+    bool is_one_chain = plan->sum.splits == 1 && !plan->sum.split_chunk && plan->sum.lanes == 1 &&
+                        !plan->sum.promotion && !plan->sum.leftover_first && !plan->load;
+    if (!is_one_chain || first.sums_windows || unit->summation != TCEMU_SUM_FUSED ||
+        unit->blocks_per_step != 1 || unit->group_size > 1 || !unit->block_size || !plan->chunk ||
+        plan->chunk % unit->block_size)
+        return;
+    while (unit->block_size % 8 == 0 && first.channels <= (size_t)unit->block_size / 2)
+        plan->chunk = unit->block_size /= 2;
+}
+
+/* The largest side, up to `most`, whose tiles each lie within one block. */
+static size_t side_within(size_t most, int block)
+{
+    size_t side = tcemu_smaller(most, (size_t)block);
+    while ((size_t)block % side)
+        side--;
+    return side;
+}
+
+static void choose_tiles(driver *self, int threads)
+{
+    enum {
+        PANEL_ELEMENTS = 1 << 22
+    };
+    tcemu_tile_product *panels = &self->product.panels;
+    size_t depth = tcemu_panel_depth(&self->unit, self->outline.k);
+    tcemu_choose_tiles(panels, &self->outline, self->product.buffers, threads);
+    /* Only a unit that takes a whole sum in one step has panels deep enough for this to matter. */
+    size_t most = tcemu_larger(PANEL_ELEMENTS / depth, 1);
+    size_t rows = tcemu_smaller(panels->tile_rows, most);
+    size_t columns = tcemu_smaller(panels->tile_columns, most);
+    if (self->plan.split_blocks) {
+        rows = side_within(2 * rows, self->plan.block_filters);
+        columns = side_within(2 * columns, self->plan.block_columns);
+    }
+    tcemu_tile_product_size(panels, rows, columns, depth);
+    panels->packs_many_columns = true;
+}
+
+static tcemu_status check_and_run(const tcemu_run *run, const tcemu_op_choice *choice,
+                                  const tcemu_convolution_args *args, tcemu_error *error)
+{
+    driver self = {0};
+    tcemu_isa isa = TCEMU_SCALAR;
+    TCEMU_TRY(tcemu_convolution_prepare(choice, args, &self.call, &self.plan, error));
+    TCEMU_TRY(tcemu_isa_find(run->context.kernel, &isa, error));
+    self.unit = *choice->unit;
+    if (isa != TCEMU_SCALAR)
+        shorten_steps(&self);
+    const tcemu_correlation first = tcemu_correlation_of(&self.call, &self.plan, 0);
+    if (!first.columns)
+        return TCEMU_OK;
+    TCEMU_TRY(survey_phases(&self, error));
+
+    tcemu_gemm_args *outline = &self.outline;
+    outline->batch = tcemu_phase_count(&self.call) * (size_t)self.call.args.groups;
+    outline->m = first.filters;
+    outline->n = first.columns;
+    if (isa != TCEMU_SCALAR && !self.plan.split_blocks)
+        tcemu_transpose_if_thin(&self.unit, outline, tcemu_tile_lanes(isa));
+    self.product.transposed = outline->m != first.filters;
+    self.product.element_bytes = tcemu_format_bytes(first.format);
+    self.product.isa = isa;
+    if (isa != TCEMU_SCALAR && tcemu_suits_warps(&first, &self.unit))
+        self.product.warps = first.chunk;
+    self.product.panels = tcemu_tile_product_for(&self.unit, self.plan.sum.inputs, isa);
+
+    tcemu_job job = {.task = run_tile,
+                     .context = &self,
+                     .work =
+                         (double)outline->batch * tcemu_chain_work(&self.product.panels, outline->m,
+                                                                   outline->n, outline->k)};
+    choose_tiles(&self, tcemu_useful_threads(run, job.work));
+    job.task_count = tcemu_tile_count(&self.product.panels, outline);
+    job.workspace_bytes = tcemu_implicit_bytes(&self.product);
+    return tcemu_run_job(run, &job, run->whole, NULL, error);
+}
+
+tcemu_status tcemu_convolution(const tcemu_op_choice *choice, const tcemu_convolution_args *args,
+                               const tcemu_context *context, tcemu_error *error)
+{
+    tcemu_run run;
+    TCEMU_TRY(tcemu_run_begin(&run, context, error));
+    return tcemu_run_end(&run, check_and_run(&run, choice, args, error));
+}

@@ -1,0 +1,1 @@
+#include "ops/convolution/kernel/vector/rounds.c" // NOLINT(bugprone-suspicious-include)
