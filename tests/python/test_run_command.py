@@ -70,6 +70,21 @@ def test_an_error_is_shown_as_python_shows_it(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_a_process_that_the_script_starts_gets_the_card_and_gives_a_verdict(tmp_path, method):
+    text = """
+import multiprocessing, sys, torch
+def work():
+    print(torch.ones(1, device="cuda"))
+if __name__ == "__main__":
+    multiprocessing.get_context(sys.argv[1]).Process(target=work).start()
+"""
+    done = run(*PACKAGE, "run", "--gpu", "t4", script(tmp_path, text), method)
+    assert done.stdout == "tensor([1.], device='cuda:0')\n", done.stderr
+    assert done.stderr.count("These are the bytes that the Tesla T4 gives") == 1
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("outside", [False, True])
 def test_a_distributed_script_runs_under_torchrun(tmp_path, outside):
     torchrun = "-m torch.distributed.run --standalone --local-addr 127.0.0.1 --nproc-per-node 2"

@@ -156,6 +156,17 @@ def test_bad_requests_are_refused():
     assert torch.ones(1).device.type == "cpu"
 
 
+def test_an_older_card_refuses_what_it_lacks():
+    with virtual_card("v100"):
+        x, one = torch.ones(1, 1, 16, 16, device="cuda").half(), torch.ones((), device="cuda")
+        narrow = x[0, 0].to(torch.float8_e4m3fn)
+        with pytest.raises(RuntimeError, match="compute capability"):
+            torch._scaled_mm(narrow, narrow.T, one, one)
+        flash = nn.attention.sdpa_kernel(nn.attention.SDPBackend.FLASH_ATTENTION)
+        with flash, pytest.raises(RuntimeError, match="No available kernel"):
+            nn.functional.scaled_dot_product_attention(x, x, x)
+
+
 def test_several_devices_are_kept_apart():
     with virtual_card("t4", devices=2):
         first, second = torch.ones(2, device=0), torch.ones(1000, device="cuda:1")

@@ -175,7 +175,7 @@ class Launcher:
         if choice.unit:
             instruction, unit = unit_of(choice)
             if changed := chooser.changed(instruction, unit):
-                choice.unit, unit = ctypes.c_void_p.from_param(changed).value, changed
+                choice.unit, unit = request(unit=changed).unit, changed
                 evidence, source = "assumed", f"on a changed unit: {source}"
             formats[:-1] = unit.a_format, unit.b_format
         shape = loops or (tuple(tensors[0].shape) if tensors else ())

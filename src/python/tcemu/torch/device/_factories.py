@@ -58,13 +58,20 @@ def _like(original: Original, /, *args: Any, **kwargs: Any) -> Any:
     return original(*args, **kwargs) if device is None else _make(original, device, args, kwargs)
 
 
+def _last_tensor(args: Any, kwargs: Any) -> Tensor | None:
+    return next((x for x in reversed((*args, *kwargs.values())) if isinstance(x, Tensor)), None)
+
+
 def _from_data(original: Original, device: Any, args: Any, kwargs: Any, *, copies: bool) -> Any:
     index = index_of(device)
     if index is None:
         return original(*args, **kwargs)
     if kwargs.get("pin_memory") and index != HOST:
         raise RuntimeError("Can't pin tensor constructed for a cuda device")
-    result = _make(original, CPU, args, kwargs)
+    # The card converts data that it has already, and the CPU any other.
+    data = _last_tensor(args, kwargs)
+    is_there = data is not None and place_of(data) == index
+    result = _make(original, device if is_there else CPU, args, kwargs)
     if copies:
         return put(result, index)
     if place_of(result) == index:
@@ -79,8 +86,8 @@ def _from_data(original: Original, device: Any, args: Any, kwargs: Any, *, copie
 def _filled(original: Original, /, *args: Any, **kwargs: Any) -> Any:
     device = _asked_for(kwargs)
     if device is None:
-        given = (x for x in (*args, *kwargs.values()) if isinstance(x, Tensor))
-        device = next((x.device for x in reversed(list(given))), CPU)
+        data = _last_tensor(args, kwargs)
+        device = CPU if data is None else data.device
     return _from_data(original, device, args, kwargs, copies=original.__name__ == "tensor")
 
 

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from .._internals import Overload, name_of, named_arguments
 from ._marks import place_of
-from ._state import HOST, cuda
+from ._state import HOST, cards, cuda
 
 # Is given an operator's arguments by name, and raises if the card would.
 _Check = Callable[[dict[str, Any]], None]
@@ -101,6 +101,13 @@ def _lengths_on_the_cpu(given: dict[str, Any]) -> None:
         )
 
 
+def _needs_fp8(_given: dict[str, Any]) -> None:
+    if (cards[-1].facts.major, cards[-1].facts.minor) < (8, 9):
+        raise RuntimeError(
+            "_scaled_mm is only supported on CUDA devices with compute capability >= 9.0 or 8.9"
+        )
+
+
 def _no_kernel(name: str, _given: dict[str, Any]) -> None:
     raise NotImplementedError(f"Could not run '{name}' with arguments from the 'CUDA' backend.")
 
@@ -122,6 +129,8 @@ _CHECKS: dict[str, _Check] = {
     "convolution": _convolution,
     "native_layer_norm": _one_type,
     "native_group_norm": _one_type,
+    "_scaled_mm": _needs_fp8,
+    "_scaled_mm_v2": _needs_fp8,
     "_pack_padded_sequence": _lengths_on_the_cpu,
     **{name: functools.partial(_no_integers, kernel) for name, kernel in _PRODUCTS.items()},
     **{name: functools.partial(_not_deterministic, name) for name in _NOT_DETERMINISTIC},

@@ -11,6 +11,7 @@ import runpy
 import sys
 import types
 from collections.abc import Iterator
+from multiprocessing import util
 from pathlib import Path
 from typing import Any
 
@@ -92,6 +93,13 @@ def _open(given: argparse.Namespace, options: dict[str, Any], *, always_reports:
     card = virtual_card(devices=devices, **options)
     # Exit handlers run in reverse, so the script's own are counted.
     atexit.register(_report, card, given, os.getpid(), always_reports)
+
+    def report_at_end(_card: VirtualCard) -> None:
+        """A process that multiprocessing has forked runs none of them."""
+        if not card.is_used:
+            util.Finalize(None, _report, (card, given, os.getpid(), False), exitpriority=0)
+
+    util.register_after_fork(card, report_at_end)
 
 
 def inherit() -> None:
