@@ -250,6 +250,12 @@ def test_a_custom_operator_gets_its_cuda_kernel(card):
     assert repr(where_it_runs(torch.ones(1).cuda())) == "tensor([2.], device='cuda:0')"
 
 
+def test_what_cpp_allocates_is_on_the_card_under_the_scripts_own_mode(card):
+    x = torch.tensor([1.0, 3, 2], device="cuda", requires_grad=True)
+    assert "zeros.default" in device_cases.operators(lambda: x.topk(1).values.sum().backward())
+    assert repr(x.grad) == "tensor([0., 1., 0.], device='cuda:0')"
+
+
 def test_what_has_only_a_compiled_kernel_is_named(card):
     with pytest.raises(NotImplementedError, match="aten::batch_norm_stats cannot run on a virtual"):
         torch.batch_norm_stats(torch.ones(2, 2, device="cuda"), 1e-5)

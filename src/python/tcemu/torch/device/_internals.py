@@ -97,6 +97,7 @@ def forget_devices() -> None:
     torch.cuda._check_bf16_tensor_supported.cache_clear()
 
 
+MODE_CALLERS = "torch._ops", "torch._compile", "torch._dynamo.eval_frame"
 PARSE_TO = torch._C._nn, "_parse_to"
 GROUP_TENSORS = torch._C, "_group_tensors_by_device_and_dtype"
 MAKE_FAKE = fake_tensor.FakeTensorConverter, "from_real_tensor"

@@ -1,7 +1,6 @@
 """Decides where an operator runs, and refuses tensors that a card would not take together."""
 
 import functools
-import sys
 import weakref
 from collections.abc import Sequence
 from typing import Any
@@ -12,8 +11,9 @@ from torch import Tensor
 from .. import _internals
 from .._internals import Overload, name_of, named_arguments
 from .._mode import tensors_in
+from .._origin import frames
 from .._report import RAN_NATIVELY
-from ._internals import hooks_of, unsaved, written_arguments
+from ._internals import MODE_CALLERS, hooks_of, unsaved, written_arguments
 from ._marks import Undecided, mark_of, place_of
 from ._state import HOST, cards
 from ._tensors import moved
@@ -33,17 +33,22 @@ _TAKE_NO_SCALARS = {"cat", "stack", "index_select", "gather", "equal", "clamp", 
 # What `calling` gives inside the autograd engine.
 ENGINE = "the autograd engine"
 _ENGINE_FUNCTION = _internals.ENGINE[1]
-_BETWEEN = "tcemu.torch", Overload.__module__
+# Modules whose frames lie between a call and the dispatch modes that it reaches.
+_BETWEEN = "tcemu.torch", *MODE_CALLERS
 
 
 def calling() -> Any:
     """Something that stays the same during one call from the script into PyTorch's C++."""
-    frame: Any = sys._getframe()
-    while frame is not None and frame.f_globals.get("__name__", "").startswith(_BETWEEN):
-        frame = frame.f_back
-    if frame is None or frame.f_code.co_name == _ENGINE_FUNCTION:
-        return ENGINE
-    return id(frame), frame.f_code, frame.f_lasti
+    caller = None
+    for frame in frames():
+        name = frame.f_code.co_name
+        if name == _ENGINE_FUNCTION:
+            break
+        if name == "__torch_dispatch__":  # Perhaps of the script's own mode, which passes it on.
+            caller = None
+        elif caller is None and not frame.f_globals.get("__name__", "").startswith(_BETWEEN):
+            caller = frame
+    return ENGINE if caller is None else (id(caller), caller.f_code, caller.f_lasti)
 
 
 def _name(index: int) -> str:
