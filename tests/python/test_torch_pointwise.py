@@ -82,3 +82,10 @@ def test_autograd_notices_a_foreach_operator_in_place():
             torch._foreach_mul_([y], 2)
         with pytest.raises(RuntimeError, match="modified by an inplace operation"):
             y.sum().backward()
+
+
+def test_a_foreach_operator_in_place_narrows_an_f64_result():
+    x = torch.ones(2)
+    with tcemu.torch.emulate("h100"):
+        torch._foreach_add_([x], [torch.full((2,), 0.5, dtype=torch.float64)])
+    assert x.tolist() == [1.5, 1.5]

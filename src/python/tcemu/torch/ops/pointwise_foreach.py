@@ -68,10 +68,11 @@ def _one(
         result = KERNELS[ordinary].run(op, *row, **options)
     if isinstance(result, Tensor):
         return result
-    result, answer = ordinary.overloadpacket(*row, **options), result
-    if answer is not NATIVE:
+    if result is not NATIVE:
         op.emulator.doubt(op.name, RAN_NATIVELY)
-    return result
+    result = ordinary.overloadpacket(*row, **options)
+    casts = op.out is not None and torch.can_cast(result.dtype, op.out.dtype)
+    return result.to(op.out.dtype) if casts else result
 
 
 def _handler(ordinary: Overload, own_formula: bytes | None) -> Any:
@@ -81,26 +82,16 @@ def _handler(ordinary: Overload, own_formula: bytes | None) -> Any:
             x.tolist() if i == 3 and isinstance(x, Tensor) else x for i, x in enumerate(given)
         ]
         lengths = {len(x) for x in arguments if isinstance(x, (list, tuple))}
-        if (
-            len(lengths) != 1
-            or 0 in lengths
-            or any(isinstance(x, Tensor) and x.dim() for x in arguments)
-        ):
+        has_array = any(isinstance(x, Tensor) and x.dim() for x in arguments)
+        if len(lengths) != 1 or 0 in lengths or has_array:
             return NATIVE  # Which refuses them.
         (count,) = lengths
         formula = own_formula if own_formula and _takes_one_kernel(arguments) else None
         columns = [x if isinstance(x, (list, tuple)) else [x] * count for x in arguments]
         results = []
         for out, *row in zip(op.out or [None] * count, *columns, strict=True):
-            results.append(
-                _one(
-                    Operation(op.emulator, op.name, op.origin, out),
-                    ordinary,
-                    formula,
-                    row,
-                    **options,
-                )
-            )
+            part = Operation(op.emulator, op.name, op.origin, out)
+            results.append(_one(part, ordinary, formula, row, **options))
         if op.out is not None:
             torch.autograd.graph.increment_version(op.out)
         return results
