@@ -75,7 +75,7 @@ def test_idioms_do_what_they_did_on_a_card():
 
 @pytest.mark.parametrize(
     "name",
-    ["idioms", "train_mlp", pytest.param("chat", marks=pytest.mark.slow)],
+    ["idioms", "train_mlp", "train_cnn", pytest.param("chat", marks=pytest.mark.slow)],
 )
 def test_scripts_print_what_the_card_printed(name, recordings, switch):
     switch(torch.backends.cudnn, "deterministic", False)
