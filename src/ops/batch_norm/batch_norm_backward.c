@@ -38,15 +38,13 @@ static void subtract_mean_last(const operands *of, float gain)
     STEP(of, x, .shift = TCEMU_ALL(of->sums.total * of->share), .scale = TCEMU_ALL(gain));
 }
 
-/* ((dy - the mean of dy) - (x - mean) * slope) * weight * rstd */
-static void subtract_mean_first(const operands *of, float slope, bool fuses_mean)
+/* ((dy - the mean of dy) - (x - mean) * slope) * weight * rstd. For the first `fused` elements,
+ * the product that makes the mean of dy is not rounded. */
+static void subtract_mean_first(const operands *of, float slope, size_t fused)
 {
-    if (fuses_mean) {
-        tcemu_line_fill(of->x, of->count, -of->sums.total);
-        STEP(of, x, .factor = TCEMU_ALL(of->share), .offset = TCEMU_EACH(of->dy));
-    } else {
-        STEP(of, dy, .shift = TCEMU_ALL(of->sums.total * of->share));
-    }
+    STEP(of, dy, .shift = TCEMU_ALL(of->sums.total * of->share));
+    TCEMU_AFFINE(of->lines, tcemu_line_fill(of->x, fused, -of->sums.total), fused, of->x,
+                 .factor = TCEMU_ALL(of->share), .offset = TCEMU_EACH(of->dy));
     STEP(of, centred, .factor = TCEMU_ALL(-slope), .offset = TCEMU_EACH(of->x));
     STEP(of, x, .scale = TCEMU_ALL(of->weight * of->rstd));
 }
@@ -66,6 +64,15 @@ static void distribute_gain(const operands *of, bool in_pairs)
     }
 }
 
+/* nvcc fused it only in the kernels that take turns, and with single channels not for kept rows. */
+static size_t fused_in_columns(const tcemu_batch_plan *plan, size_t count)
+{
+    size_t kept = (size_t)plan->kept_rows * (size_t)plan->blocks * (size_t)plan->threads;
+    if (!plan->start_multiple)
+        return 0;
+    return plan->vector > 1 ? count : count - tcemu_smaller(kept, count);
+}
+
 static void training_gradient(const tcemu_batch_plan *plan, const operands *of)
 {
     float rstd = of->rstd, projection = of->sums.projection;
@@ -76,11 +83,11 @@ static void training_gradient(const tcemu_batch_plan *plan, const operands *of)
         STEP(of, x, .scale = TCEMU_ALL(of->weight), .offset = TCEMU_ALL(0));
     } else if (plan->kernel == TCEMU_BATCH_CUDNN_COLUMNS) {
         subtract_mean_first(of, projection * rstd * rstd * of->share,
-                            plan->ends_full && plan->vector > 1);
+                            fused_in_columns(plan, of->count));
     } else if (plan->one_kernel) {
         subtract_mean_last(of, of->weight * rstd);
     } else {
-        subtract_mean_first(of, rstd * rstd * projection * of->share, true);
+        subtract_mean_first(of, rstd * rstd * projection * of->share, of->count);
     }
 }
 

@@ -24,7 +24,7 @@ static row row_at(const tcemu_channel *channel, size_t block, size_t index)
                         ? (index / per_turn * blocks + block) * per_turn + index % per_turn
                         : in_turns * blocks + block * (size_t)plan->kept_rows + index - in_turns;
     size_t unused = rows_of_block(plan) * blocks * threads - channel->count;
-    size_t skipped = plan->ends_full ? unused - unused % TCEMU_WARP_THREADS : 0;
+    size_t skipped = plan->start_multiple ? unused - unused % (size_t)plan->start_multiple : 0;
     size_t start = tcemu_larger(number * threads, skipped);
     size_t end = tcemu_smaller((number + 1) * threads, skipped + channel->count);
     return start < end ? (row){start - skipped, end - start, start % threads} : (row){0, 0, 0};
@@ -68,6 +68,7 @@ tcemu_channel_moments tcemu_cudnn_column_moments(const tcemu_channel *channel, c
 {
     const tcemu_batch_plan *plan = channel->plan;
     size_t threads = (size_t)plan->threads, blocks = (size_t)plan->blocks;
+    size_t in_turns = (size_t)plan->rounds * (size_t)plan->round_rows;
     tcemu_block own, all;
     tcemu_no_moments(&all, blocks);
     float *counts = all.lines[0], *sums = all.lines[1], *squares = all.lines[2];
@@ -80,6 +81,11 @@ tcemu_channel_moments tcemu_cudnn_column_moments(const tcemu_channel *channel, c
                                                 TCEMU_UPDATE_UNFUSED,
                                                 tcemu_moments_from(moments, at.first_thread));
             count += at.count;
+            /* Kept rows read the first element in place of a missing one, if any of them exists. */
+            bool is_kept = index >= in_turns;
+            if (!is_kept || row_at(channel, block, in_turns).count)
+                tcemu_moments_idle(moments, at.first_thread + at.count, threads,
+                                   is_kept ? x[0] : 0);
         }
         counts[block] = (float)count;
         sums[block] = sum_of_means(channel, moments.mean, moments.count);

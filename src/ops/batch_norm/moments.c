@@ -52,6 +52,7 @@ static tcemu_channel_moments by_columns(const tcemu_channel *channel, const floa
                              tcemu_line_fill(tcemu_line(lines, 2), all, 0)};
     lines->kernel->add_moments(x, channel->count, (tcemu_deal){all, 1}, TCEMU_UPDATE_UNFUSED,
                                moments);
+    tcemu_moments_idle(moments, (channel->count - 1) % all + 1, all, 0);
     for (size_t distance = grid; distance < all; distance += grid)
         lines->kernel->merge_moments(moments, 0, distance, grid, TCEMU_MERGE_LOADS);
     for (size_t block = 0; block < blocks; block++)

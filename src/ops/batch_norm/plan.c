@@ -22,7 +22,9 @@ static const tcemu_field fields[] = {
     COUNT(rounds, 1, 1 << 30, "cudnn_columns: how often the blocks take turns"),
     COUNT(round_rows, 1, 64, "cudnn_columns: a thread's elements in each turn"),
     COUNT(kept_rows, 0, 1024, "cudnn_columns: a thread's elements after the last turn"),
-    SWITCH(ends_full, "cudnn_columns: the first turn is the short one, not the last"),
+    COUNT(start_multiple, 0, TCEMU_BLOCK_THREADS,
+          "cudnn_columns: the first turn is the short one, by a multiple of this. With 0 the last "
+          "is"),
     SWITCH(one_kernel, "gradients by planes: the formulas of the kernel that also gives dx")};
 
 static const tcemu_batch_plan defaults = {TCEMU_BATCH_PLANES, .threads = 512, .width = 512,

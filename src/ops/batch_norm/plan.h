@@ -19,7 +19,7 @@ typedef enum tcemu_batch_kernel {
 typedef struct tcemu_batch_plan {
     tcemu_batch_kernel kernel;
     int threads, width, vector, blocks;
-    int rounds, round_rows, kept_rows, ends_full;
+    int rounds, round_rows, kept_rows, start_multiple;
     int one_kernel;
 } tcemu_batch_plan;
 

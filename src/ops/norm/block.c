@@ -31,6 +31,15 @@ void tcemu_moments_copy(tcemu_moments source, size_t from, tcemu_moments target,
     target.squares[to] = source.squares[from];
 }
 
+void tcemu_moments_idle(tcemu_moments moments, size_t first, size_t end, float x)
+{
+    for (size_t i = first; i < end; i++) {
+        float distance = x - moments.mean[i];
+        moments.mean[i] += distance * 0;
+        moments.squares[i] += distance * distance * 0;
+    }
+}
+
 void tcemu_merge_halves(const tcemu_lines *lines, tcemu_moments moments, size_t first,
                         size_t threads, tcemu_merge_rule rule)
 {

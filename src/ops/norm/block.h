@@ -37,6 +37,10 @@ static inline tcemu_moments tcemu_moments_from(tcemu_moments moments, size_t thr
 
 void tcemu_moments_copy(tcemu_moments source, size_t from, tcemu_moments target, size_t to);
 
+/* Threads that have run out of values still take a step on `x`, with weight 0. That shows only if
+ * something in it is infinite, which makes a NaN. */
+void tcemu_moments_idle(tcemu_moments moments, size_t first, size_t end, float x);
+
 /* These leave the result with the first thread. */
 void tcemu_merge_halves(const tcemu_lines *lines, tcemu_moments moments, size_t first,
                         size_t threads, tcemu_merge_rule rule);

@@ -52,10 +52,15 @@ static tcemu_batch_plan by_columns(const problem *of, size_t most_blocks)
         kept = tcemu_larger(tcemu_divide_up(rows, most_blocks / side_by_side), held) - held;
         blocks = tcemu_divide_up(rows, held + kept);
     }
-    return (tcemu_batch_plan){
-        TCEMU_BATCH_CUDNN_COLUMNS, .threads = (int)threads, .width = 32 / across,
-        .vector = vector,          .blocks = (int)blocks,   .rounds = (int)rounds,
-        .round_rows = (int)held,   .kept_rows = (int)kept,  .ends_full = takes_turns};
+    return (tcemu_batch_plan){TCEMU_BATCH_CUDNN_COLUMNS,
+                              .threads = (int)threads,
+                              .width = 32 / across,
+                              .vector = vector,
+                              .blocks = (int)blocks,
+                              .rounds = (int)rounds,
+                              .round_rows = (int)held,
+                              .kept_rows = (int)kept,
+                              .start_multiple = takes_turns ? (of->backward ? 1 : 32) : 0};
 }
 
 void tcemu_cudnn_batch_norm_choose(const tcemu_card *card, const tcemu_card_facts *facts,
@@ -93,7 +98,4 @@ void tcemu_cudnn_batch_norm_choose(const tcemu_card *card, const tcemu_card_fact
     bool is_only_kernel = pass == TCEMU_BATCH_INFERENCE && !channels_last;
     if (!is_only_kernel && !strstr(facts->name, "H200"))
         tcemu_op_doubt(choice, TCEMU_INFERRED, "cuDNN's choice was recorded on an H200 alone");
-    if (of.backward && plan.ends_full && plan.vector == 1)
-        tcemu_op_doubt(choice, TCEMU_ASSUMED,
-                       "this one fuses the mean of dy for only some elements");
 }
