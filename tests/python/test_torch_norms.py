@@ -99,3 +99,23 @@ def test_f64_is_listed():
         functional.layer_norm(normal(2, 8).double(), [8])
     assert "layer_norm" in str(run.verdict)
     assert not run.verdict
+
+
+def test_an_empty_batch_has_the_cards_types():
+    with emulate("h100") as run:
+        _, mean, _ = torch.native_layer_norm(torch.ones(0, 1).half(), [1], None, None, 1e-5)
+        pooled = functional.avg_pool3d(torch.ones(0, 1, 4, 4, 4).half(), 2)
+    assert (mean.dtype, pooled.shape) == (torch.float32, (0, 1, 2, 2, 2))
+    assert run.verdict
+
+
+def test_the_compilers_batch_norm_is_the_same_one():
+    leaves = normal(3, 8, 8).requires_grad_(), normal(8, seed=1).requires_grad_()
+    x, weight = leaves
+    with emulate("h100"):
+        running = torch.ones(8), torch.ones(8)
+        fused, *_ = torch.ops.aten._batch_norm_with_update(x, weight, weight, *running, 0.1, 1e-5)
+        found, wanted = (
+            (y, *torch.autograd.grad(y, leaves, x)) for y in (fused, batch_norm(*leaves))
+        )
+    assert all(map(torch.equal, found, wanted))

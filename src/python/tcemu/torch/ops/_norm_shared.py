@@ -11,9 +11,11 @@ _MODELLED = (torch.float32, torch.float16, torch.bfloat16)
 
 
 def modelled(x: Tensor, *alike: Tensor | None) -> bool:
-    """Whether x has elements, of a type that is modelled and that the others have too."""
+    """Whether x has a type that is modelled and that the others have too, and is not empty, unless
+    that is only for an empty first axis.
+    """
     same = all(each is None or each.dtype == x.dtype for each in alike)
-    return same and x.dtype in _MODELLED and x.numel() > 0
+    return same and x.dtype in _MODELLED and all(x.shape[1:])
 
 
 def on_nvidia(op: Operation) -> bool:

@@ -21,7 +21,7 @@ def _fits(x: Tensor, *parameters: Tensor | None) -> bool:
     given = [each for each in parameters if each is not None]
     typed = all(each.dtype in (x.dtype, torch.float32) for each in given)
     shaped = x.dim() >= 2 and all(each.shape == x.shape[1:2] for each in given)
-    return typed and shaped and modelled(x)
+    return typed and shaped and modelled(x) and x.numel() > 0
 
 
 def _named(x: Tensor, training: bool, *parameters: Tensor | None) -> _Parameters | None:
@@ -112,6 +112,17 @@ def cudnn_batch_norm(op: Operation, x: Tensor, *args: Any) -> Any:
     return y, *saved, x.new_empty(0, dtype=torch.uint8)
 
 
+@implements(aten._batch_norm_with_update.default, name="batch_norm")
+def batch_norm_with_update(op: Operation, x: Tensor, *args: Any) -> Any:
+    """What the compiler makes of batch_norm in training. Its kernel chooses the library."""
+    *tensors, momentum, eps = args
+    result = cudnn_batch_norm(op, x, *tensors, True, momentum, eps)
+    if result is not NotImplemented:
+        return result
+    result = native_batch_norm(op, x, *tensors, True, momentum, eps)
+    return result if result is NotImplemented else (*result, x.new_empty(0, dtype=torch.uint8))
+
+
 def _gradients(
     op: Operation, x: Tensor, weight: Tensor | None, wanted: Sequence[bool], **fields: Any
 ) -> Any:
@@ -151,3 +162,15 @@ def cudnn_batch_norm_backward(
         return NotImplemented
     options = {"eps": eps, "training": True, "cudnn": True, "channels_last": _channels_last(x)}
     return _gradients(op, x, weight, [True] * 3, dy=dy, mean=mean, rstd=rstd, **options)
+
+
+@implements(aten.batch_norm_backward.default)
+def batch_norm_backward(op: Operation, dy: Tensor, x: Tensor, weight: Tensor, *args: Any) -> Any:
+    """Its kernel chooses the library as if for training, and as if there were a bias."""
+    *statistics, training, eps, wanted, reserve = args
+    parameters = _named(x, True, weight, weight, *statistics[:2])
+    if parameters is None or not _takes_cudnn(op, x, parameters, True, eps):
+        return native_batch_norm_backward(op, dy, x, weight, *statistics, training, eps, wanted)
+    if not training:
+        return NotImplemented
+    return cudnn_batch_norm_backward(op, x, dy, weight, *statistics, eps, reserve)

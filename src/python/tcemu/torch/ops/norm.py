@@ -18,7 +18,9 @@ def _as_rows(x: Tensor, shape: Sequence[int], *parameters: Tensor | None) -> Ten
     """x with its normalised axes as the second, or None if the call is not modelled."""
     last = x.shape[max(x.dim() - len(shape), 0) :]
     fits = all(each is None or each.shape == last for each in parameters)
-    if not (shape and fits and list(last) == list(shape) and modelled(x, *parameters)):
+    if not (
+        shape and all(shape) and fits and list(last) == list(shape) and modelled(x, *parameters)
+    ):
         return None
     return x.contiguous().view(-1, math.prod(last))
 
@@ -233,7 +235,7 @@ def _weight_rows(v: Tensor, dim: int) -> Tensor:
 
 def _has_weight_rows(v: Tensor, g: Tensor, dim: int) -> bool:
     fits = v.dim() > 0 and dim in (0, v.dim() - 1) and g.numel() == v.shape[dim]
-    return fits and v.is_contiguous() and modelled(v, g)
+    return fits and v.numel() > 0 and v.is_contiguous() and modelled(v, g)
 
 
 @implements(aten._weight_norm_interface.default, name="weight_norm")

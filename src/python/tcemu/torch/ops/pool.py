@@ -46,11 +46,11 @@ def _adaptive_maximum(_axes: int, *_args: Any) -> dict[str, Any]:
 def _result_shape(func: Overload, x: Tensor, axes: int, args: Any) -> tuple[int, ...] | None:
     """PyTorch finds it on an empty batch. None if it refuses the call, or the result is empty."""
     try:
-        result = func(x.new_empty(0, 1, *x.shape[-axes:], dtype=torch.float32), *args)
+        result = func(x.new_empty(0, *x.shape[-axes - 1 :], dtype=torch.float32), *args)
     except RuntimeError:
         return None
     sizes = (result if isinstance(result, Tensor) else result[0]).shape[2:]
-    return (*x.shape[:-axes], *sizes) if all(sizes) else None
+    return (*x.shape[:-axes], *sizes) if all(sizes) and x.shape[-axes - 1] else None
 
 
 def _layout(x: Tensor, axes: int, fields: dict[str, Any]) -> torch.memory_format:
