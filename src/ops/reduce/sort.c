@@ -10,11 +10,11 @@ enum {
     WORK_PER_ELEMENT = 1000
 };
 
-static const char *const methods[] = {"merge", "radix", "bitonic", NULL};
+static const char *const methods[] = {"radix", "bitonic", NULL};
 static const tcemu_field fields[] = {
     TCEMU_CHOICE_FIELD(tcemu_sort_plan, method, methods, "Where equal elements and NaNs go"),
 };
-static const tcemu_sort_plan defaults = {TCEMU_SORT_MERGE};
+static const tcemu_sort_plan defaults = {TCEMU_SORT_RADIX};
 TCEMU_OP_KIND(sort, fields, defaults);
 
 static const tcemu_op_operand operands[] = {

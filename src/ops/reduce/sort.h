@@ -11,9 +11,8 @@ enum {
 };
 
 typedef enum tcemu_sort_method {
-    TCEMU_SORT_MERGE,  /* Stable. Every NaN is above every number. */
     TCEMU_SORT_RADIX,  /* Stable. NaNs go by their bits, so a negative one is below every number. */
-    TCEMU_SORT_BITONIC /* It compares as a merge does, in a network that is not stable. */
+    TCEMU_SORT_BITONIC /* A network that is not stable. Every NaN is above every number. */
 } tcemu_sort_method;
 
 typedef struct tcemu_sort_plan {

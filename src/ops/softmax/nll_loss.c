@@ -124,7 +124,7 @@ static void lone_loss(const nll_call *call)
         return;
     /* The NaN is a constant of C++'s for each type, and not one that the card computed. */
     static const uint32_t nans[] = {
-        [TCEMU_F32] = 0x7FC00000, [TCEMU_BF16] = 0x7FC0, [TCEMU_F16] = 0x7FFF};
+        [TCEMU_F32] = 0x7FC00000, [TCEMU_BF16] = 0x7FC0, [TCEMU_F16] = 0x7E00};
     if (weight == 0)
         tcemu_store_code(args->y.data, 0, call->format, nans[call->format]);
     else

@@ -7,7 +7,6 @@
 #include "select/op_choice.h"
 
 enum {
-    LONGEST_MERGE = 128,
     REPEATABLE_TILES =
         3, /* A fourth tile has three totals before it, and so two ways to add them. */
     LONGEST_LOOK_BACK = 1 << 30
@@ -69,17 +68,17 @@ tcemu_status tcemu_sort_choose(const tcemu_card *card, const tcemu_request *requ
                                tcemu_error *error)
 {
     (void)request;
-    static const char *const kernels[] = {
-        [TCEMU_SORT_MERGE] = "warpMergeSortKVInPlace, in PyTorch's Sort.cu",
-        [TCEMU_SORT_RADIX] = "CUB's radix sorts, by PyTorch's Sort.cu",
-        [TCEMU_SORT_BITONIC] = "bitonicSortKVInPlace, in PyTorch's Sort.cu"};
     const tcemu_card_facts *facts = NULL;
     tcemu_sort_args own;
     TCEMU_TRY(tcemu_op_card_facts(card, choice, &facts, error));
     TCEMU_TRY(tcemu_sort_read_args(args, &own, error));
-    tcemu_sort_plan plan = {own.kept <= LONGEST_MERGE ? TCEMU_SORT_MERGE : TCEMU_SORT_RADIX};
-    if (own.kept > 1 && own.kept <= TCEMU_BITONIC_LENGTH && !own.stable)
-        plan.method = TCEMU_SORT_BITONIC;
-    tcemu_op_choose(card, &tcemu_sort_plans, &plan, TCEMU_CONFIRMED, kernels[plan.method], choice);
+    /* The source also has a merge sort for up to 128 elements, which this release does not build.
+     */
+    const bool in_network = own.kept > 1 && own.kept <= TCEMU_BITONIC_LENGTH && !own.stable;
+    const tcemu_sort_plan plan = {in_network ? TCEMU_SORT_BITONIC : TCEMU_SORT_RADIX};
+    tcemu_op_choose(card, &tcemu_sort_plans, &plan, TCEMU_CONFIRMED,
+                    in_network ? "bitonicSortKVInPlace, in PyTorch's Sort.cu"
+                               : "CUB's radix sorts, by PyTorch's Sort.cu",
+                    choice);
     return TCEMU_OK;
 }

@@ -31,10 +31,10 @@ def result_type(op: Operation, x: Tensor, dtype: torch.dtype | None) -> torch.dt
     return dtype or (op.out.dtype if isinstance(op.out, Tensor) else x.dtype)
 
 
-def doubt_wide_nans(op: Operation, result: Tensor) -> None:
-    """In f64 the card has no one NaN: which it gives depends on each instruction's operands."""
-    if result.dtype is torch.float64 and result.isnan().any():
-        op.emulator.doubt(op.name, "the bits of an f64 NaN are the CPU's")
+def doubt_nans(op: Operation, result: Tensor) -> None:
+    """For where the card hands on a NaN's bits, by rules that depend on each instruction."""
+    if result.isnan().any():
+        op.emulator.doubt(op.name, "the bits of its NaNs are not modelled")
 
 
 def _axes(x: Tensor, dims: Dims) -> set[int | None] | None:
@@ -74,7 +74,9 @@ def reduced(
         views = [each.as_strided(kept, strides) for each in results]
     mean = views[1] if with_mean else None
     op.launch("reduce", x=x, mean=mean, y=views[0], statistic=statistic, **fields)
-    doubt_wide_nans(op, results[0])
+    picks_magnitude = x.dtype is torch.float32 and math.isinf(fields.get("order", 0))
+    if dtype is torch.float64 or picks_magnitude:
+        doubt_nans(op, results[0])
     return tuple(results) if with_mean else results[0]
 
 

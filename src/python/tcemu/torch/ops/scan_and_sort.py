@@ -5,10 +5,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .._elementwise import FORMATS, compute
 from .._internals import running_node
 from .._products import Operation
 from .._registry import FLOATING, NATIVE, aten, implements
-from .reduce import axis_of, doubt_wide_nans, result_type
+from .reduce import axis_of, doubt_nans, result_type
 
 _INTEGERS = (torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
 
@@ -21,11 +22,14 @@ def scan(op: Operation, x: Tensor, dim: int, *, dtype: torch.dtype | None = None
     if not x.dim() or not x.numel():
         return NATIVE
     y = torch.empty(x.shape, dtype=dtype)
+    if x.dtype is not dtype:
+        # A scan may copy its first element, so the card's conversion of a NaN can show.
+        by_card = x.dtype in FORMATS and dtype in FORMATS
+        x = compute(op, b"cast", torch.empty_like(y), x) if by_card else x.to(dtype)
     multiplies, deterministic = "prod" in op.name, torch.are_deterministic_algorithms_enabled()
-    op.launch(
-        "scan", x=x.to(dtype), y=y, axis=axis, multiplies=multiplies, deterministic=deterministic
-    )
-    doubt_wide_nans(op, y)
+    op.launch("scan", x=x, y=y, axis=axis, multiplies=multiplies, deterministic=deterministic)
+    if dtype is torch.float64:
+        doubt_nans(op, y)
     if multiplies and running_node() is not None:
         # Under any dispatch mode, PyTorch differentiates prod and cumprod by other formulas.
         op.emulator.doubt(op.name, "the card's gradient of a product takes other steps")
