@@ -46,6 +46,7 @@ EXACT = [
     lambda: WHOLE.long().sum(1),
     lambda: WHOLE.long().sum(1, dtype=torch.float32),
     lambda: torch.sum(WHOLE, [0, 2], out=torch.empty(0, dtype=torch.float64)),
+    lambda: torch.neg(WHOLE.mT, out=torch.empty(0)),
     lambda: WHOLE.clone().cumsum_(1),
     lambda: WHOLE.bool().cumsum(1),
     lambda: WHOLE[0, 0, 0].softmax(0),

@@ -76,7 +76,9 @@ def _store(handler: Handler, result: Any, out: Any) -> None:
     require(out.dtype == result.dtype, f"{name}: expected out of {result.dtype}, not {out.dtype}")
     if out.shape != result.shape:
         require(not handler.in_place, f"{name}: self has shape {out.shape}, not {result.shape}")
-        out.resize_(result.shape)
+        # PyTorch gives an `out` that it resizes the layout of a new result.
+        layout = torch.empty_like(result, device="meta").stride()
+        out.resize_(result.shape).as_strided_(result.shape, layout)
     out.copy_(result)
 
 

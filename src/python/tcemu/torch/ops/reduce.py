@@ -37,6 +37,12 @@ def doubt_nans(op: Operation, result: Tensor) -> None:
         op.emulator.doubt(op.name, "the bits of its NaNs are not modelled")
 
 
+def _hands_on_nans(statistic: Statistic, dtype: torch.dtype, order: float) -> bool:
+    if statistic in (Statistic.LARGEST, Statistic.SMALLEST):
+        return dtype is torch.bfloat16  # It goes from thread to thread as an f32.
+    return dtype is torch.float64 or (dtype is torch.float32 and math.isinf(order))
+
+
 def _axes(x: Tensor, dims: Dims) -> set[int | None] | None:
     """None unless they are in range and distinct. To name none is to name all."""
     listed = [dims] if isinstance(dims, int) else dims or range(x.dim())
@@ -74,8 +80,7 @@ def reduced(
         views = [each.as_strided(kept, strides) for each in results]
     mean = views[1] if with_mean else None
     op.launch("reduce", x=x, mean=mean, y=views[0], statistic=statistic, **fields)
-    picks_magnitude = x.dtype is torch.float32 and math.isinf(fields.get("order", 0))
-    if dtype is torch.float64 or picks_magnitude:
+    if _hands_on_nans(statistic, x.dtype, fields.get("order", 0)):
         doubt_nans(op, results[0])
     return tuple(results) if with_mean else results[0]
 
@@ -136,10 +141,25 @@ def aminmax(op: Operation, x: Tensor, *, dim: int | None = None, keepdim: bool =
     return least if least is NotImplemented else (least, amax(op, x, dim, keepdim))
 
 
-@implements(aten.argmax.default, aten.argmin.default, aten.max.dim, aten.min.dim)
+@implements(aten.argmax.default, aten.argmin.default)
 def first_extreme(op: Operation, *args: Any, **kwargs: Any) -> Any:
     """Both devices take the first NaN, or else the first of the equal elements."""
     return NATIVE
+
+
+def _register_extreme_with_index(overload: Any) -> None:
+    """The CPU picks the same elements: max and min the first, cummax and cummin the last."""
+
+    @implements(overload)
+    def extreme(op: Operation, x: Tensor, *args: Any) -> Any:
+        result = overload(x, *args)
+        if x.dtype is torch.bfloat16:
+            doubt_nans(op, result[0])
+        return result
+
+
+for _overload in aten.max.dim, aten.min.dim, aten.cummax.default, aten.cummin.default:
+    _register_extreme_with_index(_overload)
 
 
 def _register_moments(overload: Any, statistic: Statistic, with_mean: bool) -> None:

@@ -36,12 +36,6 @@ def scan(op: Operation, x: Tensor, dim: int, *, dtype: torch.dtype | None = None
     return y
 
 
-@implements(aten.cummax.default, aten.cummin.default)
-def running_extreme(op: Operation, x: Tensor, dim: int) -> Any:
-    """Both devices take the last NaN, or else the last of the equal elements."""
-    return NATIVE
-
-
 def _arrange(op: Operation, x: Tensor, axis: int, indices: Tensor, **fields: Any) -> Any:
     """Fills `indices`, and returns the values that they pick, in the same layout, and them."""
     rows, places = x.movedim(axis, -1), indices.movedim(axis, -1)
