@@ -6,7 +6,12 @@
 #include <stdio.h>
 #include <string.h>
 
-static const char recorded_card[] = "NVIDIA H100 80GB HBM3";
+/* They have one chip, with the same count of multiprocessors, and run the same machine code. */
+static bool is_recorded_card(const tcemu_card_facts *facts)
+{
+    return strcmp(facts->name, "NVIDIA H100 80GB HBM3") == 0 ||
+           strcmp(facts->name, "NVIDIA H200") == 0;
+}
 
 tcemu_status tcemu_op_card_facts(const tcemu_card *card, const tcemu_op_choice *choice,
                                  const tcemu_card_facts **facts, tcemu_error *error)
@@ -48,9 +53,9 @@ void tcemu_op_choose(const tcemu_card *card, const tcemu_op_kind *kind, const vo
         tcemu_op_doubt(choice, TCEMU_ASSUMED, "this is not an NVIDIA card");
     else if (facts->major != 9)
         tcemu_op_doubt(choice, knowledge == TCEMU_LIKE_RECORDED ? TCEMU_ASSUMED : TCEMU_LITERATURE,
-                       "recorded on an H100 alone");
-    else if (strcmp(facts->name, recorded_card) != 0)
-        tcemu_op_doubt(choice, TCEMU_INFERRED, "recorded on an H100 SXM alone");
+                       "recorded on Hopper alone");
+    else if (!is_recorded_card(facts))
+        tcemu_op_doubt(choice, TCEMU_INFERRED, "recorded on an H100 SXM or an H200 alone");
     if (facts && !own)
         tcemu_op_doubt(choice, TCEMU_INFERRED, "the count of multiprocessors is another card's");
 }

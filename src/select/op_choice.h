@@ -9,9 +9,8 @@
 tcemu_status tcemu_op_card_facts(const tcemu_card *card, const tcemu_op_choice *choice,
                                  const tcemu_card_facts **facts, tcemu_error *error);
 
-/* How well a plan is known. Operators were recorded on an H100 SXM alone, so even a confirmed plan
- * is only inferred for other cards of its architecture, and for the rest follows from the source.
- */
+/* How well a plan is known. Operators were recorded on an H100 SXM or an H200, so even a confirmed
+ * plan is only inferred for other Hopper cards, and for the rest follows from the source. */
 typedef enum tcemu_knowledge {
     TCEMU_GUESSED,
     TCEMU_LIKE_RECORDED, /* A rule drawn from recorded neighbours gives it. */

@@ -34,14 +34,14 @@ static const struct {
     {"NVIDIA H100 80GB HBM3", 132, true, TCEMU_RECORDED},
     {"NVIDIA H100 PCIe", 114, true, TCEMU_INFERRED},
     {"NVIDIA H100 NVL", 132, false, TCEMU_INFERRED},
-    {"h200", 132, true, TCEMU_INFERRED},
+    {"h200", 132, true, TCEMU_RECORDED},
     {"hopper", 132, false, TCEMU_INFERRED},
     {"Tesla T4", 40, true, TCEMU_LITERATURE},
     {"sm_86", 82, false, TCEMU_INFERRED},
     {"mi300x", 0, false, TCEMU_ASSUMED},
 };
 
-TEST_ROWS(only_the_recorded_card_gets_recorded_evidence, TCEMU_COUNT(cards))
+TEST_ROWS(only_the_recorded_cards_get_recorded_evidence, TCEMU_COUNT(cards))
 {
     tcemu_card *card = card_named(cards[row].gpu);
     bool own = false;

@@ -20,7 +20,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TCEMU_BUILD", ROOT / "build"))
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 FENCE = re.compile(
     r"^```(?P<language>\w*)\n(?P<body>(?:.*\n)*?)```$"
     r"(?=\s*^```text\n(?P<output>(?:.*\n)*?)```$|)",

@@ -49,7 +49,7 @@ def test_integers_and_moves_raise_no_doubt(x):
     assert run.verdict
 
 
-@pytest.mark.parametrize("gpu", ["h200", "hopper", "a100", "t4", "mi300x", "exact"])
+@pytest.mark.parametrize("gpu", ["H100 PCIe", "hopper", "a100", "t4", "mi300x", "exact"])
 def test_no_other_card_gets_a_claim(x, gpu):
     with emulate(gpu) as run:
         x.sum(-1)

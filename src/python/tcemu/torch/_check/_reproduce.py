@@ -17,7 +17,6 @@ _SCRIPT = '''"""Repeats one call that differed. Run it on the card, and under `t
 from pathlib import Path
 
 import torch
-from torch.utils._pytree import tree_leaves
 
 saved = torch.load(Path(__file__).with_suffix(".pt"), map_location="cuda")
 x = [each if on_card else each.cpu() for each, on_card in zip(saved["inputs"], saved["on_card"])]
@@ -26,7 +25,8 @@ if saved["generator_state"] is not None:
 
 result = {call}
 
-for got, recorded in zip(tree_leaves({outcome}), saved["results"]):
+results = [y for part in {outcome} for y in (part if isinstance(part, list) else [part])]
+for got, recorded in zip(results, saved["results"]):
     if recorded is not None:
         got, recorded = (each.cpu().contiguous().view(-1, 1) for each in (got, recorded))
         wrong = (got.view(torch.uint8) != recorded.view(torch.uint8)).any(1)
