@@ -75,10 +75,20 @@ def test_idioms_do_what_they_did_on_a_card():
 
 @pytest.mark.parametrize(
     "name",
-    ["idioms", "train_mlp", "train_cnn", pytest.param("chat", marks=pytest.mark.slow)],
+    [
+        "idioms",
+        "generators",
+        "train_mlp",
+        "train_cnn",
+        "train_gpt",
+        "train_overflow",
+        "train_optimisers",
+        pytest.param("chat", marks=pytest.mark.slow),
+    ],
 )
 def test_scripts_print_what_the_card_printed(name, recordings, switch):
     switch(torch.backends.cudnn, "deterministic", False)
+    switch(torch.backends.cuda.matmul, "allow_tf32", False)
     (printed,) = (recordings / "scripts").glob(f"{name}.*.txt")
     with virtual_card(printed.suffixes[0][1:]), contextlib.redirect_stdout(io.StringIO()) as output:
         runpy.run_path(str(recordings / "scripts" / f"{name}.py"), run_name="__main__")

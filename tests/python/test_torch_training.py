@@ -1,7 +1,4 @@
-"""Random numbers and training: what recorded digests cannot show, and whole runs."""
-
-import runpy
-from pathlib import Path
+"""Random numbers and training: what recorded digests cannot show."""
 
 import pytest
 import torch
@@ -9,16 +6,6 @@ from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
 from tcemu.torch import emulate, virtual_card
-
-SCRIPTS = Path(__file__).resolve().parents[2] / "validate/recordings/scripts"
-
-
-@pytest.mark.parametrize("name", ["generators", "train_gpt", "train_overflow", "train_optimisers"])
-def test_a_script_prints_what_the_card_printed(name, capsys, switch):
-    switch(torch.backends.cuda.matmul, "allow_tf32", False)  # Scripts may change it.
-    with virtual_card("h200"):
-        runpy.run_path(str(SCRIPTS / f"{name}.py"))
-    assert capsys.readouterr().out == (SCRIPTS / f"{name}.h200.txt").read_text()
 
 
 def draws():

@@ -66,7 +66,7 @@ def _result(op: Operation, base: Tensor, *, contiguous: bool = True) -> Tensor:
     if op.out is base:
         return base
     layout = torch.contiguous_format if contiguous else torch.preserve_format
-    return torch.clone(base, memory_format=layout)
+    return torch.empty_like(base, memory_format=layout).copy_(base)
 
 
 @implements(aten.index_put.default, aten._index_put_impl.default, aten._unsafe_index_put.default)
