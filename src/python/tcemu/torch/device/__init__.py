@@ -6,7 +6,7 @@ and the dispatch mode emulates an operator only if its tensors are marked.
 """
 
 from .. import _autocast, _backward, _bypasses, _compilers  # noqa: F401 (each changes PyTorch)
-from . import _distributed, _factories, _runtime, _storages, _tensors, _types  # noqa: F401
+from . import _distributed, _factories, _initialisers, _runtime, _storages, _tensors, _types  # noqa: F401
 from ._card import VirtualCard, virtual_card
 
 __all__ = ["VirtualCard", "virtual_card"]

@@ -17,6 +17,7 @@ StorageBase: Any = torch._C.StorageBase
 without_torch_function = torch._C.DisableTorchFunction
 unsaved: Callable[[Any], Any] = torch.utils.hooks.unserializable_hook
 functorch: Any = torch._C._functorch
+TRUNCATED_NORMAL = nn.init, "_no_grad_trunc_normal_"
 
 # torch.cuda and torch.accelerator are written over these functions of torch._C. Standing in for
 # them also serves a script that has bound the public ones to names of its own.

@@ -63,10 +63,8 @@ def _places(shape: Sequence[int], pick: Callable[[Tensor], Tensor]) -> Tensor:
 
 
 def _result(op: Operation, base: Tensor, *, contiguous: bool = True) -> Tensor:
-    if op.out is base:
-        return base
     layout = torch.contiguous_format if contiguous else torch.preserve_format
-    return torch.empty_like(base, memory_format=layout).copy_(base)
+    return base if base is op.out else base.clone(memory_format=layout)
 
 
 @implements(aten.index_put.default, aten._index_put_impl.default, aten._unsafe_index_put.default)
