@@ -55,6 +55,8 @@
     X(gelu, COMPUTES, x) \
     X(gelu_backward, COMPUTES, grad, x) \
     X(gelu_tanh, COMPUTES, x) \
+    X(gelu_cublas, COMPUTES, x) \
+    X(gelu_nvjet, COMPUTES, x) \
     X(gelu_tanh_backward, COMPUTES, grad, x) \
     X(silu, COMPUTES, x) \
     X(silu_backward, COMPUTES, grad, x) \

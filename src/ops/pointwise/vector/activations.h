@@ -68,6 +68,19 @@ FORMULA(gelu_tanh, floats x)
     return 0.5F * x * (1 + gelu_tangent(rules, x));
 }
 
+/* cuBLASLt's two epilogues. Their order, and nvjet's constant, are fitted to an H200's results. */
+FORMULA(gelu_cublas, floats x)
+{
+    floats inner = ROOT_OF_2_OVER_PI * x * MULTIPLY_ADD(GELU_CUBIC * x, x, ONE);
+    return 0.5F * x * (1 + ISA(tanh_approx)(inner));
+}
+
+FORMULA(gelu_nvjet, floats x)
+{
+    floats inner = x * MULTIPLY_ADD(0x1.2444fcp-5F * x, x, all_floats(ROOT_OF_2_OVER_PI));
+    return MULTIPLY_ADD(0.5F * x, ISA(tanh_approx)(inner), 0.5F * x);
+}
+
 FORMULA(gelu_tanh_backward, floats grad, floats x)
 {
     floats tangent = gelu_tangent(rules, x);

@@ -113,12 +113,6 @@ def addbmm(
     return total
 
 
-@implements(aten._addmm_activation.default)
-def addmm_activation(op: Operation, *args: Any, use_gelu: bool = False, **kwargs: Any) -> Tensor:
-    d = addmm(op.as_fused(), *args, **kwargs)
-    return torch.nn.functional.gelu(d, approximate="tanh") if use_gelu else d.relu_()
-
-
 @implements(aten.dot.default, aten.vdot.default)
 def dot(op: Operation, a: Tensor, b: Tensor) -> Tensor:
     """cuBLAS's dot uses no matrix unit."""
