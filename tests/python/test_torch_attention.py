@@ -288,3 +288,24 @@ def test_dropout_draws_what_the_cpu_draws(gpu, dtype):
     with emulate(gpu):
         found = outcome()
     assert all(map(torch.equal, found, outcome()))
+
+
+def test_exceptions_are_tracked_through_both_products():
+    query, key, value = torch.ones(3, 1, 2, 4, 8, dtype=torch.half).unbind()
+    key[0, 1, 3, 2], value[0, 0, 1, 5] = math.inf, math.nan
+    with emulate("h100", exceptions=True) as run:
+        attend(query, key, value)
+    assert run.emulated == {attend.__name__: 2}
+    assert run.exceptions.first("infinity").index == (0, 1, 2, 3)
+    assert run.exceptions.first("nan", site="sum").index == (0, 0, 0, 5)
+
+
+def test_an_exported_graph_keeps_the_layout_that_it_was_captured_with():
+    class Viewing(torch.nn.Module):
+        def forward(self, x):
+            return attend(x, x, x).view(-1)
+
+    x = normal((1, 2, 3, 8), dtype="f32")[0].detach()
+    graph = torch.export.export(Viewing(), (x,)).module()
+    with emulate("h100", strict=True):
+        assert_same_bits(graph(x), attend(x, x, x).flatten())

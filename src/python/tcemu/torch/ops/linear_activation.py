@@ -16,7 +16,7 @@ _NVJET_STEP = 8  # Its rows are multiples of 16 bytes.
 def _gelu_of_halves(op: Operation, bias: Tensor, a: Tensor, b: Tensor, **factors: Any) -> Tensor:
     """GELU takes f32. nvjet gives it the sums, and other kernels store them before the bias."""
     if any(length % _NVJET_STEP for length in b.shape):
-        stored = addmm(op, bias, a, b, **factors | {"beta": 0}).float()
+        stored = addmm(op, bias, a, b, beta=0, alpha=factors.get("alpha", 1)).float()
         sums, formula = compute(op, b"add", stored, stored, bias, 1), b"gelu_cublas"
     else:
         sums = addmm(op.as_fused(), bias.float(), a, b, torch.float32, **factors)
