@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.attention.bias import causal_lower_right
 from torch.nn.functional import scaled_dot_product_attention as attend
 
 from bits import assert_same_bits
@@ -309,3 +310,12 @@ def test_an_exported_graph_keeps_the_layout_that_it_was_captured_with():
     graph = torch.export.export(Viewing(), (x,)).module()
     with emulate("h100", strict=True):
         assert_same_bits(graph(x), attend(x, x, x).flatten())
+
+
+@pytest.mark.parametrize(("dtype", "name"), [("f16", "flash"), ("f32", "efficient")])
+def test_a_causal_mask_from_the_lower_right_calls_its_own_kernel(dtype, name):
+    inputs, options = normal(*HEADS, dtype=dtype), {"attn_mask": causal_lower_right(5, 6)}
+    with emulate("h100", strict=True) as run:
+        actual = results(inputs, options)
+    assert all(name in call.source.lower() for call in run.calls)
+    assert_near(actual, results(inputs, options), 2e-3 if dtype == "f16" else 2e-6)

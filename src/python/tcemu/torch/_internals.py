@@ -26,6 +26,9 @@ tree_map = _pytree.tree_map
 tree_map_only = _pytree.tree_map_only
 suggest_memory_format = _prims_common.suggest_memory_format
 attention_priority = torch._C._get_sdp_priority_order
+# Where torch.backends.cuda asks whether a back end takes a call.
+CAN_USE_FLASH = torch._C, "_can_use_flash_attention"
+CAN_USE_EFFICIENT = torch._C, "_can_use_mem_efficient_attention"
 mkldnn_enabled = torch._C._get_mkldnn_enabled
 set_mkldnn_enabled = torch._C._set_mkldnn_enabled
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import torch
 from torch.nn.attention import SDPBackend
 
-from ..ops.attention_choice import CUDNN, EFFICIENT, FLASH, Request, unmet_needs
+from ..ops.attention_choice import CUDNN, EFFICIENT, FLASH, can_use
 from . import _streams
 from ._internals import Device, build_settings, driver_places
 from ._memory import Memory
@@ -115,21 +115,12 @@ def _nothing(*_args: Any) -> None:
     pass
 
 
-def _can_use(
-    back_end: SDPBackend, is_enabled: Callable[[], bool], given: Any, _debug: bool
-) -> bool:
-    tensors = given.query, given.key, given.value, given.attn_mask
-    call = Request(*tensors, given.dropout, given.is_causal, given.enable_gqa)
-    gpu = cards[-1].block.emulator.chooser.gpu
-    return is_enabled() and given.query.is_cuda and not unmet_needs(back_end, gpu, call)
+def _can_use(back_end: SDPBackend, given: Any, _debug: bool) -> bool:
+    return given.query.is_cuda and can_use(back_end, cards[-1].block.emulator.chooser.gpu, given)
 
 
-for _name, _back_end, _is_enabled in (
-    ("flash", FLASH, torch.backends.cuda.flash_sdp_enabled),
-    ("efficient", EFFICIENT, torch.backends.cuda.mem_efficient_sdp_enabled),
-    ("cudnn", CUDNN, torch.backends.cuda.cudnn_sdp_enabled),
-):
-    answers(f"can_use_{_name}")(functools.partial(_can_use, _back_end, _is_enabled))
+for _name, _back_end in ("flash", FLASH), ("efficient", EFFICIENT), ("cudnn", CUDNN):
+    answers(f"can_use_{_name}")(functools.partial(_can_use, _back_end))
 
 answers("yes")(lambda *_: True)
 answers("no")(lambda *_: False)

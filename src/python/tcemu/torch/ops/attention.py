@@ -182,7 +182,7 @@ def _flash(
 
 
 @implements(aten._scaled_dot_product_efficient_attention.default, name=ATTENTION)
-def _efficient(
+def efficient(
     op: Operation,
     query: Tensor,
     key: Tensor,
@@ -193,6 +193,7 @@ def _efficient(
     is_causal: bool = False,
     *,
     scale: float | None = None,
+    diagonal: int = 0,
 ) -> tuple[Any, ...]:
     _check(query, key, value, mask)
     require(
@@ -205,7 +206,8 @@ def _efficient(
     length = queries + -queries % _EFFICIENT_LOG_SUMS_STEP if wants_log_sums else 0
     padded = torch.full((batch, heads, length), math.inf, dtype=torch.float32)
     sums = padded[..., :queries] if wants_log_sums else None
-    _attend(op, EFFICIENT, inputs, out, sums, dropout, scale, mask=mask, causal=is_causal)
+    masks = {"mask": mask, "causal": is_causal, "diagonal": diagonal}
+    _attend(op, EFFICIENT, inputs, out, sums, dropout, scale, **masks)
     return out, padded, *dropout.saved()
 
 

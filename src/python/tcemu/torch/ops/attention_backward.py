@@ -72,8 +72,15 @@ def _track(op: Operation, grad: Tensor, given: dict[str, Any], made: dict[str, T
 def _backward(
     overload: Overload, back_end: SDPBackend, op: Operation, /, *args: Any, **kwargs: Any
 ) -> Any:
-    given, count = named_arguments(overload, args, kwargs), len(result_names(overload))
-    grad, (query, key, value, out) = args[0], (given[x] for x in ("query", "key", "value", "out"))
+    given = named_arguments(overload, args, kwargs)
+    return gradients_of(op, back_end, args[0], given, len(result_names(overload)))
+
+
+def gradients_of(
+    op: Operation, back_end: SDPBackend, grad: Tensor | None, given: dict[str, Any], count: int
+) -> Any:
+    """`given` has the operator's arguments by name, and `count` is of its results."""
+    query, key, value, out = (given[x] for x in ("query", "key", "value", "out"))
     if grad is None:  # No gradient has reached the result.
         return (None,) * count
     if query.dtype is torch.float64:
@@ -112,7 +119,7 @@ def _backward(
         grad_value=gradients[2],
         scale=1 / math.sqrt(size) if scale is None else float(scale),
         causal=bool(given.get("is_causal")),
-        diagonal=keys - queries if back_end == FLASH else 0,
+        diagonal=keys - queries if back_end == FLASH else given.get("diagonal", 0),
         dropout=float(given["dropout_p"]),
         back_end=NUMBERS[back_end],
         deterministic=torch.are_deterministic_algorithms_enabled()

@@ -105,3 +105,10 @@ def choose_back_end(gpu: str, call: Request) -> SDPBackend:
             refusals.append(f"{back_end.name} {needs}")
     reasons = "; ".join(refusals) or "every back end is turned off"
     raise RuntimeError(f"No available kernel for this attention on {gpu}: {reasons}")
+
+
+def can_use(back_end: SDPBackend, gpu: str, given: Any) -> bool:
+    """For torch.backends.cuda.can_use_flash_attention and the like, whose SDPAParams it takes."""
+    tensors = given.query, given.key, given.value, given.attn_mask
+    call = Request(*tensors, given.dropout, given.is_causal, given.enable_gqa)
+    return _IS_ENABLED[back_end]() and not unmet_needs(back_end, gpu, call)
