@@ -24,9 +24,7 @@ NOT_MODELLED = {
 }
 # Later releases saturate.
 TO_E4M3 = ["a.to(torch.float8_e4m3fn)", "a.to(torch.float8_e4m3fn).to(a.dtype)"]
-# A virtual card takes this number to be the host's, and does not refuse it.
-OVERFLOWS = "torch.where(b > 0, a, -1e9)"
-MODELLED = [x for x in pointwise.expressions() if x not in (*NOT_MODELLED, *TO_E4M3, OVERFLOWS)]
+MODELLED = [x for x in pointwise.expressions() if x not in (*NOT_MODELLED, *TO_E4M3)]
 
 
 def listed(run):
@@ -62,7 +60,7 @@ def test_e4m3_overflows_as_on_the_card_or_is_listed(expression):
 
 def test_a_number_that_overflows_f16_is_refused():
     with tcemu.torch.emulate("h100"), pytest.raises(RuntimeError, match="without overflow"):
-        pointwise.evaluate(OVERFLOWS, "f16", "cpu")
+        pointwise.evaluate("torch.where(b > 0, a, -1e9)", "f16", "cpu")
 
 
 def test_plain_arithmetic_on_finite_f64_is_claimed():
