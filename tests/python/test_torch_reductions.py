@@ -78,7 +78,7 @@ def test_edge_cases_keep_their_shapes_types_and_strides(call):
             "nll_loss2d",
             lambda: functional.nll_loss(X.view(3, 2, 2, 2), X.new_zeros(3, 2, 2).long()),
         ),
-        ("cumprod", lambda: X.clone().requires_grad_().prod().backward()),
+        ("ProdBackward", lambda: X.clone().requires_grad_().prod().backward()),
         ("median", lambda: torch.ones(3).median(0)),
         ("softmax", lambda: X.double().softmax(0)),
     ],

@@ -43,11 +43,11 @@ def _hands_on_nans(statistic: Statistic, dtype: torch.dtype, order: float) -> bo
     return dtype is torch.float64 or (dtype is torch.float32 and math.isinf(order))
 
 
-def _axes(x: Tensor, dims: Dims) -> set[int | None] | None:
+def _axes(x: Tensor, dims: Dims) -> set[int] | None:
     """None unless they are in range and distinct. To name none is to name all."""
     listed = [dims] if isinstance(dims, int) else dims or range(x.dim())
-    axes = {axis_of(x, dim) for dim in listed}
-    return None if None in axes or len(axes) < len(listed) else axes
+    axes = {axis for dim in listed if (axis := axis_of(x, dim)) is not None}
+    return axes if len(axes) == len(listed) else None
 
 
 def reduced(
@@ -98,6 +98,8 @@ def _register_total(statistic: Statistic, *overloads: Any) -> None:
         if statistic is Statistic.MEAN:
             if (dtype or x.dtype) not in FLOATING:
                 return NotImplemented
+            if not x.numel():
+                return torch.mean(x, dim, keepdim, dtype=result_type(op, x, dtype)).fill_(math.nan)
         elif not x.numel():
             return NATIVE
         return reduced(op, statistic, x, dim, keepdim, result_type(op, x, dtype))
@@ -203,8 +205,9 @@ def vector_norm(
     dtype, axes = dtype or x.dtype, _axes(x, dim)
     if axes is None or not _has_norm(x, order, dtype):
         return NotImplemented
-    if order and all(length == 1 for axis, length in enumerate(x.shape) if axis in axes):
-        order = 1  # PyTorch takes the norm of one element to be its magnitude.
+    # PyTorch takes the norm of one element to be its magnitude, unless a scalar's axis is named.
+    if order and all(x.dim() and x.shape[axis] == 1 for axis in axes):
+        order = 1
     return reduced(op, Statistic.NORM, x, dim, keepdim, dtype, order=float(order))
 
 

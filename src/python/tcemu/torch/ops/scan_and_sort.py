@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 
 from .._elementwise import FORMATS, compute
-from .._internals import running_node
 from .._products import Operation
 from .._registry import FLOATING, NATIVE, aten, implements
 from .reduce import axis_of, doubt_nans, result_type
@@ -30,9 +29,6 @@ def scan(op: Operation, x: Tensor, dim: int, *, dtype: torch.dtype | None = None
     op.launch("scan", x=x, y=y, axis=axis, multiplies=multiplies, deterministic=deterministic)
     if dtype is torch.float64:
         doubt_nans(op, y)
-    if multiplies and running_node() is not None:
-        # Under any dispatch mode, PyTorch differentiates prod and cumprod by other formulas.
-        op.emulator.doubt(op.name, "the card's gradient of a product takes other steps")
     return y
 
 
