@@ -43,7 +43,8 @@ static tcemu_op_choice any_reduce_plan(uint64_t *random)
 /* Three axes, of which any are reduced. x has gaps, and its last axis may run backward. */
 static tcemu_reduce_args any_reduction(uint64_t *random, double *x, void *y, tcemu_format format)
 {
-    tcemu_reduce_args args = {sizeof args, .x = {x, format, 3}, .y = {y, format, 3}};
+    tcemu_reduce_args args = {sizeof args, .x = {x, format, .rank = 3},
+                              .y = {y, format, .rank = 3}};
     ptrdiff_t stride = 1;
     for (int i = 0, first = below(random, 3); i < 3; i++) {
         const int axis = (first + i) % 3;
@@ -116,8 +117,8 @@ TEST(a_reduction_refuses_what_does_not_fit)
 {
     float x[6] = {0};
     float y[3];
-    const tcemu_reduce_args good = {sizeof good, .x = {x, TCEMU_F32, 2, {2, 3}},
-                                    .y = {y, TCEMU_F32, 2, {1, 3}}};
+    const tcemu_reduce_args good = {sizeof good, .x = {x, TCEMU_F32, 2, .shape = {2, 3}},
+                                    .y = {y, TCEMU_F32, 2, .shape = {1, 3}}};
     tcemu_reduce_plan plan = {.width = 3, .height = 1, .blocks = 1, .accumulators = 4};
     tcemu_op_choice choice = choice_of(&tcemu_reduce_plans, &plan);
     REQUIRE_FAILS(tcemu_reduce(&choice, &good, NULL, &test_error), TCEMU_INVALID, "power of two");
@@ -148,8 +149,8 @@ TEST_ROWS(any_plan_scans_each_element_once, TCEMU_SCAN_TWO_PASSES + 1)
         plan.blocks = 1 + below(&random, 50);
         const tcemu_op_choice choice = choice_of(&tcemu_scan_plans, &plan);
         const size_t length = 1 + (size_t)below(&random, MOST / 2);
-        const tcemu_scan_args args = {sizeof args, .x = {x, TCEMU_F32, 2, {length, 2}},
-                                      .y = {y, TCEMU_F32, 2, {length, 2}}};
+        const tcemu_scan_args args = {sizeof args, .x = {x, TCEMU_F32, 2, .shape = {length, 2}},
+                                      .y = {y, TCEMU_F32, 2, .shape = {length, 2}}};
         for (size_t i = 0; i < 2 * length; i++)
             x[i] = (float)(below(&random, 201) - 100);
         REQUIRE_OK(tcemu_scan(&choice, &args, NULL, &test_error));

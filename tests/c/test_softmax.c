@@ -37,8 +37,9 @@ TEST(any_plan_shares_equal_elements_equally)
     for (int round = 0; round < 100 * test_rounds(); round++) {
         const tcemu_op_choice choice = any_plan(&random);
         const size_t length = 1 + (size_t)below(&random, LONGEST);
-        const tcemu_softmax_args args = {sizeof args, .x = {x, TCEMU_F32, 2, {length, ROWS}},
-                                         .y = {y, TCEMU_F32, 2, {length, ROWS}}};
+        const tcemu_softmax_args args = {sizeof args,
+                                         .x = {x, TCEMU_F32, 2, .shape = {length, ROWS}},
+                                         .y = {y, TCEMU_F32, 2, .shape = {length, ROWS}}};
         REQUIRE_OK(tcemu_softmax(&choice, &args, NULL, &test_error));
         for (size_t i = 0; i < length * ROWS; i++)
             REQUIRE(y[i] == 1 / (float)length, "round %d, element %zu", round, i);
@@ -101,8 +102,8 @@ TEST(softmax_and_the_losses_refuse_what_does_not_fit)
     tcemu_nll_loss_args nll = {sizeof nll,
                                input,
                                targets,
-                               .y = {y, TCEMU_F32},
-                               .total_weight = {&total, TCEMU_F32},
+                               .y = {y, .format = TCEMU_F32},
+                               .total_weight = {&total, .format = TCEMU_F32},
                                .reduction = TCEMU_MEAN_LOSS};
     REQUIRE_FAILS(tcemu_nll_loss(&choice, &nll, NULL, &test_error), TCEMU_INVALID, "target -1");
     nll.ignored = -1;

@@ -99,7 +99,8 @@ def _register_total(statistic: Statistic, *overloads: Any) -> None:
             if (dtype or x.dtype) not in FLOATING:
                 return NotImplemented
             if not x.numel():
-                return torch.mean(x, dim, keepdim, dtype=result_type(op, x, dtype)).fill_(math.nan)
+                nans = aten.mean.dim(x, dim, keepdim, dtype=result_type(op, x, dtype))
+                return nans.fill_(math.nan)
         elif not x.numel():
             return NATIVE
         return reduced(op, statistic, x, dim, keepdim, result_type(op, x, dtype))
