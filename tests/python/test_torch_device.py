@@ -43,7 +43,7 @@ DIFFERENT = (
     "g = torch.cuda.CUDAGraph()",
 )
 # PyTorch itself has changed these since the release that was recorded.
-CHANGED_LATER = "torch.jit.trace", 'mode="bicubic"', "F.rms_norm", "operators(kind"
+CHANGED_LATER = "torch.jit.trace", 'mode="bicubic"', "F.rms_norm"
 IS_RECORDED_RELEASE = torch.__version__.startswith("2.11.")
 
 
@@ -262,8 +262,19 @@ def test_a_custom_operator_gets_its_cuda_kernel(card):
 
 def test_what_cpp_allocates_is_on_the_card_under_the_scripts_own_mode(card):
     x = torch.tensor([1.0, 3, 2], device="cuda", requires_grad=True)
-    assert "zeros.default" in device_cases.operators(lambda: x.topk(1).values.sum().backward())
+    assert "scatter.src" in device_cases.operators(lambda: x.topk(1).values.sum().backward())
     assert repr(x.grad) == "tensor([0., 1., 0.], device='cuda:0')"
+
+
+def test_what_the_card_computes_otherwise_is_listed(card):
+    x = torch.tensor([[1.0, 2, 4]], device="cuda", dtype=torch.half, requires_grad=True)
+    loss = nn.functional.multi_margin_loss(x, torch.zeros(1, device="cuda", dtype=torch.long))
+    assert repr(loss.detach()) == "tensor(2., device='cuda:0', dtype=torch.float16)"
+    nn.functional.rrelu(-x, training=True).sum().backward()
+    assert ((x.grad <= -1 / 8) & (x.grad > -0.34)).all()
+    nn.GRUCell(3, 3).cuda()(x.float())
+    assert "multi_margin_loss" in card.verdict.reasons["run by the CPU in f32"]
+    assert "gru_cell" in str(card.verdict.reasons)
 
 
 def test_what_has_only_a_compiled_kernel_is_named(card):

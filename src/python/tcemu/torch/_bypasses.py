@@ -55,6 +55,12 @@ for _layer in LAYERS:
     intercepts(_layer)(functools.partial(_recurrent, _layer))
 
 
+@intercepts(aten.lstm_cell.default, aten.gru_cell.default)
+def _cell(op: Operation, /, *_args: Any) -> Any:
+    op.emulator.doubt(op.name, "split as on the CPU, where a card runs one kernel")
+    return NotImplemented
+
+
 @_internals.uncompiled
 def _whole(func: Overload, _keys: Any, /, *args: Any, **kwargs: Any) -> Any:
     """A kernel above autograd, where attention and recurrent layers are still one operator."""

@@ -18,11 +18,10 @@ from .._registry import aten
 from .._scope import Block, Scope
 from ._distributed import COLLECTIVES, run_collective
 from ._marks import Allocation, Undecided, mark_of, place_of, put, storages
+from ._missing import run_missing
 from ._mixing import ENGINE, calling, meeting_place
 from ._refusals import Refusal, refusal_for
 from ._state import CPU, HOST, cards, index_of, thread
-
-_NO_CPU_KERNEL = "with arguments from the 'CPU' backend"
 
 
 class _Kind(NamedTuple):
@@ -193,11 +192,7 @@ class CardMode(Mode):
         try:
             return on_card(index, hosts, kind.is_seeded, run)
         except NotImplementedError as error:
-            if _NO_CPU_KERNEL not in str(error):
-                raise
-        raise NotImplementedError(
-            f"{func.name()} cannot run on a virtual card: its only kernel is compiled CUDA code"
-        )
+            return run_missing(error, func, args, kwargs)
 
 
 def _is_blocking_copy(func: Overload, args: Any) -> bool:
