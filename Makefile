@@ -73,7 +73,7 @@ bench-python: configure
 	@if $(BENCH_PYTHON) -c 'import ml_dtypes, torch, transformers' 2>/dev/null; then \
 		$(if $(filter x86_64,$(shell uname -m)),TCEMU_KERNEL=avx2 OPENBLAS_CORETYPE=Haswell) \
 			$(BENCH_PYTHON) bench/python.py --parts matmul peers && \
-		$(BENCH_PYTHON) bench/python.py --parts model; \
+		$(BENCH_PYTHON) bench/python.py --parts memory model; \
 	else echo "Python is not timed: it needs ml_dtypes, torch and transformers, as make test installs."; fi
 
 configure:

@@ -3,7 +3,9 @@
 import argparse
 import functools
 import os
+import re
 import time
+from pathlib import Path
 
 import numpy as np
 
@@ -12,7 +14,7 @@ from tcemu import _c, _operands
 
 # Idle BLAS and OpenMP threads spin for a while, and would be charged to whatever is timed next.
 SETTLE_SECONDS = 0.3
-PARTS = "matmul", "model", "peers"
+PARTS = "matmul", "memory", "model", "peers"
 PEER_SHAPE = 256, 256, 1024
 
 
@@ -55,22 +57,65 @@ def bench_matmul(options):
             time_matmul(options, size, name)
 
 
+def network_cases():
+    """Each has a title, a class, a model's name, its narrow type, and what to do with it."""
+    import torch
+    from transformers import AutoModelForCausalLM, AutoModelForImageClassification
+
+    tokens = torch.randint(40000, (1, 512), generator=torch.manual_seed(0))
+    images = torch.randn(8, 3, 224, 224)
+    small, chat = "distilbert/distilgpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+    def decode(model):
+        model.generate(tokens[:, :8], min_new_tokens=16, max_new_tokens=16, do_sample=False)
+
+    language = AutoModelForCausalLM, torch.bfloat16
+    vision = AutoModelForImageClassification, torch.float16
+    yield "distilgpt2, 128 tokens, bf16", *language, small, lambda model: model(tokens[:, :128])
+    yield "SmolLM2-135M, 512 tokens, bf16", *language, chat, lambda model: model(tokens)
+    yield "SmolLM2-135M, decoding 16 tokens, bf16", *language, chat, decode
+    yield "ResNet-50, batch 8, f16", *vision, "microsoft/resnet-50", lambda m: m(images.to(m.dtype))
+
+
 def bench_model(options):
     import torch
     import transformers
 
     transformers.logging.disable_progress_bar()
-    name = "distilbert/distilgpt2"
-    wide = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
-    narrow = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.bfloat16)
-    tokens = torch.randint(wide.config.vocab_size, (1, 128), generator=torch.manual_seed(0))
-    in_bf16 = tcemu.torch.emulate("h100", strict=True)(lambda: narrow(tokens))
-    with torch.no_grad():
-        native, emulated = best_times(options, lambda: wide(tokens), in_bf16)
-    print_row(
-        f'emulate("h100"), threads: {torch.get_num_threads()}', "ms", "f32 ms", "ratio", "target"
-    )
-    print_row("distilgpt2, 128 tokens, bf16", emulated * 1e3, native * 1e3, emulated / native, 6)
+    transformers.logging.set_verbosity_error()
+    print_row(f'emulate("h100"), threads: {torch.get_num_threads()}', "ms", "f32 ms", "ratio")
+    for title, kind, narrow, name, work in network_cases():
+        wide, own = (
+            functools.partial(work, kind.from_pretrained(name, dtype=dtype))
+            for dtype in (torch.float32, narrow)
+        )
+        with torch.no_grad():
+            native, emulated = best_times(options, wide, tcemu.torch.emulate("h100")(own))
+        print_row(title, emulated * 1e3, native * 1e3, emulated / native)
+
+
+def resident_mib(field):
+    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
+def bench_memory(_options):
+    import torch
+    from torch.nn.functional import conv2d, scaled_dot_product_attention
+
+    head, image = torch.randn(1, 1, 16384, 64).half(), torch.randn(1, 64, 1024, 1024).half()
+    weight = torch.randn(64, 64, 3, 3).half()
+    cases = {
+        "Attention, one head of 16,384 x 64": (scaled_dot_product_attention, head, head, head),
+        "Convolution of 64 x 1024 x 1024, 3 x 3": (conv2d, image, weight, None, 1, 1),
+    }
+    print_row("Growth of resident memory, in f16", "MiB", "result MiB")
+    with tcemu.torch.emulate("h100"):
+        conv2d(image[..., :8, :8], weight)  # This reads the card's tables.
+        for title, (function, *operands) in cases.items():
+            Path("/proc/self/clear_refs").write_text("5")  # It resets the peak: see proc(5).
+            before = resident_mib("VmRSS")
+            result = function(*operands)
+            print_row(title, resident_mib("VmHWM") - before, result.nbytes / 2**20)
 
 
 def peer_operands(name, shape, *, tiny):
@@ -127,7 +172,9 @@ def main():
 
     kernel = os.environ.get("TCEMU_KERNEL") or tcemu.kernels()[0]
     print(f"Kernel: {kernel}. The BLAS is NumPy's, in f32, and the targets are for OpenBLAS.")
-    for part, bench in zip(PARTS, (bench_matmul, bench_model, bench_peers), strict=True):
+    for part, bench in zip(
+        PARTS, (bench_matmul, bench_memory, bench_model, bench_peers), strict=True
+    ):
         if part in options.parts:
             print()
             bench(options)

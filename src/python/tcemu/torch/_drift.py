@@ -128,6 +128,8 @@ class _Network:
 
         args, kwargs = tree_map(_fresh, self._arguments)
         run._observers[:] = [count]
+        # A layer gets the reference's very input only if what lies between layers is the same.
+        run._emulator.covers_others = False
         shown = layers_shown(run._emulator, self._modules, visit)
         with torch.no_grad(), self._state_kept(), shown, run:
             output = self._model(*args, **kwargs)

@@ -82,6 +82,8 @@ class Emulator:
         self.strict = strict
         self.threads = threads
         self.launcher = Launcher(chooser, threads)
+        # Whether operators that hold no product are emulated. Only NVIDIA's are modelled.
+        self.covers_others = chooser.vendor == "NVIDIA"
         self.tally = Tally()  # Of products.
         self.others = Tally()
         self.device: Device | None = None  # The virtual card that it serves, if it serves one.

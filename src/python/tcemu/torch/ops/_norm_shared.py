@@ -19,7 +19,7 @@ def modelled(x: Tensor, *alike: Tensor | None) -> bool:
 
 
 def on_nvidia(op: Operation) -> bool:
-    return op.emulator.chooser.vendor == "NVIDIA"
+    return op.emulator.covers_others
 
 
 def flat(tensor: Tensor | None) -> Tensor | None:

@@ -60,7 +60,7 @@ def _widens_as_it_reads(x: Tensor, dtype: torch.dtype | None) -> bool:
 def _register_widening(composite: Any, kernel: Any) -> None:
     @intercepts(composite)
     def widening(op: Operation, x: Tensor, dim: int, dtype: torch.dtype | None = None) -> Any:
-        on_cuda = op.emulator.chooser.vendor == "NVIDIA"
+        on_cuda = op.emulator.covers_others
         takes = on_cuda and _widens_as_it_reads(x, dtype) and axis_of(x, dim) is not None
         return kernel(x, dim, True) if takes else NotImplemented
 
