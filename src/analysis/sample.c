@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/random.h"
 #include "base/sizes.h"
+#include "ops/gemm/waves.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -152,6 +153,12 @@ tcemu_status tcemu_sample_take(const tcemu_gemm_args *whole, const tcemu_grid *g
 {
     *sample = (tcemu_sample){.args = *whole};
     tcemu_gemm_args *args = &sample->args;
+    if (whole->plan && (grid->batches.indices || grid->rows.indices || grid->columns.indices)) {
+        sample->plan =
+            tcemu_plan_of_output(whole, tcemu_pick(grid->batches, 0), tcemu_pick(grid->rows, 0),
+                                 tcemu_pick(grid->columns, 0));
+        args->plan = &sample->plan;
+    }
     args->batch = grid->batches.count;
     args->m = grid->rows.count;
     args->n = grid->columns.count;

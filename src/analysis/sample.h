@@ -3,7 +3,7 @@
 #define TCEMU_ANALYSIS_SAMPLE_H
 
 #include "ops/gemm/arguments.h"
-#include "ops/gemm/tile_product.h"
+#include "ops/gemm/plan.h"
 
 static inline uint64_t tcemu_matrix_code(const tcemu_matrix *matrix, size_t batch, size_t row,
                                          size_t column)
@@ -57,9 +57,11 @@ enum {
     TCEMU_SAMPLE_COPIES = 7
 };
 
-/* In `args`, `d` holds the grid's part of the whole product's, if that had data. */
+/* In `args`, `d` holds the grid's part of the whole product's, if that had data. A plan with
+ * waves differs from block to block, and a thinned sample follows that of its first output. */
 typedef struct tcemu_sample {
     tcemu_gemm_args args;
+    tcemu_plan plan;
     void *copies[TCEMU_SAMPLE_COPIES];
 } tcemu_sample;
 

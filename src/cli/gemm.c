@@ -20,7 +20,8 @@ static void report_rounding(cli_call *call, const cli_product *product)
     static const char *const keys[] = {"a", "b", "c"};
     const tcemu_choice *choice = product->choice;
     const io_tensor *tensors[] = {product->operands.a, product->operands.b, product->operands.c};
-    bool unit_takes_c = tensors[2]->data && !(choice->plan && choice->plan->starts_from_zero);
+    bool unit_takes_c =
+        tensors[2]->data && !(choice->plan && choice->plan->start != TCEMU_START_FROM_C);
     json_t *counts = json_object();
     for (int i = 0; i < 2 + unit_takes_c; i++) {
         tcemu_format format =

@@ -110,7 +110,7 @@ static tcemu_status choose_scalar_part(tcemu_resolution *self, tcemu_plan *plan,
     const tcemu_model *reference = NULL;
     const tcemu_format *formats = self->choice.multiplied;
     *plan = tcemu_chain_plan;
-    plan->starts_from_zero = false; /* A depthwise kernel starts from its bias. */
+    plan->start = TCEMU_START_FROM_C; /* A depthwise kernel starts from its bias. */
     assume_plan(self, "one chain of fused multiply-adds");
     TCEMU_TRY(tcemu_model_find("fma", &reference, error));
     return tcemu_instruction_find(reference, NULL, formats[0], formats[1],

@@ -102,7 +102,9 @@ static uint64_t dot(const element *e, const size_t *k, size_t count, uint64_t c)
 static float chain(element *e, const size_t *k, size_t count)
 {
     const tcemu_matrix *c = &e->p->args.c;
-    uint64_t sum = e->c_is_unused ? code_at(c, e->row, e->column) : 0;
+    float zero = is(e, "start", "minus-zero") ? -0.0F : 0;
+    uint64_t sum = e->c_is_unused ? code_at(c, e->row, e->column)
+                                  : encode(zero, tcemu_unit_format(e->p->unit, TCEMU_OPERAND_C));
     e->c_is_unused = false;
     size_t first = is(e, "leftover", "first") ? count % number(e, "tile") : 0;
     sum = dot(e, k + first, count - first, dot(e, k, first, sum));
@@ -509,6 +511,7 @@ static const struct {
     const char *message;
 } refusals[] = {{"split_chunk=8 splits=2", TCEMU_INVALID, "split_chunk"},
                 {"split_chunk=1 reduction=pairwise", TCEMU_UNSUPPORTED, "limit"},
+                {"wave=4 splits=2", TCEMU_UNSUPPORTED, "split_share=even"},
                 {"lanes=4 leftover=first", TCEMU_UNSUPPORTED, "consecutive k"},
                 {"lanes=4 lane_run=4 promotion=6", TCEMU_UNSUPPORTED, "multiple"},
                 {"splits=2 split_layout=interleaved lanes=3", TCEMU_UNSUPPORTED, "grain"}};
@@ -524,6 +527,75 @@ TEST_ROWS(a_plan_that_cannot_run_is_refused, TCEMU_COUNT(refusals))
                   refusals[row].message);
     tcemu_plan_free(plan);
     problem_free(&p);
+}
+
+static void run_on_floats(const char *words, tcemu_gemm_args *args, const char *kernel)
+{
+    tcemu_plan *plan = NULL;
+    REQUIRE_OK(tcemu_plan_create(NULL, &plan, &test_error));
+    REQUIRE_OK(tcemu_plan_apply(plan, words, &test_error));
+    args->plan = plan;
+    args->kernel = kernel;
+    REQUIRE_OK(tcemu_gemm(instruction_of("fma", TCEMU_F32, TCEMU_F32)->unit, args, &test_error));
+    tcemu_plan_free(plan);
+}
+
+/* Each row of A is `a`, and B is all `b`. */
+static tcemu_gemm_args repeated(const float *a, const float *b, float *d, size_t m, size_t n,
+                                size_t k)
+{
+    tcemu_gemm_args args;
+    tcemu_gemm_args_init(&args, sizeof args);
+    args.m = m;
+    args.n = n;
+    args.k = k;
+    args.a = (tcemu_matrix){a, TCEMU_F32, 0, 1, 0};
+    args.b = (tcemu_matrix){b, TCEMU_F32, 0, 0, 0};
+    args.d = (tcemu_output){d, TCEMU_F32, (ptrdiff_t)n, 1, 0};
+    return args;
+}
+
+TEST(a_start_from_minus_zero_keeps_a_products_sign)
+{
+    float a = 0, b = -3, d = 1;
+    tcemu_gemm_args args = repeated(&a, &b, &d, 1, 1, 1);
+    for (size_t i = 0; tcemu_kernel_name(i); i++) {
+        run_on_floats("start=minus-zero", &args, tcemu_kernel_name(i));
+        ck_assert(d == 0 && signbit(d));
+        run_on_floats("start=zero", &args, tcemu_kernel_name(i));
+        ck_assert(d == 0 && !signbit(d));
+    }
+}
+
+/* The ones that follow 2^24 in its chain are lost, so the sum shows the number of splits. */
+TEST(only_the_last_wave_is_split)
+{
+    enum {
+        ROWS = 140,
+        COLUMNS = 7,
+        K = 24
+    };
+    /* The splits of 2 x 3 blocks, row by row. */
+    static const char *const cases[][2] = {{"wave=6", "111111"},
+                                           {"wave=4", "111221"},
+                                           {"wave=5", "111411"},
+                                           {"wave=4 block_order=down", "112112"},
+                                           {"wave=19", "333333"}};
+    float a[K], b = 1, d[ROWS * COLUMNS];
+    for (size_t i = 0; i < K; i++)
+        a[i] = i ? 1 : 0x1p24F;
+    tcemu_gemm_args args = repeated(a, &b, d, ROWS, COLUMNS, K);
+    for (size_t i = 0; i < TCEMU_COUNT(cases); i++) {
+        char words[256];
+        snprintf(words, sizeof words, "%s splits=4 split_share=even block_rows=90 block_columns=3",
+                 cases[i][0]);
+        run_on_floats(words, &args, NULL);
+        for (int at = 0; at < ROWS * COLUMNS; at++) {
+            int splits = cases[i][1][at / COLUMNS / 90 * 3 + at % COLUMNS / 3] - '0';
+            int kept = K - K / splits;
+            REQUIRE(d[at] == 0x1p24F + (float)kept, "%s at %d: %a", words, at, (double)d[at]);
+        }
+    }
 }
 
 TEST(bad_words_leave_the_plan_as_it_was)

@@ -31,13 +31,13 @@ static void simplify_epilogue(tcemu_plan *plan, const tcemu_unit *unit, const tc
     bool has_c = args->c.data && args->beta != 0;
     bool sum_as_is = args->alpha == 1 && !tcemu_plan_has_scales(unit, args);
     if (!has_c || !sum_as_is || args->beta != 1)
-        plan->starts_from_zero = true;
+        plan->start = TCEMU_START_FROM_ZERO;
     bool serial = plan->reduction == TCEMU_REDUCE_SERIAL;
     if (serial && !narrow && sum_as_is && !has_c && !args->bias.data)
         plan->reduction = TCEMU_REDUCE_IN_ORDER;
     plan->c_join =
         simplest_join(plan->c_join, sum_as_is, !has_c || args->beta == 1, narrow && has_c);
-    if ((!has_c || !plan->starts_from_zero) && !serial)
+    if ((!has_c || plan->start == TCEMU_START_FROM_C) && !serial)
         plan->c_join = TCEMU_ADD_SUM_FUSED;
     plan->bias_join = args->bias.data ? simplest_join(plan->bias_join, sum_as_is, true, narrow)
                                       : TCEMU_ADD_SUM_FUSED;

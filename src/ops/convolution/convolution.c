@@ -132,6 +132,7 @@ static tcemu_status check_and_run(const tcemu_run *run, const tcemu_op_choice *c
 
     tcemu_gemm_args *outline = &self.outline;
     outline->batch = tcemu_phase_count(&self.call) * (size_t)self.call.args.groups;
+    outline->plan = &self.plan.sum;
     outline->m = first.filters;
     outline->n = first.columns;
     if (isa != TCEMU_SCALAR && !self.plan.split_blocks)

@@ -143,7 +143,7 @@ tcemu_correlation tcemu_correlation_of(const tcemu_convolution_call *call,
 tcemu_plan tcemu_correlation_plan(const tcemu_correlation *self)
 {
     tcemu_plan sum = self->plan->sum;
-    sum.starts_from_zero = self->plan->bias != TCEMU_BIAS_FIRST;
+    sum.start = self->plan->bias == TCEMU_BIAS_FIRST ? TCEMU_START_FROM_C : TCEMU_START_FROM_ZERO;
     sum.bias_join =
         self->plan->bias == TCEMU_BIAS_AFTER_ROUNDING ? TCEMU_ADD_ROUNDED : TCEMU_ADD_SUM_FUSED;
     if (sum.splits_interleave && !sum.split_grain && self->plan->chunk)

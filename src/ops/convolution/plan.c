@@ -5,7 +5,7 @@
 #include <tcemu/convolution.h>
 
 const tcemu_convolution_plan tcemu_plain_convolution = {
-    .sum = {.tile = 32, .splits = 1, .lanes = 1, .lane_run = 1, .starts_from_zero = true},
+    .sum = {.tile = 32, .splits = 1, .lanes = 1, .lane_run = 1, .start = TCEMU_START_FROM_ZERO},
     .tap_grain = 1,
     .block_filters = 128,
     .block_columns = 128};

@@ -5,6 +5,7 @@
 #include "ops/gemm/tiling.h"
 #include "ops/gemm/transpose.h"
 #include "ops/gemm/watch.h"
+#include "ops/gemm/waves.h"
 
 #include <stdatomic.h>
 
@@ -27,7 +28,10 @@ static tcemu_status run_tile(void *context, size_t index, tcemu_thread *thread, 
     tcemu_watch watch = {self->watcher, .before = memory + self->watch_offset};
     if (self->watcher)
         watch.memory = memory + self->watch_offset + tcemu_tile_bytes(&self->product);
-    if (!tcemu_plan_run(self->args, &worker, &tile, memory, self->watcher ? &watch : NULL))
+    const tcemu_plan plan = tcemu_plan_of_output(self->args, tile.batch, tile.row, tile.column);
+    tcemu_gemm_args args = *self->args;
+    args.plan = &plan;
+    if (!tcemu_plan_run(&args, &worker, &tile, memory, self->watcher ? &watch : NULL))
         return TCEMU_FAIL(error, TCEMU_CANCELLED, "cancelled");
     if (self->args->report) {
         self->narrow_tiles += worker.counts.in_32_bits;

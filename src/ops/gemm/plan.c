@@ -11,13 +11,15 @@ enum {
     WORD_SIZE = 128
 };
 
-#define ONE_CHAIN .tile = 32, .splits = 1, .lanes = 1, .lane_run = 1
+#define ONE_CHAIN                                                                                  \
+    .tile = 32, .splits = 1, .lanes = 1, .lane_run = 1, .block_rows = 128, .block_columns = 128
 
 const tcemu_plan tcemu_bare_plan = {ONE_CHAIN, .inputs.tf32_rounding = TCEMU_TOWARD_ZERO};
-const tcemu_plan tcemu_chain_plan = {ONE_CHAIN, .starts_from_zero = true};
-static const tcemu_plan triton_plan = {ONE_CHAIN, .starts_from_zero = true,
+const tcemu_plan tcemu_chain_plan = {ONE_CHAIN, .start = TCEMU_START_FROM_ZERO};
+static const tcemu_plan triton_plan = {ONE_CHAIN, .start = TCEMU_START_FROM_ZERO,
                                        .inputs.tf32_rounding = TCEMU_TOWARD_ZERO};
-static const tcemu_plan deepgemm_plan = {ONE_CHAIN, .starts_from_zero = true, .promotion = 128};
+static const tcemu_plan deepgemm_plan = {ONE_CHAIN, .start = TCEMU_START_FROM_ZERO,
+                                         .promotion = 128};
 
 static const char *const names[] = {"bare", "chain", "triton", "deepgemm", NULL};
 static const tcemu_plan *const named_plans[] = {&tcemu_bare_plan, &tcemu_chain_plan, &triton_plan,
@@ -27,15 +29,20 @@ static const char *const sources[] = {"assumed: the instruction alone, with no k
                                       "recorded: a loop of tl.dot under Triton 3.6 on an H100",
                                       "literature: DeepGEMM's sm90_fp8_gemm_1d2d.cuh"};
 
-static const char *const starts[] = {"c", "zero", NULL};
+static const char *const starts[] = {"c", "zero", "minus-zero", NULL};
+static const char *const block_orders[] = {"across", "down", NULL};
 static const char *const scale_orders[] = {"product", "a-first", "b-first", NULL};
 static const char *const joins[] = {"sum-fused", "addend-fused", "separate", "rounded", NULL};
 
 static const tcemu_field fields[] = {
     TCEMU_INPUT_FIELDS,
-    CHOICE("start", starts_from_zero, starts,
-           "whether C starts the first chain, or is added after the last"),
+    CHOICE("start", start, starts, "whether C starts the first chain, or is added after the last"),
     TCEMU_ORDER_FIELDS,
+    COUNT(wave, LONGEST, "none", "the blocks that run at once. Only a last, partial wave is split"),
+    COUNT(block_rows, LONGEST, NULL, "the rows of outputs in such a block"),
+    COUNT(block_columns, LONGEST, NULL, "its columns"),
+    CHOICE("block_order", blocks_run_down, block_orders,
+           "the way in which blocks are first counted"),
     CHOICE("scale_order", scale_order, scale_orders, "how a sum is multiplied by its two scales"),
     CHOICE("c_join", c_join, joins, "how alpha times the sum and beta times C are added"),
     CHOICE("bias_join", bias_join, joins, "how the bias is added"),

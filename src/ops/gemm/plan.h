@@ -20,6 +20,12 @@ typedef enum tcemu_split_share {
     TCEMU_SHARE_EVEN
 } tcemu_split_share;
 
+typedef enum tcemu_chain_start {
+    TCEMU_START_FROM_C,
+    TCEMU_START_FROM_ZERO,
+    TCEMU_START_FROM_MINUS_ZERO /* A first product then keeps the sign of its zero. */
+} tcemu_chain_start;
+
 typedef enum tcemu_scale_order {
     TCEMU_SCALE_BY_PRODUCT,
     TCEMU_SCALE_A_FIRST,
@@ -42,7 +48,7 @@ enum {
  * counts elements stands for its word, such as "none". */
 struct tcemu_plan {
     tcemu_input_rules inputs;
-    int starts_from_zero;
+    tcemu_chain_start start;
     int leftover_first, tile;
     int promotion;
 
@@ -51,6 +57,8 @@ struct tcemu_plan {
     int splits_interleave, partials_as_output;
     tcemu_reduction reduction;
     int buffers;
+
+    int wave, block_rows, block_columns, blocks_run_down;
 
     int lanes, lane_run, lane_run_limit;
     tcemu_reduction lane_reduction;

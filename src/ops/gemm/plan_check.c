@@ -17,6 +17,10 @@ static tcemu_status check_splits(const tcemu_plan *plan, const tcemu_cuts *cuts,
         return TCEMU_FAIL(error, TCEMU_INVALID,
                           "split_chunk sets the number of splits, which are then contiguous: leave "
                           "splits and split_layout alone");
+    if (plan->wave &&
+        (plan->split_chunk || plan->split_share != TCEMU_SHARE_EVEN || plan->splits_interleave))
+        return TCEMU_FAIL(error, TCEMU_UNSUPPORTED,
+                          "wave needs contiguous splits with split_share=even, and no split_chunk");
     if (cuts->splits > TCEMU_MAX_SPLITS && !tcemu_reduces_in_turn(plan->reduction))
         return TCEMU_FAIL(error, TCEMU_UNSUPPORTED,
                           "the plan makes %zu splits, and the limit for this reduction is %d",

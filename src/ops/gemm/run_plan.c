@@ -22,8 +22,8 @@ static bool has_c(const tcemu_gemm_args *args)
 static bool c_starts_chain(const tcemu_plan *plan, const tcemu_unit *unit,
                            const tcemu_gemm_args *args)
 {
-    return has_c(args) && !plan->starts_from_zero && args->alpha == 1 && args->beta == 1 &&
-           !tcemu_plan_has_scales(unit, args);
+    return has_c(args) && plan->start == TCEMU_START_FROM_C && args->alpha == 1 &&
+           args->beta == 1 && !tcemu_plan_has_scales(unit, args);
 }
 
 static bool c_joins_last(const tcemu_plan *plan, const tcemu_unit *unit,
@@ -167,6 +167,15 @@ static void clear(const plan_run *self, char *values)
     tcemu_watch_after(&self->work, (tcemu_action){TCEMU_ACTION_CLEAR, .values = values});
 }
 
+static void clear_to_minus_zero(const plan_run *self, char *values)
+{
+    static const float minus_zero = -0.0F;
+    tcemu_tile_load(self->work.product, self->work.tile,
+                    &(tcemu_matrix){&minus_zero, TCEMU_F32, 0, 0, 0},
+                    tcemu_unit_format(self->work.product->unit, TCEMU_OPERAND_C), values);
+    tcemu_watch_after(&self->work, (tcemu_action){TCEMU_ACTION_CLEAR, .values = values});
+}
+
 static void load(const plan_run *self, const tcemu_matrix *matrix, tcemu_format format,
                  char *values)
 {
@@ -196,6 +205,8 @@ static bool run_chain(plan_run *self, tcemu_span span, char *sum)
     const tcemu_unit *unit = self->work.product->unit;
     if (self->c_starts_next_chain)
         load(self, &self->args->c, tcemu_unit_format(unit, TCEMU_OPERAND_C), sum);
+    else if (self->plan->start == TCEMU_START_FROM_MINUS_ZERO)
+        clear_to_minus_zero(self, sum);
     else
         clear(self, sum);
     self->c_starts_next_chain = false;

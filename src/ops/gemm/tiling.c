@@ -1,6 +1,7 @@
 #include "ops/gemm/tiling.h"
 
 #include "ops/gemm/kernel/kernel.h"
+#include "ops/gemm/plan.h"
 
 enum {
     /* A tile packs its own rows and columns, which at this size is a few percent of its work. */
@@ -41,6 +42,14 @@ static size_t even_side(size_t length, size_t side, size_t grain)
     return tcemu_smaller(tcemu_round_up(even, grain), length);
 }
 
+/* The longest side, up to `most`, whose tiles never straddle two blocks. */
+static size_t side_within(size_t most, size_t block)
+{
+    while (block % most)
+        most--;
+    return most;
+}
+
 static bool halve_tiles(tcemu_tile_product *product, size_t grain)
 {
     if (product->tile_rows <= grain && product->tile_columns <= grain)
@@ -72,6 +81,11 @@ void tcemu_choose_tiles(tcemu_tile_product *product, const tcemu_gemm_args *args
     while (tiles_are_too_large(product, args, buffers, (size_t)threads) &&
            halve_tiles(product, grain))
         continue;
+    if (args->plan->wave) {
+        product->tile_rows = side_within(product->tile_rows, (size_t)args->plan->block_rows);
+        product->tile_columns =
+            side_within(product->tile_columns, (size_t)args->plan->block_columns);
+    }
     tcemu_tile_product_size(product, product->tile_rows, product->tile_columns, args->k);
     product->packs_many_columns = args->b.column_stride == 1;
 }

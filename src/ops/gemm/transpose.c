@@ -1,15 +1,18 @@
 #include "ops/gemm/transpose.h"
 
+#include "ops/gemm/plan.h"
+
 enum {
     /* With fewer rows there is little to gain. */
     LEAST_ROWS = 128
 };
 
-/* Sparsity is A's alone, a NaN's payload may depend on its operand, and scales apply in order. */
+/* Sparsity is A's alone, a NaN's payload may depend on its operand, and scales and waves apply in
+ * order. */
 static bool treats_a_and_b_alike(const tcemu_unit *unit, const tcemu_gemm_args *args)
 {
     return !unit->sparsity && unit->nan != TCEMU_NAN_PROPAGATE && !unit->nan_tag &&
-           !args->scale_a.data && !args->scale_b.data;
+           !args->plan->wave && !args->scale_a.data && !args->scale_b.data;
 }
 
 static double lanes_used(size_t rows, size_t columns, size_t lanes)
