@@ -20,6 +20,9 @@ typedef struct tcemu_library_options {
     bool full_precision_reduction; /* allow_*_reduced_precision_reduction is False. */
     bool no_split_k;               /* So is its second part, allow_splitk. */
     bool matrix_vector;            /* The call is mv or addmv, with n = 1. */
+    /* Nonzero if no element of A or B has its sign set. For k = 1 in f32, all kernels then agree.
+     */
+    int unsigned_operands;
 } tcemu_library_options;
 
 /* Set `size` to the struct's. */

@@ -123,10 +123,10 @@ tcemu_status tcemu_report_plan_tables(const tcemu_library *library, const tcemu_
     const tcemu_plan_table *borrowed = library->borrowed;
     tcemu_json_string(&draft.json, "borrows", borrowed ? borrowed->device : NULL);
     if (borrowed)
-        tcemu_text_add(&draft.text, "Other calls borrow the plans of the %s, as assumed.\n",
-                       borrowed->device);
+        tcemu_text_add(&draft.text, "Other calls borrow the plans of the %s, as %s.\n",
+                       borrowed->device, tcemu_evidence_name(library->borrowed_evidence));
     else if (library->newest)
-        tcemu_text_add(&draft.text, "Other calls get the plan of the nearest, as inferred.\n");
+        tcemu_text_add(&draft.text, "Other calls get the plan of a tree, or of the nearest.\n");
     else
         tcemu_text_add(&draft.text, "This GPU has no table: calls get one chain, as assumed.\n");
     return tcemu_draft_finish(&draft, report, error);

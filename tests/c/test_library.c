@@ -87,6 +87,82 @@ TEST(only_the_very_call_is_recorded)
     tcemu_library_free(library);
 }
 
+/* Up to 64 rows: a rule if 8 divides k, else by the tiles of 32 x 32. */
+#define TREES                                                                                      \
+    "tree 64m4r.!b. a rule\n"                                                                      \
+    "tree 64m8cca. a guess\n"
+
+TEST(trees_answer_where_no_line_has_the_call)
+{
+    tcemu_library *library = library_with("a100", HEAD("A100") BODY TREES);
+    tcemu_gemm_args call = linear(TCEMU_BF16, 33, 100, 808);
+    ck_assert(strstr(expect(library, call, NULL, TCEMU_RECORDED, split).source, ": a rule"));
+    call.a.row_stride++;
+    ck_assert(strstr(expect(library, call, NULL, TCEMU_INFERRED, "chain,lanes=8").source, "guess"));
+    expect(library, linear(TCEMU_F16, 33, 128, 804), NULL, TCEMU_INFERRED, "chain,lanes=8");
+    expect(library, linear(TCEMU_F16, 33, 129, 804), NULL, TCEMU_INFERRED, "chain");
+    expect(library, linear(TCEMU_BF16, 1, 256, 4096), NULL, TCEMU_INFERRED, "chain,lanes=8");
+    ck_assert(strstr(
+        expect(library, linear(TCEMU_BF16, 500, 256, 4096), NULL, TCEMU_INFERRED, "chain").source,
+        "m = 512"));
+    call = linear(TCEMU_BF16, 16, 256, 4104);
+    call.bias = (tcemu_matrix){"", TCEMU_BF16, 0, 1, 0};
+    ck_assert(strstr(expect(library, call, NULL, TCEMU_INFERRED, split).source, "k = 4096"));
+    tcemu_library_free(library);
+}
+
+TEST_ROWS(a_twins_plans_are_inferred_and_those_of_a_like_card_assumed, 2)
+{
+    tcemu_library *library =
+        library_with("hopper", row ? HEAD("H100 PCIe") "twin H100" : HEAD("H100 PCIe") "like H100");
+    expect(library, linear(TCEMU_BF16, 64, 768, 768), NULL, row ? TCEMU_INFERRED : TCEMU_ASSUMED,
+           NULL);
+    tcemu_library_free(library);
+}
+
+TEST(a_tree_must_be_whole)
+{
+    static const char *const trees[][2] = {
+        {"tree 64ma", "no test or plan at ''"},
+        {"tree 64maab", "ends before 'b'"},
+        {"tree 64zab", "no test or plan at '64z"},
+        {"tree 64mae", "no test or plan at 'e'"},
+        {"tree 64m!.a", "at '!.a'"},
+        {"tree 12345678901mab", "at '1234"},
+    };
+    tcemu_library *library = library_with("a100", NULL);
+    for (size_t i = 0; i < TCEMU_COUNT(trees); i++) {
+        char text[1024];
+        snprintf(text, sizeof text, "%s%s", HEAD("A100") BODY, trees[i][0]);
+        REQUIRE_FAILS(add(library, text), TCEMU_INVALID, trees[i][1]);
+    }
+    REQUIRE_FAILS(add(library, HEAD("A100") "tree ."), TCEMU_INVALID, "calls have not been given");
+    tcemu_library_free(library);
+}
+
+TEST(on_hopper_gaps_matter_only_if_they_spoil_the_alignment)
+{
+    tcemu_library *library = library_with("hopper", HEAD("H100 PCIe") BODY);
+    tcemu_gemm_args call = linear(TCEMU_BF16, 16, 256, 4096);
+    call.a.row_stride += 8;
+    expect(library, call, NULL, TCEMU_RECORDED, split);
+    call.a.row_stride += 4;
+    expect(library, call, NULL, TCEMU_INFERRED, NULL);
+    tcemu_library_free(library);
+}
+
+TEST(one_product_of_unsigned_numbers_needs_no_recorded_call)
+{
+    tcemu_library *library = library_with("a100", HEAD("A100") BODY);
+    tcemu_library_options options = {.size = sizeof options, .unsigned_operands = true};
+    expect(library, linear(TCEMU_F32, 32, 57, 1), &options, TCEMU_RECORDED, "chain");
+    expect(library, linear(TCEMU_F32, 32, 57, 2), &options, TCEMU_ASSUMED, "chain");
+    expect(library, linear(TCEMU_F32, 32, 57, 1), NULL, TCEMU_ASSUMED, "chain");
+    options.allow_tf32 = true;
+    expect(library, linear(TCEMU_F32, 32, 57, 1), &options, TCEMU_ASSUMED, NULL);
+    tcemu_library_free(library);
+}
+
 TEST(a_call_is_no_surer_than_its_kernel)
 {
     tcemu_library *library = library_with("a100", HEAD("A100") BODY);
@@ -266,7 +342,7 @@ TEST_ROWS(a_bad_table_is_refused_and_changes_nothing, TCEMU_COUNT(bad_tables))
 TEST(a_table_of_a_later_version_is_refused)
 {
     tcemu_library *library = library_with("a100", NULL);
-    REQUIRE_FAILS(add(library, "tcemu-cublas-table 2\n"), TCEMU_UNSUPPORTED, "version 2");
+    REQUIRE_FAILS(add(library, "tcemu-cublas-table 3\n"), TCEMU_UNSUPPORTED, "version 3");
     tcemu_library_free(library);
 }
 

@@ -16,7 +16,7 @@ GEMMS = ROOT / "validate" / "recordings" / "gemms"
 HOLD_OUTS = {21: "h100-holdout", 22: "h100-holdout-2", 23: "h100-holdout-3"}
 EVIDENCES = ("recorded", "inferred", "assumed")
 # CI replays every so many of a file's quick calls.
-QUICK_STEPS = {"h100-swept": 5, "h100-options": 2}
+QUICK_STEPS = {"h100-swept": 5, "h100-options": 2, "h200-networks": 20}
 
 
 def read_outcomes():
@@ -82,7 +82,8 @@ def test_the_hold_out_is_as_drawn_and_outside_the_sweep():
 
 def test_the_h100s_calls_are_not_recorded_for_the_h200():
     calls = [each for each in read_calls(GEMMS / "h100-swept.jsonl") if is_quick(each[0])]
-    assert {digests.replay_call(*each, "h200")[0] for each in calls[::50]} == {"assumed"}
+    calls = [each for each in calls if each[0].format == "f32" and each[0].batch == 1]
+    assert {digests.replay_call(*each, "h200")[0] for each in calls[::20]} == {"inferred"}
 
 
 @pytest.mark.parametrize(("call", "line"), read_calls(GEMMS / "h100-triton.jsonl"))

@@ -113,6 +113,28 @@ def test_an_addend_with_beta_zero_is_not_read():
     assert_same_bits(d, a @ b + 0)
 
 
+def test_an_empty_addmm_rounds_beta_and_an_empty_baddbmm_does_not():
+    c, a = torch.full((1, 1, 1), 9, dtype=torch.bfloat16), torch.ones(1, 1, 0, dtype=torch.bfloat16)
+    with emulate("h100"):
+        found = torch.addmm(c[0], a[0], a[0].T, beta=0.2), torch.baddbmm(c, a, a.mT, beta=0.2)
+    assert [each.item() for each in found] == [1.8046875, 1.796875]
+
+
+@pytest.mark.parametrize(("trains", "operator"), [(False, "bmm"), (True, "mm")])
+def test_a_broadcast_batch_is_folded_only_for_its_gradient(trains, operator):
+    a, b = tensors((4, 3, 5), (1, 5, 2))
+    with emulate("h100") as run:
+        y = a @ b.requires_grad_(trains)
+    assert [call.operator for call in run.calls] == [operator]
+    assert_same_bits(y.detach() + 0, a @ b.detach() + 0)
+
+
+def test_rotary_angles_are_recorded_at_any_length():
+    with emulate("h100") as run:
+        torch.rand(1, 24, 1).expand(3, -1, -1) @ torch.arange(39.0).view(3, 1, 13)
+    assert run.evidence == {"recorded": 1}
+
+
 @pytest.mark.parametrize(("m", "n", "k"), [(0, 2, 3), (2, 0, 3), (2, 3, 0)])
 def test_empty_products(m, n, k):
     c, a, b = tensors((n,), (m, k), (k, n))

@@ -1,4 +1,4 @@
-"""Turns recordings from record.py into a plan table. Needs no GPU, but tcemu[torch].
+"""Turns recordings from record.py and survey.py into a plan table. Needs no GPU, but tcemu[torch].
 
 Every witness is replayed. A kernel counts as recorded only where its recipe gave the card's bits.
 """
@@ -6,6 +6,7 @@ Every witness is replayed. A kernel counts as recorded only where its recipe gav
 from __future__ import annotations
 
 import argparse
+import base64
 import dataclasses
 import functools
 import json
@@ -15,13 +16,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+import survey_calls
 import table_text
 import tcemu
+import trees
 from calls import Call
 from evidence import Evidence
 from kernel_recipes import Launch
 from replay import as_run_on
 from sweep import Line
+from table_text import Card, Row, Tree
 
 VERSION = 1
 
@@ -32,7 +38,7 @@ def read_recording(path: Path) -> dict[str, Any]:
         raise ValueError(f"it has version {recording['version']}, and this script reads {VERSION}")
     tcemu.model(recording["device"])
     recording["launches"] = [
-        Launch(**{**launch, "kernels": tuple(launch["kernels"]), "block": tuple(launch["block"])})
+        Launch(**{name: tuple(x) if isinstance(x, list) else x for name, x in launch.items()})
         for launch in recording["launches"]
     ]
     return recording
@@ -81,30 +87,89 @@ def gather_lines(
     return lines
 
 
+def answers_of(recording: dict[str, Any], evidence: Evidence) -> Iterator[tuple[Any, ...]]:
+    """Each draw and each line of a survey, as trees.Answers takes them."""
+
+    @functools.cache
+    def plan(kind: Call, number: int) -> str:
+        launch = recording["launches"][number]
+        grade, recipes = evidence.grade(kind, launch), evidence.recipes(kind, launch)
+        return table_text.plan_text(grade, recipes[0], launch)
+
+    for draw in recording["draws"]:
+        kind = Call.from_record(draw)
+        got = np.frombuffer(base64.b16decode(draw["got"]), "<u2")
+        numbers, indices = np.unique(got, return_inverse=True)
+        sizes = survey_calls.draw(kind, draw["seed"], draw["size"])
+        yield table_text.kind_text(kind), sizes, [plan(kind.kind, x) for x in numbers], indices
+    yield from map(trees.unfolded, table_text.rows_of(gather_lines([recording], evidence).items()))
+
+
+def is_own(recording: dict[str, Any], device: str) -> bool:
+    return bool(recording.get("really", recording["device"]) == device)
+
+
+def grow_trees(
+    surveys: list[dict[str, Any]], evidence: Evidence, rows: list[Row], *, has_twin: bool
+) -> list[Tree]:
+    """Another card speaks only for calls that do not depend on the card. A twin has those."""
+    own, others, fit = trees.Answers(rows), trees.Answers(), trees.Answers()
+    for survey in surveys:
+        for kind, sizes, plans, indices in answers_of(survey, evidence):
+            if not is_own(survey, evidence.device):
+                others.add(kind, sizes, plans, indices)
+            elif survey["draws"]:
+                own.add(kind, sizes, plans, indices)
+            depends = survey_calls.depends_on_card(Call(0, 0, 0, *kind.split("/")), sizes)
+            wanted = np.where(depends, survey["device"] == evidence.device, not has_twin)
+            fit.add(kind, sizes[wanted], plans, indices[wanted])
+    asked = sorted({survey.get("really", survey["device"]) for survey in surveys})
+    return trees.grow_all(own, others, fit, " and ".join(f"the {name}" for name in asked))
+
+
+def read_recordings(paths: list[Path]) -> list[dict[str, Any]]:
+    recordings = []
+    for path in paths:
+        try:
+            recordings.append({"arguments": [path.name]} | read_recording(path))
+        except (OSError, lzma.LZMAError, ValueError) as error:
+            sys.exit(f"build_table.py: {path}: {error}")
+    return recordings
+
+
+def check_cards(recordings: list[dict[str, Any]], extended: Card | None) -> tuple[str, str]:
+    """The table's card and library. To extend a table, surveys of its architecture will do."""
+    cards = {(r["device"], f"cuBLAS {r['cublas']}, PyTorch {r['torch']}") for r in recordings}
+    if extended:
+        device = extended.names[0]
+        cards = {(device if tcemu.model(x) == tcemu.model(device) else x, y) for x, y in cards}
+        same = [y for _, y in cards if y.endswith(extended.library)]
+        cards.add((device, same[0] if same else extended.library))
+    if len(cards) > 1:
+        sys.exit(f"build_table.py: the recordings are of different cards or versions: {cards}")
+    return cards.pop()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("recordings", nargs="+", type=Path)
+    parser.add_argument("--extend", type=Path, help="a table whose lines, but not trees, are kept")
     table_text.add_options(parser)
     arguments = parser.parse_args()
-    recordings = []
-    for path in arguments.recordings:
-        try:
-            recordings.append(read_recording(path))
-        except (OSError, lzma.LZMAError, ValueError) as error:
-            sys.exit(f"build_table.py: {path}: {error}")
-    cards = {(r["device"], f"cuBLAS {r['cublas']}, PyTorch {r['torch']}") for r in recordings}
-    if len(cards) > 1:
-        sys.exit(f"build_table.py: the recordings are of different cards or versions: {cards}")
-    ((device, library),) = cards
+    recordings = read_recordings(arguments.recordings)
+    extended, rows = table_text.read_table(arguments.extend) if arguments.extend else (None, [])
+    device, library = check_cards(recordings, extended)
     evidence = weigh(device, recordings)
     evidence.report()
-    lines = gather_lines(recordings, evidence)
-    recorded_by = [
-        ["record.py", *recording.get("arguments", [path.name])]
-        for path, recording in zip(arguments.recordings, recordings, strict=True)
-    ]
-    table_text.write(arguments, device, library, lines.items(), recorded_by)
-    print(f"{sum(map(len, lines.values()))} calls written to {arguments.output}")
+    own = [each for each in recordings if is_own(each, device)]
+    rows += table_text.rows_of(gather_lines(own, evidence).items())
+    surveys, grown = [each for each in recordings if "draws" in each], []
+    if any(each["draws"] for each in surveys):
+        grown = grow_trees(surveys, evidence, rows, has_twin=bool(arguments.twin))
+    recorded_by = [[each.get("script", "record.py"), *each["arguments"]] for each in recordings]
+    table_text.write(arguments, device, library, rows, recorded_by, grown, extended)
+    calls = sum(len(row.points) for row in rows)
+    print(f"{calls} calls and {len(grown)} trees written to {arguments.output}")
 
 
 if __name__ == "__main__":

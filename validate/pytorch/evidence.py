@@ -50,6 +50,8 @@ class Evidence:
         return self.trials[launch.kernels]
 
     def add_witness(self, record: dict[str, Any], launch: Launch) -> None:
+        if launch.tiling:  # A corner is too small to be split as the whole call was.
+            return
         asked = Call.from_record(record)
         call = as_run_on(self.device, asked)
         corner, operands = witness.corner_operands(asked, record["seed"])

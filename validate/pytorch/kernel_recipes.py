@@ -17,6 +17,8 @@ from calls import Call
 Recipe = dict[str, str | int]
 
 DOT_THREADS = 128
+# An H100 SXM's or H200's multiprocessors, and the groups of them in which larger clusters must fit.
+MULTIPROCESSORS, CLUSTER_GROUPS = 132, (18, 18, 16, 16, 16, 16, 16, 8)
 # cuBLAS's own older kernels, such as volta_fp16_s884gemm_fp16_64x64_sliced1x4_ldg8_f2f_tn. Their
 # source is closed and no card has run them for this project, so their order is found by trial.
 LEGACY = re.compile("(volta|turing|ampere)_")
@@ -39,6 +41,8 @@ class Launch:
     splits: int
     scheme: str
     option: int
+    # A stream-K kernel's tile and cluster, by columns and rows of the result, and its swizzle.
+    tiling: tuple[int, ...] = ()
 
     @property
     def main(self) -> str:
@@ -126,7 +130,13 @@ def summarize(algorithm: str, kernels: tuple[Kernel, ...]) -> Launch:
         splits=number(r"numSplitsK=(\d+)", algorithm, unlogged_splits),
         scheme=scheme[1] if scheme else "",
         option=0 if "nvjet" in main else number(r"customOption=(\d+)", algorithm),
+        tiling=stream_tiling(algorithm) if "segment_k_on" in main else (),
     )
+
+
+def stream_tiling(algorithm: str) -> tuple[int, ...]:
+    shapes = re.findall(r"(?:TILE|CLUSTER_SHAPE)_(\d+)x(\d+)", algorithm)
+    return *map(int, itertools.chain(*shapes)), number(r"ctaSwizzling=(\d+)", algorithm)
 
 
 def template_numbers(kernel: str) -> list[int]:
@@ -193,7 +203,28 @@ def cutlass(call: Call, launch: Launch) -> Recipe:
     return recipe
 
 
-def xmma(_call: Call, launch: Launch) -> Recipe:
+def stream_k(call: Call, launch: Launch) -> Recipe:
+    """A block is one cluster's tiles. The library limits the splits by k: see policy.c."""
+    columns, rows, *logged_cluster, _ = launch.tiling
+    across, down = logged_cluster or (1, 1)
+    cluster, sides = across * down, (rows * down, columns * across)
+    # With both operands by rows, the kernel computes the transpose.
+    is_swapped = call.layout == "nn"
+    wave = MULTIPROCESSORS // cluster if cluster <= 2 else sum(x // cluster for x in CLUSTER_GROUPS)
+    return {
+        "wave": wave,
+        "block_rows": sides[is_swapped],
+        "block_columns": sides[not is_swapped],
+        "block_order": "down" if is_swapped else "across",
+        "split_grain": number(r"_k(\d+)", launch.main),
+        "split_share": "even",
+        "reduction": "pairwise",
+    }
+
+
+def xmma(call: Call, launch: Launch) -> Recipe:
+    if launch.tiling:
+        return stream_k(call, launch)
     recipe: Recipe = {"unit": "ffma"} if "ffma" in launch.main else {}
     if launch.splits > 1:
         recipe.update(split_layout="interleaved", split_grain=number(r"_k(\d+)", launch.main))
@@ -261,6 +292,10 @@ def one_fma_chain(_call: Call, _launch: Launch) -> Recipe:
     return {"unit": "ffma"}
 
 
+def one_product(_call: Call, _launch: Launch) -> Recipe:
+    return {"unit": "ffma", "start": "minus-zero"}
+
+
 FAMILIES = {
     "nvjet": nvjet,
     "cutlass": cutlass,
@@ -272,7 +307,8 @@ FAMILIES = {
     "gemmSN": gemm_small_n,
     "dot_kernel": dot,
     "largek": large_k,
-    "magma|gemmk1|sgemm": one_fma_chain,
+    "gemmk1": one_product,
+    "magma|sgemm": one_fma_chain,
 }
 
 

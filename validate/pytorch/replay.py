@@ -13,7 +13,7 @@ import torch
 import tcemu.torch
 import witness
 from calls import Call, Operands, raw_bytes, run
-from table_text import Card, table_text
+from table_text import Card, rows_of, table_text
 
 
 @functools.cache
@@ -29,7 +29,7 @@ def run_recipe(device: str, recipe: str, call: Call, operands: Operands) -> torc
     line = dataclasses.replace(as_run_on(device, call), m=0), {call.m: f"recorded {recipe}"}
     with tempfile.TemporaryDirectory() as folder:
         table = Path(folder) / "table.txt"
-        table.write_text(table_text(Card([device], "a trial"), [line]))
+        table.write_text(table_text(Card([device], "a trial"), rows_of([line])))
         # The architecture has no table of its own to fall back on.
         with tcemu.torch.emulate(tcemu.model(device).name, plan_tables=table, strict=True):
             return run(call, operands)

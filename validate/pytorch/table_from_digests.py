@@ -71,7 +71,7 @@ def main() -> None:
         if found:
             plan = table_text.plan_text("recorded" if len(found) == 1 else "inferred", *found[0])
             lines.append((dataclasses.replace(call, m=0), {call.m: plan}))
-    table_text.write(arguments, device, library, lines)
+    table_text.write(arguments, device, library, table_text.rows_of(lines))
     print(f"{len(lines)} of {len(calls)} calls written to {arguments.output}")
 
 

@@ -1,26 +1,42 @@
-"""Writes a plan table. docs/plans.md describes the text."""
+"""Writes and reads a plan table. docs/plans.md describes the text."""
 
 from __future__ import annotations
 
 import argparse
 import dataclasses
 import itertools
+import re
 import shlex
 import string
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from calls import Call
 from kernel_recipes import Launch
 
-VERSION = 1
 Item = TypeVar("Item")
 
 # Each call, whose free sizes are 0, and for each of its points the text of a plan.
 Lines = Iterable[tuple[Call, Mapping[int, str]]]
+
+
+class Row(NamedTuple):
+    """A line of one kind and one shape."""
+
+    kind: str
+    sizes: tuple[int, ...]
+    points: tuple[int, ...]
+    runs: tuple[tuple[int, str], ...]
+
+
+class Tree(NamedTuple):
+    kind: str
+    # Each node's text, less a leaf's plan; and that plan, or nothing.
+    nodes: list[tuple[str, str]]
+    note: str
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,7 +45,7 @@ class Card:
 
     names: Sequence[str]
     library: str
-    like: str = ""
+    lender: str = ""  # a like or twin line
     comments: Sequence[str] = ()
 
 
@@ -67,20 +83,31 @@ def most_used_first(uses: Iterable[Item]) -> dict[Item, int]:
     return {item: number for number, (item, _) in enumerate(Counter(uses).most_common())}
 
 
-def table_text(card: Card, lines: Lines) -> str:
-    """Kinds of call, and then sizes, that had the same runs share a line."""
-    kinds = defaultdict(list)
+def rows_of(lines: Lines) -> Iterator[Row]:
     for call, plans in lines:
         sizes = call.m, call.n, call.k, call.batch
-        kinds[sizes, tuple(plans), runs_of(plans.values())].append(kind_text(call))
+        yield Row(kind_text(call), sizes, tuple(plans), runs_of(plans.values()))
+
+
+def table_text(card: Card, rows: Iterable[Row], trees: Sequence[Tree] = ()) -> str:
+    """Kinds of call, and then sizes, that had the same runs share a line."""
+    kinds = defaultdict(list)
+    for kind, sizes, points, runs in rows:
+        kinds[sizes, points, runs].append(kind)
     shared = defaultdict(list)
     for (sizes, points, runs), its_kinds in kinds.items():
         shared[" ".join(sorted(its_kinds)), points, runs].append(sizes)
 
     point_lists = most_used_first(points for _, points, _ in shared)
-    plans_used = most_used_first(plan for _, _, runs in shared for _, plan in runs)
-    text = [f"tcemu-cublas-table {VERSION}", *(f"name {name}" for name in card.names)]
-    text += [f"like {card.like}"] if card.like else []
+    parts = itertools.chain(*(runs for _, _, runs in shared), *(tree.nodes for tree in trees))
+    plans_used = most_used_first(plan for _, plan in parts if plan)
+    codes = {"": ""} | {plan: letters(number) for plan, number in plans_used.items()}
+    # Version 2 brought trees and twins.
+    text = [
+        f"tcemu-cublas-table {2 if trees or card.lender.startswith('twin') else 1}",
+        *(f"name {name}" for name in card.names),
+    ]
+    text += [card.lender] if card.lender else []
     text += [f"library {card.library}", *(f"# {comment}" for comment in card.comments)]
     text += [f"plan {plan}" for plan in plans_used]
     text += ["points " + " ".join(map(str, points)) for points in point_lists]
@@ -89,24 +116,53 @@ def table_text(card: Card, lines: Lines) -> str:
         text.append(f"calls {section}")
         for key in keys:
             _, points, runs = key
-            coded = "".join(f"{n if n > 1 else ''}{letters(plans_used[plan])}" for n, plan in runs)
+            coded = "".join(f"{n if n > 1 else ''}{codes[plan]}" for n, plan in runs)
             all_sizes = " ".join(map(sizes_text, sorted(shared[key])))
             text.append(f"{point_lists[points]} {coded} {all_sizes}")
+    for kind, nodes, note in trees:
+        text += f"calls {kind}", f"tree {''.join(x + codes[plan] for x, plan in nodes)} {note}"
     return "\n".join(text) + "\n"
+
+
+def read_table(path: Path) -> tuple[Card, list[Row]]:
+    """The head and the lines of a table that this module wrote, without its trees."""
+    head, plans, points, kinds, rows = defaultdict(list), {}, [], [], []
+    for first, _, rest in (line.partition(" ") for line in path.read_text("utf-8").splitlines()):
+        if first == "plan":
+            plans[letters(len(plans))] = rest
+        elif first == "points":
+            points.append(tuple(map(int, rest.split())))
+        elif first == "calls":
+            kinds = rest.split()
+        elif first.isdigit():
+            coded, *shapes = rest.split()
+            runs = tuple((int(n or 1), plans[x]) for n, x in re.findall(r"(\d*)(\D*?[a-z])", coded))
+            for shape in shapes:
+                sizes = (*map(int, shape.replace("*", "0").split("x")), 1)[:4]
+                rows += (Row(kind, sizes, points[int(first)], runs) for kind in kinds)
+        else:
+            head[first].append(rest)
+    lenders = [f"{word} {card}" for word in ("like", "twin") for card in head[word]]
+    return Card(head["name"], *head["library"], "".join(lenders), head["#"]), rows
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", required=True, type=Path)
     parser.add_argument("--alias", action="append", default=[], help="another name of the card")
     parser.add_argument("--like", default="", help="the card whose table is to fill the gaps")
+    parser.add_argument(
+        "--twin", default="", help="so, if it chooses alike but for Hopper's kernels"
+    )
 
 
 def write(
     options: argparse.Namespace,
     device: str,
     library: str,
-    lines: Lines,
+    rows: Iterable[Row],
     earlier_commands: Sequence[list[str]] = (),
+    trees: Sequence[Tree] = (),
+    extended: Card | None = None,
 ) -> None:
     """The table says how it is remade: by the earlier commands, and then this script's own."""
     commands = [*earlier_commands, [Path(sys.argv[0]).name, *sys.argv[1:]]]
@@ -114,10 +170,14 @@ def write(
         "The plans that cuBLAS chose on this card. docs/plans.md describes the text.",
         "To read it in words: tcemu cublas --plan-table THIS_FILE [MxNxK KIND | --dump]",
         "It is generated, so do not edit it. To remake it, from the project's root:",
+        *(each for each in (extended.comments if extended else ()) if each.startswith("python ")),
         *(
             " ".join(f"python validate/pytorch/{shlex.join(each)}".splitlines())
             for each in commands
         ),
     ]
-    card = Card([device, *options.alias], library, options.like, comments)
-    options.output.write_text(table_text(card, lines), "utf-8")
+    names, lender = (extended.names, extended.lender) if extended else ([device], "")
+    if options.twin or options.like:
+        lender = f"twin {options.twin}" if options.twin else f"like {options.like}"
+    card = Card([*names, *options.alias], library, lender, comments)
+    options.output.write_text(table_text(card, rows, trees), "utf-8")

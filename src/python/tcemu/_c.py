@@ -98,7 +98,8 @@ class GemmArgs(Sized):
 class LibraryOptions(Sized):
     _fields_ = (("size", c_size_t), ("alignment", c_size_t), ("allow_tf32", c_bool),
         ("fast_accumulation", c_bool), ("f16_accumulation", c_bool),
-        ("full_precision_reduction", c_bool), ("no_split_k", c_bool), ("matrix_vector", c_bool))
+        ("full_precision_reduction", c_bool), ("no_split_k", c_bool), ("matrix_vector", c_bool),
+        ("unsigned_operands", c_int))
 
 class LibraryChoice(Sized):
     _fields_ = (("size", c_size_t), ("instruction", POINTER(Instruction)), ("evidence", c_int),

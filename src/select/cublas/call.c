@@ -22,7 +22,8 @@ tcemu_status tcemu_read_library_options(const tcemu_library_options *given,
 
 typedef struct placement {
     bool transposed, dense;
-    size_t alignment; /* Its lowest set bit, in elements. */
+    size_t alignment;   /* Its lowest set bit, in elements. */
+    bool is_like_dense; /* Its strides allow the same kernels. */
 } placement;
 
 /* PyTorch passes rows or columns that are contiguous as they lie, and copies anything else. */
@@ -37,14 +38,18 @@ static placement place(const tcemu_matrix *matrix, size_t batch, size_t rows, si
         by_columns = rows == 1 && across > 1;
     }
     if (!by_rows && !by_columns)
-        return (placement){.dense = true};
+        return (placement){.dense = true, .is_like_dense = true};
 
     size_t length = by_rows ? columns : rows;
     size_t lines = by_rows ? rows : columns;
     size_t leading = lines == 1 ? length : (size_t)(by_rows ? down : across);
     size_t step = batch == 1 ? 0 : (size_t)matrix->batch_stride;
     bool dense = leading == length && (batch == 1 || step == rows * columns);
-    return (placement){!by_rows, dense, dense ? 0 : leading | step};
+    /* Gaps matter if they spoil the alignment, or part a vector's elements. */
+    size_t needed = length | WIDEST_LOAD / tcemu_format_bytes(matrix->format);
+    bool is_like_dense = (leading | step) % (needed & -needed) == 0 &&
+                         (length > 1 || leading == 1) && (leading | step) <= INT32_MAX;
+    return (placement){!by_rows, dense, dense ? 0 : leading | step, dense || is_like_dense};
 }
 
 static bool is_one_value(const tcemu_matrix *scales, size_t rows, size_t columns)
@@ -118,7 +123,7 @@ static const char *unrecorded_setting(const tcemu_gemm_args *args,
 }
 
 const char *tcemu_describe_call(const tcemu_gemm_args *args, const tcemu_library_options *options,
-                                tcemu_format format, tcemu_call *call)
+                                tcemu_format format, bool ignores_gaps, tcemu_call *call)
 {
     tcemu_matrix output = tcemu_as_matrix(&args->d);
     /* For an output that lies by columns, the library sees the transposed product. */
@@ -141,8 +146,8 @@ const char *tcemu_describe_call(const tcemu_gemm_args *args, const tcemu_library
     call->alignments[a.transposed ? TCEMU_SIZE_M : TCEMU_SIZE_K] |= a.alignment | address;
     call->alignments[b.transposed ? TCEMU_SIZE_K : TCEMU_SIZE_N] |= b.alignment | address;
     call->alignments[TCEMU_SIZE_N] |= d.alignment;
-    return a.dense && b.dense && d.dense && !swapped ? unrecorded_setting(args, options)
-                                                     : "strides";
+    bool are_dense = ignores_gaps ? a.is_like_dense && b.is_like_dense : a.dense && b.dense;
+    return are_dense && d.dense && !swapped ? unrecorded_setting(args, options) : "strides";
 }
 
 static tcemu_matrix fresh(tcemu_format format, size_t rows, size_t columns, bool by_columns)

@@ -13,7 +13,7 @@ tcemu_status tcemu_read_library_options(const tcemu_library_options *given,
 /* `format` is the one in which A is multiplied. Returns NULL if the recorder could have made the
  * same call, and otherwise says what differs. */
 const char *tcemu_describe_call(const tcemu_gemm_args *args, const tcemu_library_options *options,
-                                tcemu_format format, tcemu_call *call);
+                                tcemu_format format, bool ignores_gaps, tcemu_call *call);
 
 /* The other way round: the arguments, without data, of a call on fresh tensors. */
 tcemu_status tcemu_make_call(const tcemu_call_kind *kind, const uint32_t sizes[TCEMU_SIZES],

@@ -5,6 +5,10 @@
 
 #include <stdlib.h>
 
+enum {
+    LETTERS = 26
+};
+
 static const char *const modes[] = {"plain",     "bias",     "add",           "mv", "fast",
                                     "fast+bias", "promoted", "promoted+bias", NULL};
 static const char *const layouts[] = {"nn", "nt", "tn", "tt", NULL};
@@ -29,6 +33,16 @@ tcemu_status tcemu_read_count(const char *word, uint32_t least, uint32_t *number
                           (unsigned)least);
     *number = (uint32_t)value;
     return TCEMU_OK;
+}
+
+const char *tcemu_read_plan_number(const char *text, size_t *number)
+{
+    for (*number = 0; *text >= 'A' && *text <= 'Z' && *number < INT32_MAX / LETTERS; text++)
+        *number = (*number + (size_t)(*text - 'A')) * LETTERS;
+    if (*text < 'a' || *text > 'z')
+        return NULL;
+    *number += (size_t)(*text - 'a');
+    return text + 1;
 }
 
 tcemu_status tcemu_read_kind(char *text, tcemu_call_kind *kind, tcemu_error *error)

@@ -47,6 +47,15 @@ enum {
     TCEMU_SIZES
 };
 
+typedef struct tcemu_call {
+    tcemu_call_kind kind;
+    size_t sizes[TCEMU_SIZES];
+    /* The lowest set bit is the elements to which the operands' addresses and strides are aligned,
+     * for those that are contiguous along this size. */
+    size_t alignments[TCEMU_SIZES];
+    int open_layout; /* The bits of the layout that make no difference to this call. */
+} tcemu_call;
+
 static inline tcemu_format tcemu_stored_format(tcemu_format multiplied)
 {
     return multiplied == TCEMU_TF32 ? TCEMU_F32 : multiplied;
@@ -68,6 +77,10 @@ tcemu_status tcemu_read_sizes(char *text, uint32_t sizes[TCEMU_SIZES], tcemu_err
 /* A number from `least` to 2^31 - 1. */
 tcemu_status tcemu_read_count(const char *word, uint32_t least, uint32_t *number,
                               tcemu_error *error);
+
+/* A number in base 26, whose last letter alone is small. Returns its end, or NULL if it has none.
+ */
+const char *tcemu_read_plan_number(const char *text, size_t *number);
 
 /* Cuts the next word from `rest`. It is empty if there is none. */
 char *tcemu_next_word(char **rest, const char *separators);

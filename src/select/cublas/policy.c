@@ -73,23 +73,42 @@ static void take_neighbour(request *self, const tcemu_neighbour *nearest)
     const size_t *sizes = nearest->sizes;
     self->recipe = *nearest->recipe;
     self->choice.evidence = nearest->distance ? TCEMU_INFERRED : TCEMU_RECORDED;
+    const tcemu_phrase call =
+        tcemu_phrase_of("%s m = %zu, n = %zu, k = %zu, batch = %zu",
+                        nearest->distance ? "as a call with" : "this call,", sizes[TCEMU_SIZE_M],
+                        sizes[TCEMU_SIZE_N], sizes[TCEMU_SIZE_K], sizes[TCEMU_SIZE_BATCH]);
     size_t used = strlen(self->choice.source);
-    snprintf(self->choice.source + used, sizeof self->choice.source - used,
-             "%.40s, %.60s: %s m = %zu, n = %zu, k = %zu, batch = %zu", nearest->table->device,
-             nearest->table->library, nearest->distance ? "as a call with" : "this call,",
-             sizes[TCEMU_SIZE_M], sizes[TCEMU_SIZE_N], sizes[TCEMU_SIZE_K],
-             sizes[TCEMU_SIZE_BATCH]);
+    snprintf(self->choice.source + used, sizeof self->choice.source - used, "%.40s, %.60s: %.100s",
+             nearest->table->device, nearest->table->library,
+             nearest->tree ? nearest->tree : call.text);
     doubt(self, self->recipe.evidence, "; ",
           self->recipe.evidence == TCEMU_ASSUMED ? "its kernel's order is not modelled"
                                                  : "its kernel was replayed only in other calls");
+}
+
+/* Kernels without a matrix unit differ in a single product only by the sign of a zero. */
+static bool all_kernels_agree(const request *self)
+{
+    const tcemu_call_kind *kind = &self->call.kind;
+    return self->options.unsigned_operands && self->args.k == 1 && self->args.alpha == 1 &&
+           kind->format == TCEMU_F32 && kind->output == TCEMU_F32 &&
+           kind->mode == TCEMU_CALL_PLAIN && kind->scales == TCEMU_SCALES_NONE;
 }
 
 static void look_up(request *self)
 {
     const tcemu_gemm_args *args = &self->args;
     const tcemu_plan_table *tables = self->library->newest;
+    /* Only Hopper has been asked whether gaps between rows and matrices change its choice. */
+    bool ignores_gaps = strcmp(self->library->model->name, "hopper") == 0;
     const char *difference = tcemu_describe_call(
-        args, &self->options, multiplied_format(self, args->a.format), &self->call);
+        args, &self->options, multiplied_format(self, args->a.format), ignores_gaps, &self->call);
+    if (tables && all_kernels_agree(self)) {
+        self->recipe = (tcemu_recipe){tcemu_chain_plan, .ffma = true, .evidence = TCEMU_RECORDED};
+        self->choice.evidence = TCEMU_RECORDED;
+        note(self, "one product in f32, on which all of cuBLAS's kernels agree", "");
+        return;
+    }
     tcemu_neighbour nearest;
     bool searchable = args->batch && args->m && args->n && args->k && !accumulates_in_f16(self);
     if (searchable && tcemu_nearest_call(tables, &self->call, &nearest)) {
@@ -101,7 +120,7 @@ static void look_up(request *self)
     if (searchable && tcemu_nearest_call(self->library->borrowed, &self->call, &nearest)) {
         note(self, "another card's choice. ", "");
         take_neighbour(self, &nearest);
-        self->choice.evidence = TCEMU_ASSUMED;
+        doubt(self, self->library->borrowed_evidence, "", "");
         return;
     }
     self->recipe = (tcemu_recipe){.plan = tcemu_chain_plan, .evidence = TCEMU_ASSUMED};
@@ -137,6 +156,15 @@ static void apply_addend_rules(request *self)
     int exponent = 0;
     if (plan->lanes > 1 && plan->promotion && fabs(frexp(self->args.alpha, &exponent)) != 0.5)
         doubt(self, TCEMU_ASSUMED, "; ", "where its kernel applies alpha is not modelled");
+}
+
+static void apply_stream_k_rules(request *self)
+{
+    tcemu_plan *plan = &self->recipe.plan;
+    if (!plan->wave || plan->splits > 1)
+        return;
+    size_t steps = tcemu_divide_up(self->args.k, tcemu_larger((size_t)plan->split_grain, 1));
+    plan->splits = steps >= 96 ? 16 : steps >= 64 ? 8 : steps >= 44 ? 4 : steps >= 24 ? 2 : 1;
 }
 
 static void apply_fp8_rules(request *self)
@@ -268,6 +296,7 @@ tcemu_status tcemu_library_plan(const tcemu_library *library, const tcemu_gemm_a
         drop_cublas_switches(&self.options);
     look_up(&self);
     apply_tf32_habit(&self);
+    apply_stream_k_rules(&self);
     if (tcemu_is_fp8(self.args.a.format))
         apply_fp8_rules(&self);
     else

@@ -2,11 +2,14 @@
  * on calls that are in neither the tables nor the hold-out. */
 #include "select/cublas/search.h"
 
+#include "select/cublas/tree.h"
+
 enum {
     OCTAVE_BITS = 12,
     OCTAVE = 1 << OCTAVE_BITS, /* The distance from a size to its double. */
     TOO_FAR = 8 * OCTAVE,
     SAME_SPLITS = OCTAVE / 100, /* Another kind of call, which cuBLAS splits in the same way. */
+    BY_TREE = 1,                /* A tree is likelier to be right than any other call. */
     OTHER_MODE = OCTAVE,
     OTHER_LAYOUT = 3 * OCTAVE,
     OTHER_ALIGNMENT = 3 * OCTAVE,
@@ -128,8 +131,9 @@ static void search_line(const tcemu_call *call, const tcemu_table_line *line,
     }
 }
 
-static void search_section(const tcemu_call *call, const tcemu_plan_table *table,
-                           const tcemu_table_section *section, tcemu_neighbour *nearest)
+/* The section's kind that is nearest to the call's. */
+static tcemu_neighbour nearest_kind(const tcemu_call *call, const tcemu_plan_table *table,
+                                    const tcemu_table_section *section)
 {
     tcemu_neighbour candidate = {.table = table, .distance = TOO_FAR};
     for (size_t i = 0; i < section->kinds.count; i++) {
@@ -140,17 +144,59 @@ static void search_section(const tcemu_call *call, const tcemu_plan_table *table
             candidate.kind = *kind;
         }
     }
+    return candidate;
+}
+
+static void search_lines(const tcemu_call *call, const tcemu_plan_table *table,
+                         const tcemu_table_section *section, tcemu_neighbour *nearest)
+{
+    const tcemu_neighbour candidate = nearest_kind(call, table, section);
     for (size_t i = 0; i < section->lines.count && candidate.distance < nearest->distance; i++)
         search_line(call, &table->lines.items[section->lines.first + i], &candidate, nearest);
+}
+
+static void search_trees(const tcemu_call *call, const tcemu_plan_table *table,
+                         const tcemu_table_section *section, tcemu_neighbour *nearest)
+{
+    const tcemu_neighbour candidate = nearest_kind(call, table, section);
+    if (candidate.distance > SAME_SPLITS || candidate.kind.layout != call->kind.layout)
+        return;
+    for (size_t i = 0; i < section->trees.count; i++) {
+        const tcemu_table_tree *tree = &table->trees.items[section->trees.first + i];
+        tcemu_leaf leaf;
+        if (!tcemu_tree_walk(tree->nodes, call, &leaf))
+            continue;
+        const tcemu_recipe *recipe = &table->recipes.items[leaf.recipe];
+        uint32_t distance = candidate.distance + (leaf.is_sure ? 0 : BY_TREE);
+        if (distance < nearest->distance)
+            *nearest = (tcemu_neighbour){table, recipe, candidate.kind, .distance = distance,
+                                         .tree = tree->note};
+    }
+}
+
+/* The trees go first, as their answer spares most of the search. A line as near then beats it. */
+static void search_table(const tcemu_call *call, const tcemu_plan_table *table,
+                         tcemu_neighbour *nearest)
+{
+    tcemu_neighbour by_tree = *nearest;
+    for (size_t i = 0; i < table->sections.count; i++)
+        search_trees(call, table, &table->sections.items[i], &by_tree);
+    if (by_tree.distance < nearest->distance)
+        nearest->distance = by_tree.distance + 1;
+    for (size_t i = 0; i < table->sections.count; i++)
+        search_lines(call, table, &table->sections.items[i], nearest);
+    /* A line may know only that a call runs stream-K, and the tree with which blocks. */
+    bool knows_more = by_tree.tree && by_tree.recipe->plan.wave && nearest->recipe &&
+                      nearest->recipe->evidence == TCEMU_ASSUMED && !nearest->recipe->plan.wave;
+    if (by_tree.distance < nearest->distance || knows_more)
+        *nearest = by_tree;
 }
 
 bool tcemu_nearest_call(const tcemu_plan_table *newest, const tcemu_call *call,
                         tcemu_neighbour *nearest)
 {
     *nearest = (tcemu_neighbour){.distance = TOO_FAR};
-    for (const tcemu_plan_table *table = newest; table; table = table->older) {
-        for (size_t i = 0; i < table->sections.count; i++)
-            search_section(call, table, &table->sections.items[i], nearest);
-    }
+    for (const tcemu_plan_table *table = newest; table; table = table->older)
+        search_table(call, table, nearest);
     return nearest->recipe;
 }

@@ -1,17 +1,8 @@
-/* Finding the recorded call that is most like a given one. */
+/* Finding the recorded call that is most like a given one, or a tree that answers for it. */
 #ifndef TCEMU_SELECT_CUBLAS_SEARCH_H
 #define TCEMU_SELECT_CUBLAS_SEARCH_H
 
 #include "select/cublas/table.h"
-
-typedef struct tcemu_call {
-    tcemu_call_kind kind;
-    size_t sizes[TCEMU_SIZES];
-    /* The lowest set bit is the elements to which the operands' addresses and strides are aligned,
-     * for those that are contiguous along this size. */
-    size_t alignments[TCEMU_SIZES];
-    int open_layout; /* The bits of the layout that make no difference to this call. */
-} tcemu_call;
 
 typedef struct tcemu_neighbour {
     const tcemu_plan_table *table;
@@ -19,6 +10,7 @@ typedef struct tcemu_neighbour {
     tcemu_call_kind kind;
     size_t sizes[TCEMU_SIZES];
     uint32_t distance; /* 0 for the call itself. */
+    const char *tree;  /* If a tree gave the recipe, its note. There are then no sizes. */
 } tcemu_neighbour;
 
 /* False if no table has a call near enough to tell anything. */

@@ -2,16 +2,16 @@
 
 #include "base/error.h"
 #include "base/fields.h"
+#include "select/cublas/tree.h"
 #include "select/find_model.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
 enum {
-    FORMAT_VERSION = 1,
+    FORMAT_VERSION = 2,
     MOST_BYTES = TCEMU_MOST_TABLE_MIB << 20,
-    MOST_LINES = 4 << 20,
-    LETTERS = 26
+    MOST_LINES = 4 << 20
 };
 
 static const char signature[] = "tcemu-cublas-table";
@@ -45,20 +45,14 @@ static char *trimmed(char *text)
     return text + strspn(text, blanks);
 }
 
-/* Reads a count, which may be left out, and a recipe's number in base 26, whose last letter alone
- * is small. Returns where the run ends, or NULL if there is none. */
+/* Reads a count, which may be left out, and a recipe's number. Returns where the run ends, or NULL
+ * if there is none. */
 static const char *read_run(const char *text, size_t *count, size_t *recipe)
 {
-    *count = *recipe = 0;
-    for (; *text >= '0' && *text <= '9' && *count < MOST_BYTES; text++)
+    for (*count = 0; *text >= '0' && *text <= '9' && *count < MOST_BYTES; text++)
         *count = *count * 10 + (size_t)(*text - '0');
-    for (; *text >= 'A' && *text <= 'Z' && *recipe < MOST_BYTES; text++)
-        *recipe = (*recipe + (size_t)(*text - 'A')) * LETTERS;
-    if (*text < 'a' || *text > 'z')
-        return NULL;
-    *recipe += (size_t)(*text - 'a');
     *count = tcemu_larger(*count, 1);
-    return text + 1;
+    return tcemu_read_plan_number(text, recipe);
 }
 
 bool tcemu_next_run(const tcemu_table_line *line, tcemu_table_run *run)
@@ -112,6 +106,12 @@ static tcemu_status read_like(tcemu_plan_table *table, char *rest, tcemu_error *
     if (tcemu_builtin_table(table->like))
         return TCEMU_OK;
     return TCEMU_FAIL(error, TCEMU_INVALID, "no table is built in for '%.100s'", table->like);
+}
+
+static tcemu_status read_twin(tcemu_plan_table *table, char *rest, tcemu_error *error)
+{
+    table->is_twin = true;
+    return read_like(table, rest, error);
 }
 
 static tcemu_status read_library(tcemu_plan_table *table, char *rest, tcemu_error *error)
@@ -184,7 +184,8 @@ static tcemu_status read_points(tcemu_plan_table *table, char *rest, tcemu_error
 static tcemu_status read_calls(tcemu_plan_table *table, char *rest, tcemu_error *error)
 {
     tcemu_table_section section = {.kinds.first = table->kinds.count,
-                                   .lines.first = table->lines.count};
+                                   .lines.first = table->lines.count,
+                                   .trees.first = table->trees.count};
     for (char *word; *(word = tcemu_next_word(&rest, blanks)); section.kinds.count++) {
         tcemu_call_kind kind = {0};
         TCEMU_TRY(tcemu_read_kind(word, &kind, error));
@@ -214,12 +215,26 @@ static tcemu_status read_line(tcemu_plan_table *table, const char *first, char *
     return TCEMU_OK;
 }
 
+/* The nodes, and then a note of what they rest on. */
+static tcemu_status read_tree(tcemu_plan_table *table, char *rest, tcemu_error *error)
+{
+    if (!table->sections.count)
+        return TCEMU_FAIL(error, TCEMU_INVALID, "its calls have not been given");
+    tcemu_table_tree tree = {.nodes = tcemu_next_word(&rest, blanks)};
+    tree.note = trimmed(rest);
+    TCEMU_TRY(tcemu_tree_check(tree.nodes, table->recipes.count, error));
+    APPEND(table->trees, tree, error);
+    table->sections.items[table->sections.count - 1].trees.count++;
+    return TCEMU_OK;
+}
+
 static tcemu_status read_statement(tcemu_plan_table *table, char *text, tcemu_error *error)
 {
-    static const char *const keywords[] = {"name",   "like",  "library", "plan",
-                                           "points", "calls", NULL};
+    static const char *const keywords[] = {"name",   "like",  "twin", "library", "plan",
+                                           "points", "calls", "tree", NULL};
     static tcemu_status (*const readers[])(tcemu_plan_table *, char *, tcemu_error *) = {
-        read_name, read_like, read_library, read_plan, read_points, read_calls};
+        read_name, read_like,   read_twin,  read_library,
+        read_plan, read_points, read_calls, read_tree};
     const char *first = tcemu_next_word(&text, blanks);
     if (!*first || *first == '#')
         return TCEMU_OK;
@@ -298,6 +313,7 @@ void tcemu_plan_table_free(tcemu_plan_table *table)
         free(table->point_lists.items);
         free(table->kinds.items);
         free(table->lines.items);
+        free(table->trees.items);
         free(table->sections.items);
         free(table);
         table = older;

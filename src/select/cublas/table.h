@@ -28,9 +28,13 @@ typedef struct tcemu_table_line {
     const char *runs;
 } tcemu_table_line;
 
-/* Lines that hold for each of some kinds of call. */
+typedef struct tcemu_table_tree {
+    const char *nodes, *note;
+} tcemu_table_tree;
+
+/* Lines and trees that hold for each of some kinds of call. */
 typedef struct tcemu_table_section {
-    tcemu_range kinds, lines;
+    tcemu_range kinds, lines, trees;
 } tcemu_table_section;
 
 #define TCEMU_LIST_OF(type)                                                                        \
@@ -45,11 +49,13 @@ typedef struct tcemu_plan_table {
     const tcemu_model *model;
     const char *last_instruction; /* The last name that the reader has checked. */
     const char *like;             /* The card whose built-in table fills the gaps, or NULL. */
+    bool is_twin;                 /* That card is known to choose as this one does, in the gaps. */
     TCEMU_LIST_OF(tcemu_recipe) recipes;
     TCEMU_LIST_OF(uint32_t) points;
     TCEMU_LIST_OF(tcemu_range) point_lists;
     TCEMU_LIST_OF(tcemu_call_kind) kinds;
     TCEMU_LIST_OF(tcemu_table_line) lines;
+    TCEMU_LIST_OF(tcemu_table_tree) trees;
     TCEMU_LIST_OF(tcemu_table_section) sections;
     struct tcemu_plan_table *older;
 } tcemu_plan_table;

@@ -46,6 +46,8 @@ tcemu_status tcemu_library_add_table(tcemu_library *library, const char *text, s
         tcemu_plan_table_free(table);
         return status;
     }
+    if (table->like)
+        library->borrowed_evidence = table->is_twin ? TCEMU_INFERRED : TCEMU_ASSUMED;
     table->older = library->newest;
     library->newest = table;
     return TCEMU_OK;

@@ -9,7 +9,8 @@
 struct tcemu_library {
     const tcemu_model *model;
     tcemu_plan_table *newest;
-    tcemu_plan_table *borrowed; /* Another card's. */
+    tcemu_plan_table *borrowed;       /* Another card's. */
+    tcemu_evidence borrowed_evidence; /* At most. */
 };
 
 #endif

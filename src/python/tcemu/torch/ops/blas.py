@@ -64,14 +64,18 @@ def _multiply_add(
     if c is None or beta == 0:
         c, beta = None, 1
     if a.shape[-1] == 0:
-        return d.zero_() if c is None else d.copy_(c).mul_(beta)
+        # Only baddbmm does not round beta to the tensors' type first.
+        factor = beta if d.dim() == 3 else d.new_tensor(beta).item()
+        return d.zero_() if c is None else d.copy_(c).mul_(factor)
     if b.dim() == 1:
         c = None if c is None else c[:, None]
         op.call_library(a, b[:, None], d[:, None], c=c, alpha=alpha, beta=beta, matrix_vector=True)
         return d
     if addend is not None and c is not None and d.dim() == 2 and _is_bias(addend, b, d, beta):
         c, bias = None, c
-    op.call_library(a, b, d, c=c, bias=bias, alpha=alpha, beta=beta)
+    # Rotary embeddings make their angles by such a product.
+    unsigned = a.shape[-1] == 1 and not (a.signbit().any() or b.signbit().any())
+    op.call_library(a, b, d, c=c, bias=bias, alpha=alpha, beta=beta, unsigned_operands=unsigned)
     return d
 
 
@@ -129,6 +133,17 @@ def int_mm(op: Operation, a: Tensor, b: Tensor) -> Tensor:
     d = a.new_empty(a.shape[0], b.shape[1], dtype=torch.int32)
     op.chain(a, b, d)
     return d
+
+
+@intercepts(aten.matmul.default)
+def matmul(_op: Operation, a: Tensor, b: Tensor) -> Any:
+    """Under a dispatch mode, PyTorch would fold a broadcast batch that on a card stays a batch."""
+    if a.dim() != 3 or b.dim() != 3 or len(a) == len(b):
+        return NotImplemented
+    single, many = (a, b) if len(a) == 1 else (b, a)
+    if len(single) != 1 or single.requires_grad:
+        return NotImplemented
+    return torch.bmm(a.expand(len(many), -1, -1), b.expand(len(many), -1, -1))
 
 
 def _name_parts(func: Overload, op: Operation, x: Any, /, *args: Any, **kwargs: Any) -> Any:
