@@ -164,7 +164,8 @@ TEST_ROWS(a_values_gradient_counts_the_queries_that_see_it, 3)
         tcemu_store_float(args->grad_out.data, i, TCEMU_F16, 1);
     REQUIRE_OK(run(&self, NULL, 1));
     for (int i = 0; i < 40 * 8; i++) {
-        float queries = fminf(fmaxf((float)(30 - i / 8 + diagonals[row]), 0), 30);
+        int key = i / 8;
+        float queries = fminf(fmaxf((float)(30 - key + diagonals[row]), 0), 30);
         REQUIRE(tcemu_load_float(args->grad_value.data, i, TCEMU_F16) == 2 * queries, "at %d", i);
     }
     dispose(&self);

@@ -5,8 +5,8 @@
 
 enum {
     WIDEST_VECTOR = TCEMU_ALIGNMENT / sizeof(float),
-    /* A weight takes about as long as this many products. */
-    WEIGHT_WORK = 40
+    /* Making a weight twice takes about as long as this many products. */
+    WEIGHT_WORK = 80
 };
 
 TCEMU_KERNEL_TABLE(kernels, tcemu_attention_backward_kernel, attention_backward_kernel);
@@ -265,7 +265,7 @@ static tcemu_status differentiate(const tcemu_run *run, const tcemu_op_choice *c
     prepare_products(&job, choice->unit, isa);
 
     size_t heads = tcemu_tensor_count(&job.args.query, TCEMU_TOKEN_AXIS);
-    size_t depth = 7 * job.scores.tiles.depth * (job.plan.three_tf32 ? 3 : 1) + 2 * WEIGHT_WORK;
+    size_t depth = 7 * job.scores.tiles.depth * (job.plan.three_tf32 ? 3 : 1) + WEIGHT_WORK;
     double each =
         tcemu_chain_work(&job.scores.tiles, job.schedule.queries, job.schedule.keys, depth);
     const tcemu_job work = {run_task, &job, heads / job.group * tasks_in_group(&job),

@@ -37,7 +37,7 @@ size_t tcemu_schedule_query_tile(const tcemu_schedule *self, size_t key_tile, si
 {
     if (self->order == TCEMU_QUERIES_DESCENDING)
         return self->query_tiles - 1 - turn;
-    size_t turns = tcemu_schedule_turns(self, key_tile);
+    size_t turns = tcemu_larger(tcemu_schedule_turns(self, key_tile), 1);
     return self->query_tiles - turns + (turn + rotation(self, key_tile)) % turns;
 }
 
@@ -45,7 +45,7 @@ static size_t turn_of(const tcemu_schedule *self, size_t key_tile, size_t query_
 {
     if (self->order == TCEMU_QUERIES_DESCENDING)
         return self->query_tiles - 1 - query_tile;
-    size_t turns = tcemu_schedule_turns(self, key_tile);
+    size_t turns = tcemu_larger(tcemu_schedule_turns(self, key_tile), 1);
     size_t unrotated = query_tile - (self->query_tiles - turns);
     return (unrotated + turns - rotation(self, key_tile) % turns) % turns;
 }

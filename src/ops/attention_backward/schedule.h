@@ -23,15 +23,14 @@ tcemu_schedule tcemu_schedule_for(const tcemu_attention_backward_plan *plan,
                                   const tcemu_attention_backward_args *args);
 
 /* How many tiles of queries a tile of keys takes, and which at each of its turns. */
-size_t tcemu_schedule_turns(const tcemu_schedule *schedule, size_t key_tile);
-size_t tcemu_schedule_query_tile(const tcemu_schedule *schedule, size_t key_tile, size_t turn);
+size_t tcemu_schedule_turns(const tcemu_schedule *self, size_t key_tile);
+size_t tcemu_schedule_query_tile(const tcemu_schedule *self, size_t key_tile, size_t turn);
 
 /* How many tiles of keys a tile of queries sees. They are the first ones. */
-size_t tcemu_schedule_seen(const tcemu_schedule *schedule, size_t query_tile);
+size_t tcemu_schedule_seen(const tcemu_schedule *self, size_t query_tile);
 
 /* Lists those in the order in which they would come if all splits kept in step, and returns their
  * number. If each split has its own total, they are listed by split, which is then the `step`. */
-size_t tcemu_schedule_visits(const tcemu_schedule *schedule, size_t query_tile,
-                             tcemu_visit *visits);
+size_t tcemu_schedule_visits(const tcemu_schedule *self, size_t query_tile, tcemu_visit *visits);
 
 #endif

@@ -165,7 +165,7 @@ static const char *what_goes_wrong(const tcemu_attention_args *args)
     return NULL;
 }
 
-static bool pins_arithmetic(const tcemu_request *request)
+bool tcemu_pins_arithmetic(const tcemu_request *request)
 {
     return request && (request->unit || request->instruction || request->acc_format ||
                        request->in_format[0] || request->in_format[1]);
@@ -201,7 +201,7 @@ tcemu_status tcemu_attention_choose(const tcemu_card *card, const tcemu_request 
     if (own.kept.format && own.dropout > 0)
         tcemu_op_doubt(choice, TCEMU_ASSUMED, "its dropout is not drawn by the card's generator");
 
-    if (kernel.plan.three_tf32 && pins_arithmetic(request)) {
+    if (kernel.plan.three_tf32 && tcemu_pins_arithmetic(request)) {
         kernel.plan.three_tf32 = false;
         tcemu_op_doubt(choice, TCEMU_ASSUMED, "the card's kernel multiplies in three tf32");
     }

@@ -8,12 +8,13 @@ import torch
 from torch import Tensor
 from torch.nn.attention import SDPBackend
 
+from ..._c import Statistic
 from .._internals import Overload, named_arguments, result_names
 from .._products import Operation, pieces
 from .._registry import aten, implements
 from .attention import ATTENTION
 from .attention_choice import CUDNN, EFFICIENT, FLASH, NUMBERS
-from .reduce import Statistic, reduced
+from .reduce import reduced
 
 _GRAD_MASK_STEP = 16
 _WORD = (1 << 64) - 1
