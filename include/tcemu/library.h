@@ -30,7 +30,7 @@ typedef struct tcemu_library_choice {
     size_t size;
     /* Constant. Its unit is the one to run. */
     const tcemu_instruction *instruction;
-    tcemu_evidence evidence; /* Recorded, inferred or assumed. */
+    tcemu_evidence evidence; /* Recorded, inferred, literature or assumed. */
     char source[256];        /* The card, the library's version and the call recorded, in words. */
     /* What the card launched for that call, or NULL if that is unknown. It lasts as long as the
      * library. */

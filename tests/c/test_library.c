@@ -120,6 +120,18 @@ TEST_ROWS(a_twins_plans_are_inferred_and_those_of_a_like_card_assumed, 2)
     tcemu_library_free(library);
 }
 
+TEST(a_published_call_speaks_only_for_itself)
+{
+    tcemu_library *library = library_with("v100", NULL);
+    tcemu_gemm_args call = linear(TCEMU_F16, 512, 512, 512);
+    expect(library, call, NULL, TCEMU_ASSUMED, "chain");
+    call.b = call.a;
+    expect(library, call, NULL, TCEMU_LITERATURE, "chain,splits=2,reduction=serial");
+    call.m--;
+    expect(library, call, NULL, TCEMU_ASSUMED, "chain");
+    tcemu_library_free(library);
+}
+
 TEST(a_tree_must_be_whole)
 {
     static const char *const trees[][2] = {
@@ -209,14 +221,14 @@ TEST_ROWS(a_gpu_without_a_table_gets_one_chain, TCEMU_COUNT(without_tables))
     tcemu_library_free(library);
 }
 
-TEST(another_cards_choice_is_only_assumed)
+TEST(another_cards_choice_is_never_recorded)
 {
     tcemu_library *h100 = library_with("NVIDIA H100 80GB HBM3", NULL);
     tcemu_library *h200 = library_with("h200", NULL);
     expect(h200, linear(TCEMU_BF16, 8, 768, 768), NULL, TCEMU_RECORDED, NULL);
-    tcemu_gemm_args call = linear(TCEMU_BF16, 9, 768, 768);
+    tcemu_gemm_args call = linear(TCEMU_F32, 9, 768, 768);
     expect(h100, call, NULL, TCEMU_RECORDED, NULL);
-    ck_assert(strstr(expect(h200, call, NULL, TCEMU_ASSUMED, NULL).source, "H100"));
+    ck_assert(strstr(expect(h200, call, NULL, TCEMU_INFERRED, NULL).source, "H100"));
     REQUIRE_FAILS(add(h100, HEAD("NVIDIA H200") BODY), TCEMU_INVALID, "is for 'NVIDIA H200'");
     tcemu_library_free(h100);
     tcemu_library_free(h200);

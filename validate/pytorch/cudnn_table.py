@@ -20,8 +20,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-import trees
 
+import trees
 from cudnn_calls import BATCHES, BF16, F32, TF32, Axis, Convolution, Layer
 from cudnn_recipes import Engine, Recipe, Sums, recipe, up
 

@@ -86,15 +86,6 @@ static void shorten_steps(driver *self)
         plan->chunk = unit->block_size /= 2;
 }
 
-/* The largest side, up to `most`, whose tiles each lie within one block. */
-static size_t side_within(size_t most, int block)
-{
-    size_t side = tcemu_smaller(most, (size_t)block);
-    while ((size_t)block % side)
-        side--;
-    return side;
-}
-
 static void choose_tiles(driver *self, int threads)
 {
     enum {
@@ -108,8 +99,8 @@ static void choose_tiles(driver *self, int threads)
     size_t rows = tcemu_smaller(panels->tile_rows, most);
     size_t columns = tcemu_smaller(panels->tile_columns, most);
     if (self->plan.split_blocks) {
-        rows = side_within(2 * rows, self->plan.block_filters);
-        columns = side_within(2 * columns, self->plan.block_columns);
+        rows = tcemu_side_within(2 * rows, self->plan.block_filters);
+        columns = tcemu_side_within(2 * columns, self->plan.block_columns);
     }
     tcemu_tile_product_size(panels, rows, columns, depth);
     panels->packs_many_columns = true;

@@ -42,10 +42,9 @@ static size_t even_side(size_t length, size_t side, size_t grain)
     return tcemu_smaller(tcemu_round_up(even, grain), length);
 }
 
-/* The longest side, up to `most`, whose tiles never straddle two blocks. */
-static size_t side_within(size_t most, size_t block)
+size_t tcemu_side_within(size_t most, int block)
 {
-    while (block % most)
+    while (most > 1 && (size_t)block % most)
         most--;
     return most;
 }
@@ -82,9 +81,8 @@ void tcemu_choose_tiles(tcemu_tile_product *product, const tcemu_gemm_args *args
            halve_tiles(product, grain))
         continue;
     if (args->plan->wave) {
-        product->tile_rows = side_within(product->tile_rows, (size_t)args->plan->block_rows);
-        product->tile_columns =
-            side_within(product->tile_columns, (size_t)args->plan->block_columns);
+        product->tile_rows = tcemu_side_within(product->tile_rows, args->plan->block_rows);
+        product->tile_columns = tcemu_side_within(product->tile_columns, args->plan->block_columns);
     }
     tcemu_tile_product_size(product, product->tile_rows, product->tile_columns, args->k);
     product->packs_many_columns = args->b.column_stride == 1;

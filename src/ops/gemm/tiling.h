@@ -12,4 +12,7 @@ size_t tcemu_tile_count(const tcemu_tile_product *product, const tcemu_gemm_args
 tcemu_tile tcemu_tile_at(const tcemu_tile_product *product, const tcemu_gemm_args *args,
                          size_t index);
 
+/* The longest side, up to `most`, whose tiles never straddle two blocks. */
+size_t tcemu_side_within(size_t most, int block);
+
 #endif

@@ -169,16 +169,14 @@ tcemu_status tcemu_attention_backward_choose(const tcemu_card *card, const tcemu
     choice->varies = order_varies(plan, &self.args);
     raise_doubts(&self.args, &chosen, choice);
 
-    if (plan->three_tf32 && request &&
-        (request->unit || request->instruction || request->acc_format || request->in_format[0] ||
-         request->in_format[1])) {
+    if (plan->three_tf32 && tcemu_pins_arithmetic(request)) {
         plan->three_tf32 = false;
         tcemu_op_doubt(choice, TCEMU_ASSUMED, "the card's kernel multiplies in three tf32");
     }
     tcemu_op_products products = {self.args.query.format, .uses_tf32 = plan->three_tf32};
-    bool exists =
-        self.capability >=
-        (products.format == TCEMU_BF16 || self.args.back_end == TCEMU_ATTENTION_FLASH ? 80 : 70);
+    bool needs_ampere =
+        products.format == TCEMU_BF16 || self.args.back_end == TCEMU_ATTENTION_FLASH;
+    bool exists = self.capability >= (needs_ampere ? 80 : 70);
     if (exists && (products.format != TCEMU_F32 || products.uses_tf32))
         products.instruction = chosen.instruction;
     tcemu_input_rules inputs;

@@ -30,6 +30,20 @@ static const struct tf32_habit {
     {"ada", TCEMU_NEAREST_AWAY, "tf32 ties go away from zero, as in CUTLASS below sm_90"},
     {"cdna3", TCEMU_TOWARD_ZERO, "hipBLASLt truncates to tf32 (rocm-libraries pull request 9176)"}};
 
+/* Plain calls whose results users of a card without a table have published. */
+static const struct published_call {
+    const char *model;
+    tcemu_format format;
+    int layout;
+    size_t sizes[TCEMU_SIZES];
+    const char *plan, *source;
+} published_calls[] = {{"volta",
+                        TCEMU_F16,
+                        0,
+                        {512, 512, 512, 1},
+                        "splits=2,reduction=serial",
+                        "it gives the values that a V100 printed in triton issue 2377"}};
+
 /* One call, and the choice as it takes shape. */
 typedef struct request {
     const tcemu_library *library;
@@ -95,6 +109,24 @@ static bool all_kernels_agree(const request *self)
            kind->mode == TCEMU_CALL_PLAIN && kind->scales == TCEMU_SCALES_NONE;
 }
 
+static bool take_published_call(request *self)
+{
+    const tcemu_call_kind *kind = &self->call.kind;
+    for (size_t i = 0; i < TCEMU_COUNT(published_calls); i++) {
+        const struct published_call *known = &published_calls[i];
+        if (strcmp(known->model, self->library->model->name) != 0 ||
+            kind->format != known->format || kind->output != known->format ||
+            kind->mode != TCEMU_CALL_PLAIN || kind->layout != known->layout ||
+            memcmp(self->call.sizes, known->sizes, sizeof known->sizes) != 0)
+            continue;
+        self->recipe = (tcemu_recipe){.plan = tcemu_chain_plan, .evidence = TCEMU_LITERATURE};
+        self->choice.evidence = TCEMU_LITERATURE;
+        note(self, known->source, "");
+        return tcemu_plan_apply(&self->recipe.plan, known->plan, NULL) == TCEMU_OK;
+    }
+    return false;
+}
+
 static void look_up(request *self)
 {
     const tcemu_gemm_args *args = &self->args;
@@ -123,6 +155,8 @@ static void look_up(request *self)
         doubt(self, self->library->borrowed_evidence, "", "");
         return;
     }
+    if (searchable && !difference && take_published_call(self))
+        return;
     self->recipe = (tcemu_recipe){.plan = tcemu_chain_plan, .evidence = TCEMU_ASSUMED};
     self->choice.evidence = TCEMU_ASSUMED;
     note(self, "one chain: ",
