@@ -85,7 +85,8 @@ def _register_rank(overload: Any, dim_at: int | None) -> None:
 
     @implements(overload, any_dtype=True)
     def ranked(op: Operation, x: Tensor, *args: Any) -> Any:
-        result = overload(x, *args)
+        # The CPU's median takes a stride of 0 for 1.
+        result = overload(x.contiguous(), *args)
         if dim_at is None:
             # Only a value comes out, so only the sign of a zero or the bits of a NaN are open.
             is_open = x.is_floating_point() and not result.abs() > 0
