@@ -232,7 +232,7 @@ def test_private_names_of_pytorch_are_in_one_file():
     package = Path(tcemu.torch.__file__).parent
     sources = [*package.rglob("*.py"), package.parent / "_amp.py"]
     text = "\n".join(path.read_text() for path in sources if path.name != "_internals.py")
-    own = {"_getframe", "_replace", *re.findall(r"(?:self\.|def )(_\w+)", text)}
+    own = {"_getframe", "_fields", "_replace", *re.findall(r"(?:self\.|def )(_\w+)", text)}
     code = re.sub(rf"{operators}|from \.\S*|tcemu\._\w+", "", text)
     found = {name for name in private.findall(code) if name.rpartition(".")[2] not in own}
     assert not found

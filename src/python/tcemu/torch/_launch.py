@@ -112,7 +112,7 @@ class Prepared:
 
     def bind(self, fields: dict[str, Any], varying: dict[str, Any] | None) -> Launch:
         args = type(self.args).from_buffer_copy(self.args)
-        words = memoryview(args).cast("B").cast("N")
+        words = memoryview(args).cast("B").cast("P")
         for index, tensor in zip(self.address_words, _tensors(fields), strict=True):
             words[index] = tensor.data_ptr()
         if varying:

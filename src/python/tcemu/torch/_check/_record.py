@@ -51,7 +51,9 @@ def _line(checker: Checker, call: Invocation, seed: int) -> dict[str, Any] | Non
         results = [result[i] for i in kept] if several else _internals.tree_leaves(result)
         if not all(isinstance(x, Tensor) for x in results):
             return None
-        digests.add(hashlib.sha256(b"".join(codes(x).numpy() for x in results)).hexdigest())
+        digests.add(
+            hashlib.sha256(b"".join(codes(x).numpy().tobytes() for x in results)).hexdigest()
+        )
     if several:
         code = f"map({code}.__getitem__, {kept})"
     line = {"group": _internals.name_of(call.func), "code": code, "shapes": [[n] for n in lengths]}

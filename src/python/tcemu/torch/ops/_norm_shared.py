@@ -5,8 +5,6 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from .._products import Operation
-
 _MODELLED = (torch.float32, torch.float16, torch.bfloat16)
 
 
@@ -16,10 +14,6 @@ def modelled(x: Tensor, *alike: Tensor | None) -> bool:
     """
     same = all(each is None or each.dtype == x.dtype for each in alike)
     return same and x.dtype in _MODELLED and all(x.shape[1:])
-
-
-def on_nvidia(op: Operation) -> bool:
-    return op.emulator.covers_others
 
 
 def flat(tensor: Tensor | None) -> Tensor | None:

@@ -10,7 +10,7 @@ from ..._c import Statistic
 from .._internals import suggest_memory_format
 from .._products import Operation
 from .._registry import aten, implements, intercepts, splits
-from ._norm_shared import modelled, on_nvidia
+from ._norm_shared import modelled
 from .reduce import reduced
 
 _Parameters = dict[str, Any]
@@ -51,7 +51,9 @@ def route_batch_norm(op: Operation, x: Tensor, *args: Any) -> Any:
     """On the CPU this always becomes native_batch_norm."""
     *tensors, training, momentum, eps, _ = args
     parameters = _named(x, training, *tensors)
-    if not (parameters and on_nvidia(op) and _takes_cudnn(op, x, parameters, training, eps)):
+    if not (
+        parameters and op.emulator.covers_others and _takes_cudnn(op, x, parameters, training, eps)
+    ):
         return NotImplemented
     x = x.contiguous(memory_format=suggest_memory_format(x))
     return aten.cudnn_batch_norm.default(x, *tensors, training, momentum, eps)[0]

@@ -10,7 +10,7 @@ from torch import Tensor
 from ..._c import Statistic
 from .._products import Operation, require
 from .._registry import aten, implements, intercepts
-from ._norm_shared import flat, modelled, on_nvidia
+from ._norm_shared import flat, modelled
 from .reduce import reduced
 
 
@@ -60,7 +60,7 @@ def keep_rms_norm_whole(
     op: Operation, x: Tensor, shape: Sequence[int], weight: Tensor | None, eps: float | None
 ) -> Any:
     """The CPU has no such kernel, and would split the operator."""
-    if not (on_nvidia(op) and modelled(x, weight)):
+    if not (op.emulator.covers_others and modelled(x, weight)):
         return NotImplemented
     from .._backward import marking  # That module imports the handlers.
 
@@ -151,7 +151,7 @@ def rms_norm_backward(
 @intercepts(aten.group_norm.default)
 def group_norm_as_planes(op: Operation, x: Tensor, *args: Any, **options: Any) -> Any:
     """The CPU keeps channels last, and CUDA does not."""
-    if x.is_contiguous() or not on_nvidia(op):
+    if x.is_contiguous() or not op.emulator.covers_others:
         return NotImplemented
     return aten.group_norm.default(x.contiguous(), *args, **options)
 

@@ -1,6 +1,6 @@
 """Prints random calls of the random and training operators, for `cases.py record`.
 
-python validate/pytorch/draw_training.py SEED ROUNDS > DRAW.jsonl
+python validate/pytorch/case_draw_training.py SEED ROUNDS > DRAW.jsonl
 """
 
 import json
