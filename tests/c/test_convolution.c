@@ -296,3 +296,25 @@ TEST(bad_arguments_are_refused)
     REQUIRE_OK(tcemu_op_plan_set(&choice.plan, "load", "3", &test_error));
     REQUIRE_FAILS(tcemu_convolution(&choice, &good, NULL, &test_error), TCEMU_INVALID, "even");
 }
+
+TEST(a_row_of_taps_is_filled_up_as_a_weight_of_zero_would)
+{
+    arena *from = arena_seeded(2);
+    const tcemu_unit *unit = instruction_of("h100", TCEMU_TF32, TCEMU_F32)->unit;
+    tcemu_op_choice choice = choice_of(&orders[0], unit);
+    tcemu_convolution_args wide = {sizeof wide, .groups = 1, .stride = {1, 1}, .dilation = {1, 1}};
+    wide.x = arena_tensor(from, TCEMU_F32, 4, (size_t[]){1, 3, 9, 9}, false);
+    wide.weight = arena_tensor(from, TCEMU_F32, 4, (size_t[]){2, 3, 3, 4}, false);
+    wide.y = arena_tensor(from, TCEMU_F32, 4, (size_t[]){1, 2, 7, 6}, false);
+    for (size_t i = 0; i < 18; i++)
+        ((float *)wide.weight.data)[4 * i + 3] = 0;
+    REQUIRE_OK(tcemu_convolution(&choice, &wide, NULL, &test_error));
+
+    tcemu_convolution_args narrow = wide;
+    narrow.x.shape[3] = 8;
+    narrow.weight.shape[3] = 3;
+    narrow.y = arena_tensor(from, TCEMU_F32, 4, wide.y.shape, false);
+    REQUIRE_OK(tcemu_op_plan_set(&choice.plan, "row_grain", "2", &test_error));
+    REQUIRE_OK(tcemu_convolution(&choice, &narrow, NULL, &test_error));
+    ck_assert_mem_eq(narrow.y.data, wide.y.data, sizeof(float[2][7][6]));
+}

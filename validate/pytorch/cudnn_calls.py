@@ -18,9 +18,17 @@ from typing import NamedTuple
 
 FORWARD, DATA, WEIGHT = range(3)
 F16, BF16, TF32, F32 = range(4)
-BATCHES = 1, 2, 3, 4, 8, 16, 32, 64
+BATCHES = 1, 2, 4, 8, 3, 16, 32, 64, 128, 256
 # The table has the gradients, and f32 without TF32, of so many of the most used layers.
 FULLY_RECORDED = 1200
+# It has these batches of the rest, up to so many layers.
+SMALL_BATCHES, RECORDED = (1, 2, 4, 8), 26000
+# Networks that were listed at 224 x 224 are also scaled to these sizes, at so much of their weight.
+OTHER_SIZES = {256: 0.15, 128: 0.08, 64: 0.05, 32: 0.05, 160: 0.03, 192: 0.03, 384: 0.03}
+# The channels, filters, size and taps of LeNet and its like, on MNIST and CIFAR.
+TUTORIALS = [(1, 6, 28, 5), (1, 6, 32, 5), (3, 6, 32, 5), (6, 16, 14, 5), (6, 16, 12, 5)]
+TUTORIALS += [(1, 10, 28, 5), (10, 20, 12, 5), (1, 20, 28, 5), (20, 50, 12, 5), (32, 64, 26, 3)]
+TUTORIALS += [(32, 64, 13, 3), (16, 32, 13, 3), (32, 64, 15, 3), (64, 64, 6, 3), (32, 64, 12, 5)]
 LIBRARY_WEIGHTS = {"transformers": 10, "torchvision": 2, "timm": 1}
 
 
@@ -86,6 +94,8 @@ def common_layers() -> Iterator[tuple[Layer, float]]:
         for taps, stride, padding in (3, 1, 1), (3, 2, 1), (1, 1, 0), (5, 1, 2), (3, 1, 0):
             if small or (taps, padding) in ((3, 1), (1, 0)):
                 yield square(c, k, size, taps, stride, padding), weight
+    for channels, filters, size, taps in TUTORIALS:
+        yield square(channels, filters, size, taps, 1, 0), 20
     for width, length in itertools.product((384, 512, 768, 1024, 1280), (3000, 600)):
         for c, stride in (80, 1), (128, 1), (width, 1), (width, 2):
             yield Layer(c, width, 1, (Axis(), Axis(length, 3, stride, 1))), 2
@@ -104,15 +114,20 @@ def read_layers(paths: Sequence[Path]) -> list[tuple[tuple[Layer, int], float]]:
             layer = Layer(channels, filters, groups, (Axis(),) * (len(axes) == 1) + tuple(axes))
             weight = LIBRARY_WEIGHTS[network["library"]] * (1 if usual else 0.3)
             weights[layer, DATA if transposed else FORWARD] += weight
+            if network["input"][-1] == 224 and all(axis.size % 7 == 0 for axis in layer.axes):
+                for size, share in OTHER_SIZES.items():
+                    scaled = tuple(axis._replace(size=axis.size * size // 224) for axis in axes)
+                    if min(axis.windows for axis in scaled) > 0 and not transposed:
+                        weights[layer._replace(axes=scaled), FORWARD] += weight * share
     return sorted(weights.items(), key=lambda item: (-round(item[1], 6), item[0]))
 
 
 def table_calls(layers: Sequence[tuple[tuple[Layer, int], float]]) -> Iterator[Convolution]:
-    for rank, ((layer, forward), _) in enumerate(layers):
+    for rank, ((layer, forward), _) in enumerate(layers[:RECORDED]):
         full = rank < FULLY_RECORDED
         for computes in (FORWARD, DATA, WEIGHT) if full else (forward,):
             formats = (F16, BF16, TF32, F32) if full and computes == forward else (F16, BF16, TF32)
-            for each in itertools.product(formats, (0, 1), BATCHES):
+            for each in itertools.product(formats, (0, 1), BATCHES if full else SMALL_BATCHES):
                 # PyTorch has a kernel of its own for the other depthwise ones.
                 if not layer.is_depthwise or forward == DATA or each[1] or each[0] == F16:
                     yield Convolution(computes, *each, layer)

@@ -16,7 +16,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from case_builder import Case
-from cudnn_calls import DATA, F32, FORWARD, WEIGHT, Convolution, random_calls, read_layers
+from cudnn_calls import DATA, F32, FORWARD, WEIGHT, Axis, Convolution, random_calls, read_layers
 
 GROUPS = {FORWARD: "convolution", DATA: "convolution data", WEIGHT: "convolution weight"}
 
@@ -42,7 +42,7 @@ def code_of(call: Convolution, rank: int, rng: random.Random) -> str:
 
 def case_of(call: Convolution, rng: random.Random) -> Case:
     channels, filters, groups, axes = call.layer
-    rank = 1 if len(axes) == 2 and axes[0].size == axes[0].taps == 1 else len(axes)
+    rank = 1 if len(axes) == 2 and axes[0] == Axis() and not call.channels_last else len(axes)
     sizes, taps, windows = zip(*((x.size, x.taps, x.windows) for x in axes[-rank:]), strict=True)
     results = f"[z for y in [{code_of(call, rank, rng)}] for z in (y, torch.tensor(y.stride()))]"
     deterministic = call.computes != FORWARD and rng.random() < 0.5

@@ -1,15 +1,16 @@
 """Lists the convolutions of timm's, torchvision's and transformers' networks. It needs no card.
 
-    python layers.py timm --part 0/4 >> layers.jsonl
+    python cudnn_layers.py timm > layers.jsonl
 
 A line is one network at one input size. A layer is [channels, filters, groups, sizes, taps,
-stride, padding, dilation, channels last, transposed], as it is called with a batch of one.
+stride, padding, dilation, channels last, transposed, images], where the network has a batch of one.
 """
 
 import argparse
+import contextlib
 import functools
 import json
-import random
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -19,7 +20,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 aten = torch.ops.aten
 Builder = Callable[[], tuple[Callable[[torch.Tensor], Any], list[tuple[int, ...]]]]
 IMAGE_SIZES = [224, 128, 64, 32]
-AUDIO_LENGTHS = [16000, 8000, 4000, 32000, 48000, 80000, 160000]
+LARGEST_IMAGE = 400
+AUDIO_LENGTHS = [16000, 8000, 4000, 32000]
+TASKS = "IMAGE_CLASSIFICATION", "CTC", "SEMANTIC_SEGMENTATION", "IMAGE", "DEPTH_ESTIMATION"
+HUGE = re.compile("huge|giant|xlarge|enormous|_h_|128gf|7b|so400")
 
 
 class Layers(TorchDispatchMode):
@@ -42,10 +46,11 @@ class Layers(TorchDispatchMode):
         stride, padding, dilation, extra = (
             v * rank if len(v) == 1 else v for v in (stride, padding, dilation, extra)
         )
-        reach = [(t - 1) * d + 1 - 2 * p for t, d, p in zip(weight.shape[2:], dilation, padding)]
+        settings = zip(weight.shape[2:], dilation, padding, strict=True)
+        reach = [(t - 1) * d + 1 - 2 * p for t, d, p in settings]
         sizes = [
             (n - 1) * s + r + e if transposed else (n - r) // s + 1
-            for n, s, r, e in zip(x.shape[2:], stride, reach, extra)
+            for n, s, r, e in zip(x.shape[2:], stride, reach, extra, strict=True)
         ]
         last = rank == 2 and torch._prims_common.suggest_memory_format(x) is torch.channels_last
         wide = sizes if transposed else x.shape[2:]
@@ -59,7 +64,7 @@ class Layers(TorchDispatchMode):
 
 
 def images(size: int) -> list[tuple[int, ...]]:
-    return [(1, 3, side, side) for side in dict.fromkeys([size, *IMAGE_SIZES])]
+    return [(1, 3, x, x) for x in dict.fromkeys([size, *IMAGE_SIZES]) if x <= LARGEST_IMAGE]
 
 
 def unfilled(make: Callable[[], torch.nn.Module]) -> Any:
@@ -78,13 +83,7 @@ def timm_networks() -> Iterator[tuple[str, Builder]]:
         model = unfilled(lambda: timm.create_model(name))
         return model, images(model.default_cfg["input_size"][-1])[:2]
 
-    for module in timm.list_modules():
-        names = timm.list_models(module=module, pretrained=True)
-        names = sorted({name.split(".")[0] for name in names})
-        random.Random(0).shuffle(names)
-        yield from (
-            (f"{i:03} {name}", functools.partial(build, name)) for i, name in enumerate(names)
-        )
+    yield from ((name, functools.partial(build, name)) for name in timm.list_models())
 
 
 def torchvision_networks() -> Iterator[tuple[str, Builder]]:
@@ -107,55 +106,42 @@ def transformers_networks() -> Iterator[tuple[str, Builder]]:
             config.num_hidden_layers = min(config.num_hidden_layers, 4)
         model = unfilled(lambda: kind(config))
         if kind.main_input_name == "input_values":
-            return model, [(1, length) for length in AUDIO_LENGTHS[:4]]
+            return model, [(1, length) for length in AUDIO_LENGTHS]
         size = getattr(config, "image_size", 224)
         return lambda x: model(pixel_values=x), images(size if isinstance(size, int) else 224)
 
-    for task in "IMAGE_CLASSIFICATION", "CTC", "SEMANTIC_SEGMENTATION", "IMAGE", "DEPTH_ESTIMATION":
+    for task in TASKS:
         for names in getattr(auto, f"MODEL_FOR_{task}_MAPPING_NAMES").values():
             name = names if isinstance(names, str) else names[0]
-            yield (
-                f"{task[:7] != 'IMAGE_C' and task != 'CTC':d} {name}",
-                functools.partial(build, name),
-            )
+            yield name, functools.partial(build, name)
+
+
+def describe(build: Builder) -> Iterator[dict[str, Any]]:
+    # Some networks need a download or a configuration of their own, and many take one size only.
+    with contextlib.suppress(Exception):
+        model, shapes = build()
+        for shape in shapes:
+            layers = Layers()
+            with contextlib.suppress(Exception), torch.no_grad(), layers:
+                model(torch.zeros(shape))
+            yield {"input": shape, "layers": layers.found}
 
 
 def main() -> None:
+    libraries = {
+        "timm": timm_networks,
+        "torchvision": torchvision_networks,
+        "transformers": transformers_networks,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("library", choices=["timm", "torchvision", "transformers"])
-    parser.add_argument("--part", default="0/1")
-    parser.add_argument("--skip")
+    parser.add_argument("library", choices=libraries)
+    parser.add_argument("names", nargs="*", help="only these networks, in this order")
     options = parser.parse_args()
-    part, parts = map(int, options.part.split("/"))
-    done = set(open(options.skip).read().split()) if options.skip else set()
     torch.set_flush_denormal(True)
-    networks = sorted(globals()[f"{options.library}_networks"](), key=lambda item: item[0])
-    for name, build in [n for n in networks if n[0].split()[-1] not in done][part::parts]:
-        if any(
-            word in name.lower()
-            for word in ("huge", "giant", "xlarge", "enormous", "_h_", "128gf", "7b", "so400")
-        ):
-            continue
-        try:
-            model, shapes = build()
-        except Exception:  # Some need a download, or a configuration of their own.
-            continue
-        for shape in shapes:
-            if shape[-1] > 400 and len(shape) == 4:
-                continue
-            layers = Layers()
-            try:
-                with torch.no_grad(), layers:
-                    model(torch.zeros(shape))
-            except Exception:  # Many take one size only.
-                pass
-            line = {
-                "library": options.library,
-                "name": name.split()[-1],
-                "input": shape,
-                "layers": layers.found,
-            }
-            print(json.dumps(line, separators=(",", ":")), flush=True)
+    networks = dict(libraries[options.library]())
+    for name in options.names or (each for each in networks if not HUGE.search(each)):
+        for found in describe(networks[name]):
+            print(json.dumps({"library": options.library, "name": name, **found}), flush=True)
 
 
 if __name__ == "__main__":

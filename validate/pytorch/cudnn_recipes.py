@@ -151,12 +151,14 @@ def cublas(call: Convolution, engine: Engine, kernels: list[Kernel]) -> Recipe:
     name = ("f16", "bf16", "tf32", "f32")[call.format]
     product = Call(sums.filters, columns, sums.channels, name, layout=layout)
     unit, *found = kernel_recipes.recipe(product, launch, kernel_recipes.Guess()).split()
-    pairs = (word.split("=") for word in found if "_join" not in word)
+    pairs = (word.split("=") for word in found if not re.match(r"\w+_join|start", word))
     words: Words = {name: int(value) if value.isdigit() else value for name, value in pairs}
     if (by_image and (words := image_by_image(sums, words)) is None) or launch.is_stream_k:
         return guessed(call, "cuBLAS's split of this call", "matrix")
-    uneven = call.computes == WEIGHT and "nvjet" in launch.main and launch.splits > 1
-    return made(call, words, unit, knowledge="likely" if uneven else "confirmed")
+    # One such split did not match. gemmk1 starts from -0, which a convolution's plan cannot.
+    unsure = call.computes == WEIGHT and "nvjet" in launch.main and launch.splits > 1
+    unsure |= launch.has("gemmk1")
+    return made(call, words, unit, knowledge="likely" if unsure else "confirmed")
 
 
 def splits_of(tiles: int, room: int, saving: int) -> int:
@@ -194,16 +196,24 @@ def persistent(call: Convolution, engine: Engine, name: str, grid: int, words: W
         words["reduction"] = "pairwise"
     words.update(split_share="even", split_grain=depth)
     blocks = up(sums.filters, height) * up(across, width)
-    if call.layer.groups > 1 and sum(each == name for each, _ in engine.kernels) == 1:
+    # Groups are launched one by one, or else packed: side by side, or as one convolution.
+    packed = call.layer.groups > 1 and sum(each == name for each, _ in engine.kernels) == 1
+    if packed and any("tensorTransform" in each for each, _ in engine.kernels):
+        blocks = up(sums.filters * call.layer.groups, height) * up(across, width)
+    elif packed:
+        blocks *= up(call.layer.groups, number(r"_g(\d+)_", name))
+    if packed and (call.computes == WEIGHT or blocks > wave):
         return guessed(call, "the blocks of cuDNN's grouped kernel", "matrix")
     splits, odd = divmod(grid // math.prod(cluster), blocks)
-    if blocks <= wave and (odd or splits != splits_of(tiles, wave // blocks, saving)):
-        return made(call, words | {"splits": splits}, knowledge="guessed" if odd else "confirmed")
+    if blocks <= wave and (odd or packed):
+        return made(call, words | {"splits": max(splits, 1)}, knowledge="likely")
+    if blocks <= wave and splits != splits_of(tiles, wave // blocks, saving):
+        return made(call, words | {"splits": splits})
     if blocks <= wave and up(across, width) != up(sums.columns, width):
         return made(call, words | {"splits": splits})
-    words.update(block_filters=height, block_columns=width)
-    if along:
-        words["block_order"] = "columns"
+    words.update(block_rows=height, block_columns=width)
+    if not along:
+        words["block_order"] = "down"
     return made(call, words, wave=wave, saving=saving)
 
 
@@ -278,7 +288,7 @@ def scalar(call: Convolution, name: str, grid: tuple[int, ...]) -> Recipe:
         return made(
             call, words, "ffma", knowledge=sure, remark="cuDNN's dgrad_engine" * (sure == "guessed")
         )
-    return guessed(call, "cuDNN's " + re.sub("<.*", "", name).rpartition(":")[2])
+    return guessed(call, "cuDNN's " + re.split("[ :]", re.sub("[<(].*", "", name))[-1])
 
 
 def recipe(call: Convolution, engine: Engine) -> Recipe:
@@ -294,6 +304,8 @@ def recipe(call: Convolution, engine: Engine) -> Recipe:
         found = cublas(call, engine, [Kernel(each, size[3:]) for each, size in work])
     elif "tf32" in name and call.format <= BF16:
         found = recipe(call._replace(format=TF32), engine)._replace(instruction="tf32")
+    elif "fprop_image_first_layer" in name:
+        found = Recipe("chunk=4 row_grain=2", "mma.m16n8k8")
     elif "first_layer" in name:
         found = guessed(call, "cuDNN's first_layer kernel", "matrix")
     elif "xmma" in name and "depthwise" not in name:

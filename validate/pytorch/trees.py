@@ -94,7 +94,7 @@ class Grower(ctypes.Structure):
     )
 
 
-def grow(values: np.ndarray, labels: np.ndarray) -> list[list[int]]:
+def grow(values: np.ndarray, labels: np.ndarray, leaf_cost: float = LEAF_COST) -> list[list[int]]:
     """Each node's feature and limit, or LEAF and a label, from the root down and left first."""
     features, count = values.shape
     by_value = np.empty((features, count, 3), np.int32)
@@ -105,7 +105,7 @@ def grow(values: np.ndarray, labels: np.ndarray) -> list[list[int]]:
     nodes, tallies = np.empty((2 * count, 2), np.int32), np.zeros((2, labels.max() + 1), np.int32)
     arrays = by_value, np.empty_like(by_value[0]), np.empty(count, bool), *tallies
     arrays += counts * np.log(np.maximum(counts, 1)), nodes
-    state = Grower(count, features, LEAF_COST, tuple(each.ctypes.data for each in arrays))
+    state = Grower(count, features, leaf_cost, tuple(each.ctypes.data for each in arrays))
     grower().grow(ctypes.byref(state), ctypes.c_int64(0), ctypes.c_int64(count))
     return nodes[: state.used].tolist()
 

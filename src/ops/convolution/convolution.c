@@ -3,6 +3,7 @@
 #include "ops/convolution/warps.h"
 #include "ops/gemm/tiling.h"
 #include "ops/gemm/transpose.h"
+#include "ops/gemm/waves.h"
 
 typedef struct driver {
     tcemu_convolution_call call;
@@ -11,24 +12,6 @@ typedef struct driver {
     tcemu_implicit_product product;
     tcemu_gemm_args outline; /* The largest phase's shape, with a batch of all phases' groups. */
 } driver;
-
-/* A persistent kernel deals its blocks out in waves, and splits only those of a last, partial one.
- * They are counted along one side and back, as a field is ploughed. */
-static bool is_split(const tcemu_correlation *self, const tcemu_tile *tile)
-{
-    const tcemu_convolution_plan *plan = self->plan;
-    if (!plan->split_blocks)
-        return true;
-    const size_t counts[] = {tcemu_divide_up(self->filters, (size_t)plan->block_filters),
-                             tcemu_divide_up(self->columns, (size_t)plan->block_columns)};
-    const size_t at[] = {tile->row / (size_t)plan->block_filters,
-                         tile->column / (size_t)plan->block_columns};
-    size_t length = counts[plan->block_order];
-    size_t along = at[plan->block_order];
-    size_t line = at[!plan->block_order];
-    size_t index = line * length + (line % 2 ? length - 1 - along : along);
-    return counts[0] * counts[1] - index <= (size_t)plan->split_blocks;
-}
 
 static tcemu_status run_tile(void *context, size_t index, tcemu_thread *thread, tcemu_error *error)
 {
@@ -44,9 +27,10 @@ static tcemu_status run_tile(void *context, size_t index, tcemu_thread *thread, 
     tile.batch %= (size_t)args->groups;
     tile.columns = tcemu_smaller(tile.columns, correlation.columns - tile.column);
 
-    tcemu_plan plan = tcemu_correlation_plan(&correlation);
-    if (!is_split(&correlation, &tile))
-        plan.splits = 1;
+    const tcemu_plan sum = tcemu_correlation_plan(&correlation);
+    const tcemu_gemm_args shape = {
+        .batch = 1, .m = correlation.filters, .n = correlation.columns, .plan = &sum};
+    const tcemu_plan plan = tcemu_plan_of_output(&shape, 0, tile.row, tile.column);
     const tcemu_matrix bias = tcemu_group_bias(&self->call, &correlation, tile.batch);
     if (!tcemu_implicit_run(&self->product, &correlation, &plan, bias, &tile, thread))
         return TCEMU_FAIL(error, TCEMU_CANCELLED, "cancelled");
@@ -98,9 +82,9 @@ static void choose_tiles(driver *self, int threads)
     size_t most = tcemu_larger(PANEL_ELEMENTS / depth, 1);
     size_t rows = tcemu_smaller(panels->tile_rows, most);
     size_t columns = tcemu_smaller(panels->tile_columns, most);
-    if (self->plan.split_blocks) {
-        rows = tcemu_side_within(2 * rows, self->plan.block_filters);
-        columns = tcemu_side_within(2 * columns, self->plan.block_columns);
+    if (self->plan.sum.wave) {
+        rows = tcemu_side_within(rows, (size_t)self->plan.sum.block_rows);
+        columns = tcemu_side_within(columns, (size_t)self->plan.sum.block_columns);
     }
     tcemu_tile_product_size(panels, rows, columns, depth);
     panels->packs_many_columns = true;
@@ -126,7 +110,7 @@ static tcemu_status check_and_run(const tcemu_run *run, const tcemu_op_choice *c
     outline->plan = &self.plan.sum;
     outline->m = first.filters;
     outline->n = first.columns;
-    if (isa != TCEMU_SCALAR && !self.plan.split_blocks)
+    if (isa != TCEMU_SCALAR)
         tcemu_transpose_if_thin(&self.unit, outline, tcemu_tile_lanes(isa));
     self.product.transposed = outline->m != first.filters;
     self.product.element_bytes = tcemu_format_bytes(first.format);

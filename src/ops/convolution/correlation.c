@@ -108,6 +108,10 @@ static void measure(tcemu_correlation *self)
             axis->start + (taps < 0 ? taps : 0) < 0 || last + (taps > 0 ? taps : 0) >= axis->size;
     }
     self->chunk = plan->chunk ? (size_t)plan->chunk : tcemu_larger(outer, 1);
+    self->row = self->sums_windows ? self->axes[LAST].windows : self->axes[LAST].taps;
+    self->filled_row = tcemu_round_up(self->row, (size_t)plan->row_grain);
+    if (inner)
+        inner = inner / self->row * self->filled_row;
     self->chunk_terms = self->chunk * tcemu_round_up(inner, (size_t)plan->tap_grain);
     self->k = tcemu_divide_up(outer, self->chunk) * self->chunk_terms;
     if (plan->load)
@@ -208,6 +212,10 @@ tcemu_point tcemu_term_point(const tcemu_correlation *self, size_t k)
     size_t outer = k / self->chunk_terms * self->chunk + within % self->chunk;
     size_t inner = within / self->chunk;
     size_t inner_count = self->sums_windows ? window_count(self) : tap_count(self);
+    if (self->filled_row != self->row) {
+        size_t along = inner % self->filled_row;
+        inner = along < self->row ? inner / self->filled_row * self->row + along : inner_count;
+    }
     if (inner >= inner_count || outer >= (self->sums_windows ? self->images : self->channels))
         return (tcemu_point){.count = 1, .is_zero = true};
     if (self->plan->taps_reversed)

@@ -34,6 +34,7 @@ typedef struct tcemu_correlation {
      * zeros with which the plan fills up. */
     size_t columns, k;
     size_t chunk, chunk_terms; /* The channels or images in a chunk, and its part of k. */
+    size_t row, filled_row;    /* The taps or windows along the last axis, and with the zeros. */
 } tcemu_correlation;
 
 /* One channel under one tap, or `count` neighbouring windows of one image. */

@@ -4,16 +4,19 @@
 
 #include <tcemu/convolution.h>
 
-const tcemu_convolution_plan tcemu_plain_convolution = {
-    .sum = {.tile = 32, .splits = 1, .lanes = 1, .lane_run = 1, .start = TCEMU_START_FROM_ZERO},
-    .tap_grain = 1,
-    .block_filters = 128,
-    .block_columns = 128};
+const tcemu_convolution_plan tcemu_plain_convolution = {.sum = {.start = TCEMU_START_FROM_ZERO,
+                                                                .tile = 32,
+                                                                .splits = 1,
+                                                                .lanes = 1,
+                                                                .lane_run = 1,
+                                                                .block_rows = 128,
+                                                                .block_columns = 128},
+                                                        .row_grain = 1,
+                                                        .tap_grain = 1};
 
 static const char *const directions[] = {"forward", "reversed", NULL};
 static const char *const paddings[] = {"multiplied", "skipped", NULL};
 static const char *const biases[] = {"after-rounding", "first", "last", NULL};
-static const char *const block_orders[] = {"filters", "columns", NULL};
 
 #define OWN_COUNT(field, word, help)                                                               \
     TCEMU_INTEGER_FIELD(tcemu_convolution_plan, field, 1, 1 << 16, word, 0, help)
@@ -24,16 +27,14 @@ static const char *const block_orders[] = {"filters", "columns", NULL};
 
 static const tcemu_field fields[] = {
     OWN_COUNT(chunk, "all", "the channels that meet every tap before the next channels do"),
-    OWN_COUNT(tap_grain, NULL, "the taps are filled up with zeros to a multiple of this"),
+    OWN_COUNT(row_grain, NULL, "each row of taps is filled up with zeros to a multiple of this"),
+    OWN_COUNT(tap_grain, NULL, "the same for all the taps"),
     OWN_CHOICE("taps", taps_reversed, directions, "the order of the taps"),
     OWN_COUNT(load, "none", "the consecutive terms that each of four threads loads for two steps"),
     OWN_CHOICE("padding", skips_padding, paddings, "whether the zeros around x are multiplied"),
     OWN_CHOICE("bias", bias, biases, "where the bias joins the sum"),
-    OWN_COUNT(split_blocks, "all", "how many blocks of results, the last ones, are split"),
-    OWN_COUNT(block_filters, NULL, "the filters in a block"),
-    OWN_COUNT(block_columns, NULL, "the results of each filter in a block"),
-    OWN_CHOICE("block_order", block_order, block_orders, "along which the blocks count first"),
     TCEMU_INPUT_FIELDS,
-    TCEMU_ORDER_FIELDS};
+    TCEMU_ORDER_FIELDS,
+    TCEMU_WAVE_FIELDS};
 
 TCEMU_OP_KIND(convolution, fields, tcemu_plain_convolution);

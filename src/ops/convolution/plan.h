@@ -17,12 +17,10 @@ typedef enum tcemu_convolution_bias {
 typedef struct tcemu_convolution_plan {
     tcemu_plan sum;
     int chunk; /* 0 for all the channels. */
-    int tap_grain, taps_reversed;
+    int row_grain, tap_grain, taps_reversed;
     int load; /* 0 where a step's terms are consecutive. */
     int skips_padding;
     tcemu_convolution_bias bias;
-    /* With `split_blocks` of 0, all results are split alike. */
-    int split_blocks, block_filters, block_columns, block_order;
 } tcemu_convolution_plan;
 
 extern const tcemu_op_kind tcemu_convolution_plans;

@@ -38,7 +38,7 @@ bool tcemu_suits_warps(const tcemu_correlation *self, const tcemu_unit *unit)
            (self->chunk & (self->chunk - 1)) == 0 &&
            (size_t)sum->lanes == TCEMU_WARP * self->chunk && sum->lane_run == 1 &&
            sum->lane_reduction == TCEMU_REDUCE_BUTTERFLY && sum->splits == 1 && !sum->split_chunk &&
-           !sum->promotion && !plan->load && !plan->taps_reversed;
+           !sum->promotion && !plan->load && plan->row_grain == 1 && !plan->taps_reversed;
 }
 
 size_t tcemu_warps_bytes(size_t rows, size_t columns, size_t warps)

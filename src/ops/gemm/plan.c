@@ -30,7 +30,6 @@ static const char *const sources[] = {"assumed: the instruction alone, with no k
                                       "literature: DeepGEMM's sm90_fp8_gemm_1d2d.cuh"};
 
 static const char *const starts[] = {"c", "zero", "minus-zero", NULL};
-static const char *const block_orders[] = {"across", "down", NULL};
 static const char *const scale_orders[] = {"product", "a-first", "b-first", NULL};
 static const char *const joins[] = {"sum-fused", "addend-fused", "separate", "rounded", NULL};
 
@@ -38,11 +37,7 @@ static const tcemu_field fields[] = {
     TCEMU_INPUT_FIELDS,
     CHOICE("start", start, starts, "whether C starts the first chain, or is added after the last"),
     TCEMU_ORDER_FIELDS,
-    COUNT(wave, LONGEST, "none", "the blocks that run at once. Only a last, partial wave is split"),
-    COUNT(block_rows, LONGEST, NULL, "the rows of outputs in such a block"),
-    COUNT(block_columns, LONGEST, NULL, "its columns"),
-    CHOICE("block_order", blocks_run_down, block_orders,
-           "the way in which blocks are first counted"),
+    TCEMU_WAVE_FIELDS,
     CHOICE("scale_order", scale_order, scale_orders, "how a sum is multiplied by its two scales"),
     CHOICE("c_join", c_join, joins, "how alpha times the sum and beta times C are added"),
     CHOICE("bias_join", bias_join, joins, "how the bias is added"),

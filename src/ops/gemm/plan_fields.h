@@ -15,6 +15,7 @@ static const char *const lane_reductions[] = {TREES, NULL};
 static const char *const leftovers[] = {"last", "first", NULL};
 static const char *const shares[] = {"up", "down", "even", NULL};
 static const char *const layouts[] = {"contiguous", "interleaved", NULL};
+static const char *const block_orders[] = {"across", "down", NULL};
 static const char *const partials[] = {"full", "output", NULL};
 
 #define CHOICE(name, field, choices, help)                                                         \
@@ -55,5 +56,13 @@ static const char *const partials[] = {"full", "output", NULL};
         COUNT(lane_run_limit, LONGEST, "none", "the most that an even share may be"),              \
         CHOICE("lane_reduction", lane_reduction, lane_reductions,                                  \
                "the order in which the lanes are added")
+
+#define TCEMU_WAVE_FIELDS                                                                          \
+    COUNT(wave, LONGEST, "none",                                                                   \
+          "the blocks that run at once. Only a last, partial wave is split"),                      \
+        COUNT(block_rows, LONGEST, NULL, "the rows of outputs in such a block"),                   \
+        COUNT(block_columns, LONGEST, NULL, "its columns"),                                        \
+        CHOICE("block_order", blocks_run_down, block_orders,                                       \
+               "the way in which blocks are first counted")
 
 #endif

@@ -145,7 +145,8 @@ static tcemu_status choose_chain(chooser *self, const char *why, tcemu_error *er
 
 static tcemu_status choose_cudnn(chooser *self, tcemu_error *error)
 {
-    const tcemu_cudnn_kernel kernel = tcemu_cudnn_convolution_kernel(&self->call);
+    const tcemu_cudnn_kernel kernel =
+        tcemu_cudnn_convolution_kernel(&self->call, self->facts->name);
     if (strcmp(kernel.instruction, "ffma") == 0)
         self->products.is_scalar = true;
     else if (strcmp(kernel.instruction, "tf32") == 0)
@@ -153,7 +154,7 @@ static tcemu_status choose_cudnn(chooser *self, tcemu_error *error)
     else if (strcmp(kernel.instruction, "matrix") != 0)
         self->products.instruction = kernel.instruction;
     TCEMU_TRY(settle(self, TCEMU_CONFIRMED, "", error));
-    return tcemu_cudnn_take_kernel(&self->call, self->facts, &kernel, self->choice, error);
+    return tcemu_cudnn_take_kernel(&self->call, &kernel, self->choice, error);
 }
 
 tcemu_status tcemu_convolution_choose(const tcemu_card *card, const tcemu_request *request,

@@ -65,8 +65,8 @@ static void split_last_wave(const tcemu_convolution_call *call, const tcemu_cudn
     const tcemu_cudnn_sums sums = tcemu_cudnn_sums_of(call);
     size_t k = tcemu_correlation_of(call, plan, 0).k;
     size_t tiles = tcemu_larger(tcemu_divide_up(k, (size_t)plan->sum.split_grain), 1);
-    size_t blocks = tcemu_divide_up(sums.filters, (size_t)plan->block_filters) *
-                    tcemu_divide_up(sums.columns, (size_t)plan->block_columns);
+    size_t blocks = tcemu_divide_up(sums.filters, (size_t)plan->sum.block_rows) *
+                    tcemu_divide_up(sums.columns, (size_t)plan->sum.block_columns);
     size_t wave = (size_t)kernel->wave;
     size_t rest = blocks % wave;
     if (!rest)
@@ -74,7 +74,7 @@ static void split_last_wave(const tcemu_convolution_call *call, const tcemu_cudn
     plan->sum.splits = (int)(blocks < wave ? splits_of_one_wave : splits_of_last_wave)(
         tiles, wave / rest, (size_t)kernel->saving);
     if (blocks > wave && plan->sum.splits > 1)
-        plan->split_blocks = (int)rest;
+        plan->sum.wave = kernel->wave;
 }
 
 /* A tree may give a kernel of another kind of call, whose plan does not suit this one. */
@@ -109,7 +109,6 @@ static void doubt_call(const tcemu_convolution_call *call, tcemu_op_choice *choi
 }
 
 tcemu_status tcemu_cudnn_take_kernel(const tcemu_convolution_call *call,
-                                     const tcemu_card_facts *facts,
                                      const tcemu_cudnn_kernel *kernel, tcemu_op_choice *choice,
                                      tcemu_error *error)
 {
@@ -121,13 +120,14 @@ tcemu_status tcemu_cudnn_take_kernel(const tcemu_convolution_call *call,
         split_last_wave(call, kernel, &plan);
     tcemu_op_plan_write(&tcemu_convolution_plans, &plan, &choice->plan);
 
-    char survey[64];
-    bool is_own = tcemu_cudnn_was_recorded_on(facts->name, survey, sizeof survey);
-    choice->evidence = is_own && kernel->is_recorded ? TCEMU_RECORDED : TCEMU_INFERRED;
+    choice->evidence = kernel->is_recorded ? TCEMU_RECORDED : TCEMU_INFERRED;
     choice->varies = kernel->varies;
-    snprintf(choice->source, sizeof choice->source, "the kernel of %s in a survey of an %s",
-             kernel->is_recorded ? "this call" : "similar calls", survey);
-    if (plan.split_blocks || strcmp(kernel->knowledge, "likely") == 0)
+    if (kernel->surveyed_on)
+        snprintf(choice->source, sizeof choice->source,
+                 "cuDNN 9.19's kernel for this call on an %s", kernel->surveyed_on);
+    else
+        snprintf(choice->source, sizeof choice->source, "cuDNN 9.19's kernel for similar calls");
+    if (plan.sum.wave || strcmp(kernel->knowledge, "likely") == 0)
         tcemu_op_doubt(choice, TCEMU_INFERRED, "a fitted rule splits its sums");
     if (strcmp(kernel->knowledge, "guessed") == 0) {
         char why[sizeof kernel->remark + 32];

@@ -6,7 +6,6 @@
 
 /* The choice has its unit, and a plan of one chain. */
 tcemu_status tcemu_cudnn_take_kernel(const tcemu_convolution_call *call,
-                                     const tcemu_card_facts *facts,
                                      const tcemu_cudnn_kernel *kernel, tcemu_op_choice *choice,
                                      tcemu_error *error);
 

@@ -2,6 +2,7 @@
  *
  *   y 64 128 1 56.3.2.1.1 =: 7 7 9    A layer: its pass, channels, filters, groups and axes. Then a
  *                                     pattern for each format, with channels first and last.
+ *   Y 64 128 1 56.1.1.0.1 =: 0 8      The same on an H100. A small letter is for an H200.
  *   b7 1 1 2 2 2 5 5 5                A pattern: the kernel for each batch size, or 0.
  *   k5 confirmed matrix 0 0 0 |..|..  A kernel. The first number is the one that stands in for it
  *                                     in deterministic mode, if it does not repeat.
@@ -24,7 +25,7 @@ enum {
     FEATURES = 38
 };
 
-static const size_t batches[] = {1, 2, 3, 4, 8, 16, 32, 64};
+static const size_t batches[] = {1, 2, 4, 8, 3, 16, 32, 64, 128, 256};
 static const char passes[] = "yxw";
 
 /* What follows `start` on the line that begins with it, or NULL. */
@@ -62,12 +63,12 @@ static size_t format_number(const tcemu_convolution_args *args)
     return args->x.format == TCEMU_F32 ? 3U - args->allow_tf32 : args->x.format == TCEMU_BF16;
 }
 
-static long recorded_kernel(const tcemu_convolution_call *call)
+static long recorded_kernel(const tcemu_convolution_call *call, const char *letters)
 {
     const tcemu_convolution_args *args = &call->args;
     char key[256];
     char previous[64] = "";
-    int length = snprintf(key, sizeof key, "%c %zu %zu %d", passes[args->computes],
+    int length = snprintf(key, sizeof key, "%c %zu %zu %d", letters[args->computes],
                           args->x.shape[1], args->y.shape[1], args->groups);
     for (int i = call->axes == 3 ? 0 : 1; i < TCEMU_AXES; i++) {
         char axis[sizeof previous];
@@ -208,19 +209,19 @@ static long read_kernel(long number, tcemu_cudnn_kernel *kernel)
     return instead;
 }
 
-tcemu_cudnn_kernel tcemu_cudnn_convolution_kernel(const tcemu_convolution_call *call)
+tcemu_cudnn_kernel tcemu_cudnn_convolution_kernel(const tcemu_convolution_call *call,
+                                                  const char *card)
 {
-    long number = recorded_kernel(call);
-    tcemu_cudnn_kernel kernel = {.is_recorded = number != 0};
+    bool is_h200 = strcmp(card, "NVIDIA H200") == 0;
+    long own = recorded_kernel(call, is_h200 ? "yxw" : "YXW");
+    long number = own ? own : recorded_kernel(call, is_h200 ? "YXW" : "yxw");
+    tcemu_cudnn_kernel kernel = {
+        .surveyed_on = !number                 ? NULL
+                       : is_h200 == (own != 0) ? "H200"
+                                               : "H100",
+        .is_recorded = own && (is_h200 || strcmp(card, "NVIDIA H100 80GB HBM3") == 0)};
     long instead = read_kernel(number ? number : inferred_kernel(call), &kernel);
     if (instead && call->args.deterministic)
         read_kernel(instead, &kernel);
     return kernel;
-}
-
-bool tcemu_cudnn_was_recorded_on(const char *card, char *source, size_t size)
-{
-    take(line_after("card "), "\n", source, size);
-    size_t length = strlen(card);
-    return strncmp(source, card, length) == 0 && source[length] == ',';
 }

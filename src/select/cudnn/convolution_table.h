@@ -5,8 +5,10 @@
 #include "ops/convolution/arguments.h"
 
 typedef struct tcemu_cudnn_kernel {
-    bool is_recorded;     /* For this very call. Otherwise a tree gave it. */
-    char knowledge[16];   /* Of its plan: confirmed, likely or guessed. */
+    const char
+        *surveyed_on;   /* The card that made this very call, or NULL if a tree gave the kernel. */
+    bool is_recorded;   /* That card is the one that was asked for. */
+    char knowledge[16]; /* Of its plan: confirmed, likely or guessed. */
     char instruction[32]; /* Or matrix for the usual one, ffma for none, tf32 for any format. */
     char words[256];      /* Its plan, as name=value apart by spaces. */
     char remark[96];      /* What is not modelled, if it is guessed. */
@@ -23,10 +25,8 @@ typedef struct tcemu_cudnn_sums {
 
 tcemu_cudnn_sums tcemu_cudnn_sums_of(const tcemu_convolution_call *call);
 
-tcemu_cudnn_kernel tcemu_cudnn_convolution_kernel(const tcemu_convolution_call *call);
-
-/* Whether the table was recorded on the card with this name. `source` receives the card that it was
- * recorded on, and cuDNN's version. */
-bool tcemu_cudnn_was_recorded_on(const char *card, char *source, size_t size);
+/* The card's own choice, or else that of an H100 or an H200, or else a tree's. */
+tcemu_cudnn_kernel tcemu_cudnn_convolution_kernel(const tcemu_convolution_call *call,
+                                                  const char *card);
 
 #endif

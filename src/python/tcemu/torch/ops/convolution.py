@@ -92,6 +92,10 @@ def _describe(
     return Layer(stride, padding, dilation, transposed, groups, _layout(x, weight), tuple(shape))
 
 
+def _is_finite(tensor: Tensor) -> bool:
+    return all(map(math.isfinite, map(float, torch.aminmax(tensor))))
+
+
 def _launch(
     op: Operation,
     layer: Layer,
@@ -115,7 +119,7 @@ def _launch(
         taps = -(-math.prod(weight.shape[2:]) // math.prod(layer.stride))
         computes = ConvolutionPass.CONVOLUTION_DATA
         loops = weight.shape[1], x.numel() // x.shape[1], filters * taps
-    op.launch(
+    call = op.launch(
         "convolution",
         product=True,
         loops=(groups, *loops),
@@ -135,6 +139,11 @@ def _launch(
         benchmark=cudnn.benchmark,
         library_disabled=not cudnn.enabled,
     )
+    # cuDNN fills a weight's rows, its groups and a stride's gaps with zeros, which plans leave out.
+    if call.evidence == "recorded" and call.source.startswith("cuDNN") and result is not weight:
+        filled = groups > 1 or (result is x and max(layer.stride) > 1)
+        if not _is_finite(result) and (filled or not _is_finite(weight)):
+            op.emulator.doubt(op.name, "an infinity or a NaN may meet zeros that cuDNN adds")
     return result
 
 
