@@ -186,7 +186,7 @@ tcemu_status tcemu_convolution_choose(const tcemu_card *card, const tcemu_reques
     }
     if (!self.facts || self.facts->major != 9 || args->x.format == TCEMU_F64)
         return choose_chain(&self, "one chain: the library's kernel is not recorded", error);
-    if (is_pinned(&self.request) && !is_depthwise(args))
+    if (is_pinned(&self.request))
         return choose_chain(&self, "one chain of the arithmetic that was asked for", error);
     return choose_cudnn(&self, error);
 }

@@ -1,6 +1,7 @@
 #include "select/cudnn/convolution_kernel.h"
 
 #include "ops/convolution/correlation.h"
+#include "ops/tensor.h"
 #include "select/op_choice.h"
 
 #include <stdio.h>
@@ -97,6 +98,9 @@ static void doubt_call(const tcemu_convolution_call *call, tcemu_op_choice *choi
     if (((uintptr_t)args->x.data | (uintptr_t)args->weight.data | (uintptr_t)args->y.data) %
         RECORDED_ALIGNMENT)
         tcemu_op_doubt(choice, TCEMU_INFERRED, "an operand is not aligned to 32 bytes");
+    if (tcemu_larger(tcemu_tensor_count(&args->x, args->x.rank),
+                     tcemu_tensor_count(&args->y, args->y.rank)) > INT32_MAX)
+        tcemu_op_doubt(choice, TCEMU_ASSUMED, "PyTorch may cut up so large a batch");
     if (args->benchmark)
         tcemu_op_doubt(choice, TCEMU_ASSUMED, "cudnn.benchmark takes whichever kernel ran fastest");
     for (int i = 0; i < TCEMU_AXES; i++) {
