@@ -52,10 +52,10 @@ static size_t splits_of_one_wave(size_t tiles, size_t room, size_t saving)
     return best;
 }
 
-/* After whole waves, there is a level for each `saving` and a half tiles. */
+/* After whole waves, there is a level for each `saving` and a half tiles, and at least one. */
 static size_t splits_of_last_wave(size_t tiles, size_t room, size_t saving)
 {
-    size_t levels = tcemu_smaller(2 * tiles / (2 * saving + 1), MOST_PAIRWISE);
+    size_t levels = tcemu_larger(tcemu_smaller(2 * tiles / (2 * saving + 1), MOST_PAIRWISE), 1);
     size_t most = tcemu_smaller(room, (size_t)1 << levels);
     return tcemu_divide_up(tiles, tcemu_divide_up(tiles, most));
 }
@@ -70,12 +70,13 @@ static void split_last_wave(const tcemu_convolution_call *call, const tcemu_cudn
                     tcemu_divide_up(sums.columns, (size_t)plan->sum.block_columns);
     size_t wave = (size_t)kernel->wave;
     size_t rest = blocks % wave;
-    if (!rest)
-        return;
-    plan->sum.splits = (int)(blocks < wave ? splits_of_one_wave : splits_of_last_wave)(
-        tiles, wave / rest, (size_t)kernel->saving);
-    if (blocks > wave && plan->sum.splits > 1)
+    size_t saving = (size_t)kernel->saving;
+    if (blocks > wave) {
         plan->sum.wave = kernel->wave;
+        plan->sum.splits = rest ? (int)splits_of_last_wave(tiles, wave / rest, saving) : 1;
+    } else if (blocks) {
+        plan->sum.splits = (int)splits_of_one_wave(tiles, wave / blocks, saving);
+    }
 }
 
 /* A tree may give a kernel of another kind of call, whose plan does not suit this one. */
