@@ -20,7 +20,7 @@ FORWARD, DATA, WEIGHT = range(3)
 F16, BF16, TF32, F32 = range(4)
 BATCHES = 1, 2, 4, 8, 3, 16, 32, 64, 128, 256
 # The table has the gradients, and f32 without TF32, of so many of the most used layers.
-FULLY_RECORDED = 1200
+FULLY_RECORDED = 1900
 # It has these batches of the rest, up to so many layers.
 SMALL_BATCHES, RECORDED = (1, 2, 4, 8), 26000
 # Networks that were listed at 224 x 224 are also scaled to these sizes, at so much of their weight.
@@ -84,18 +84,21 @@ def square(channels: int, filters: int, size: int, taps: int, stride: int, paddi
 
 
 def common_layers() -> Iterator[tuple[Layer, float]]:
-    """What people's own networks are made of, and the first layers of Whisper."""
+    """What people's own networks are made of, and the layers of Mamba and Whisper."""
     widths = 16, 32, 48, 64, 96, 128, 192, 256, 320, 384, 512, 640, 1024
     pairs = [(c, c * times // 4) for c in widths for times in (1, 2, 4, 8, 16)]
     pairs += itertools.product((1, 3), (6, 8, 16, 32, 64, 128))
     for (c, k), size in itertools.product(pairs, (4, 7, 8, 14, 16, 28, 32, 40, 56, 64)):
         small = (c <= 128 and c * 2 >= k >= c) or c <= 3
-        weight = 2.5 if small and size in (8, 14, 16, 28, 32) else 0.1
+        weight = 20 if small and size in (8, 14, 16, 28, 32) else 0.1
         for taps, stride, padding in (3, 1, 1), (3, 2, 1), (1, 1, 0), (5, 1, 2), (3, 1, 0):
             if small or (taps, padding) in ((3, 1), (1, 0)):
                 yield square(c, k, size, taps, stride, padding), weight
     for channels, filters, size, taps in TUTORIALS:
         yield square(channels, filters, size, taps, 1, 0), 20
+    widths = 128, 256, 384, 512, 640, 768, 1024, 1536, 1792, 2048, 4096
+    for width, length, taps in itertools.product(widths, (5, 8, 16, 31, 32, 64, 128, 512), (3, 4)):
+        yield Layer(width, width, width, (Axis(), Axis(length, taps, 1, taps - 1))), 1
     for width, length in itertools.product((384, 512, 768, 1024, 1280), (3000, 600)):
         for c, stride in (80, 1), (128, 1), (width, 1), (width, 2):
             yield Layer(c, width, 1, (Axis(), Axis(length, 3, stride, 1))), 2
@@ -128,8 +131,9 @@ def table_calls(layers: Sequence[tuple[tuple[Layer, int], float]]) -> Iterator[C
         for computes in (FORWARD, DATA, WEIGHT) if full else (forward,):
             formats = (F16, BF16, TF32, F32) if full and computes == forward else (F16, BF16, TF32)
             for each in itertools.product(formats, (0, 1), BATCHES if full else SMALL_BATCHES):
-                # PyTorch has a kernel of its own for the other depthwise ones.
-                if not layer.is_depthwise or forward == DATA or each[1] or each[0] == F16:
+                # PyTorch has a kernel for these depthwise ones, and no channels last in one dimension.
+                own = layer.is_depthwise and forward != DATA and not each[1] and each[0] != F16
+                if not own and not (each[1] and layer.axes[0].size < 2 <= layer.axes[1].size):
                     yield Convolution(computes, *each, layer)
 
 
