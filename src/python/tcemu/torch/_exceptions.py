@@ -3,12 +3,13 @@
 import threading
 from collections.abc import Callable
 
+from .._arrays import as_array
 from .._c import ConvolutionArgs
 from .._exceptions import Exceptions, Tally, track
 from .._gemm import Gemm
+from .._unfolding import unfolded
 from ._launch import Launch
 from ._products import Step
-from ._unfolding import unfolded
 
 
 class Tracker:
@@ -25,7 +26,8 @@ class Tracker:
             return
         proceed()
         if isinstance(step.work, Launch) and isinstance(step.work.args, ConvolutionArgs):
-            for gemm in unfolded(step.work):
+            prepared, x = step.work.prepared, as_array(step.work.fields["x"])
+            for gemm in unfolded(prepared.choice, step.work.args, x, prepared.threads):
                 self._track(step, gemm)
 
     def _track(self, step: Step, gemm: Gemm) -> None:
