@@ -16,7 +16,8 @@ GEMMS = ROOT / "validate" / "recordings" / "gemms"
 HOLD_OUTS = {21: "h100-holdout", 22: "h100-holdout-2", 23: "h100-holdout-3"}
 EVIDENCES = ("recorded", "inferred", "assumed")
 # CI replays every so many of a file's quick calls.
-QUICK_STEPS = {"h100-swept": 5, "h100-options": 2, "h200-networks": 20}
+QUICK_STEPS = {"h100-swept": 5, "h100-options": 2, "h100-networks": 30, "h200-networks": 20}
+STREAM_K = "h100-stream-k"  # None of its calls is quick.
 
 
 def read_outcomes():
@@ -41,9 +42,11 @@ def is_quick(call):
 @pytest.mark.parametrize("name", OUTCOMES)
 def test_each_call_has_its_pinned_outcome(name, quick):
     calls = list(zip(read_calls(GEMMS / f"{name}.jsonl"), OUTCOMES[name], strict=True))
-    if quick:
+    if quick and name != STREAM_K:
         calls = [each for each in calls if is_quick(each[0][0])][:: QUICK_STEPS.get(name, 1)]
     assert len(calls) > 30
+    if quick and name == STREAM_K:
+        calls = calls[::13]
     gpu = name.partition("-")[0]
     changed = {
         call: f"{pinned} became {outcome}"

@@ -34,9 +34,8 @@ def choice(table, call, gpu="hopper"):
     return tcemu.library_plan(x, w.mT, gpu=gpu, **options)
 
 
-def test_the_library_walks_a_tree_as_it_was_grown(tmp_path, monkeypatch):
+def test_the_library_walks_a_tree_as_it_was_grown(tmp_path):
     """Each measure in turn decides the splits."""
-    monkeypatch.setattr(trees, "LEAF_COST", 0.5)
     sizes = np.random.RandomState(0).randint(2, [300, 300, 300, 5], (24, 4)).astype(np.int32)
     for letter, values in zip(trees.LETTERS, trees.measures(sizes), strict=True):
         ranks = np.unique(values, return_inverse=True)[1]
@@ -44,7 +43,7 @@ def test_the_library_walks_a_tree_as_it_was_grown(tmp_path, monkeypatch):
             ("", f"recorded ffma splits={value + 1}")
             if feature == trees.LEAF
             else (f"{value}{letter}", "")
-            for feature, value in trees.grow(values[None], ranks)
+            for feature, value in trees.grow(values[None], ranks, leaf_cost=0.5)
         ]
         tree = table_text.Tree("f32/plain/nt", nodes, "a trial")
         table = tmp_path / f"{letter}.txt"

@@ -105,25 +105,31 @@ def answers_of(recording: dict[str, Any], evidence: Evidence) -> Iterator[tuple[
     yield from map(trees.unfolded, table_text.rows_of(gather_lines([recording], evidence).items()))
 
 
-def is_own(recording: dict[str, Any], device: str) -> bool:
-    return bool(recording.get("really", recording["device"]) == device)
-
-
 def grow_trees(
     surveys: list[dict[str, Any]], evidence: Evidence, rows: list[Row], *, has_twin: bool
 ) -> list[Tree]:
     """Another card speaks only for calls that do not depend on the card. A twin has those."""
     own, others, fit = trees.Answers(rows), trees.Answers(), trees.Answers()
+
+    def offer(device: str, kind: str, sizes: np.ndarray, plans: Any, indices: np.ndarray) -> None:
+        call = Call(0, 0, 0, *kind.split("/"))
+        # Among nvjet's splits, the sweep's nearest call is right more often than a tree near it.
+        speaks = device == evidence.device and (has_twin or not rows or call.format == "tf32")
+        wanted = np.where(survey_calls.depends_on_card(call, sizes), speaks, not has_twin)
+        fit.add(kind, sizes[wanted], plans, indices[wanted])
+
     for survey in surveys:
-        for kind, sizes, plans, indices in answers_of(survey, evidence):
-            if not is_own(survey, evidence.device):
-                others.add(kind, sizes, plans, indices)
+        for answers in answers_of(survey, evidence):
+            offer(survey["device"], *answers)
+            if survey["device"] != evidence.device:
+                others.add(*answers)
             elif survey["draws"]:
-                own.add(kind, sizes, plans, indices)
-            depends = survey_calls.depends_on_card(Call(0, 0, 0, *kind.split("/")), sizes)
-            wanted = np.where(depends, survey["device"] == evidence.device, not has_twin)
-            fit.add(kind, sizes[wanted], plans, indices[wanted])
-    asked = sorted({survey.get("really", survey["device"]) for survey in surveys})
+                own.add(*answers)
+    # The batched lines cost few leaves.
+    for row in rows:
+        if row.sizes[survey_calls.BATCH] > 1:
+            offer(evidence.device, *trees.unfolded(row))
+    asked = sorted({survey["device"] for survey in surveys})
     return trees.grow_all(own, others, fit, " and ".join(f"the {name}" for name in asked))
 
 
@@ -161,7 +167,7 @@ def main() -> None:
     device, library = check_cards(recordings, extended)
     evidence = weigh(device, recordings)
     evidence.report()
-    own = [each for each in recordings if is_own(each, device)]
+    own = [each for each in recordings if each["device"] == device]
     rows += table_text.rows_of(gather_lines(own, evidence).items())
     surveys, grown = [each for each in recordings if "draws" in each], []
     if any(each["draws"] for each in surveys):

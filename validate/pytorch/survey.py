@@ -132,7 +132,6 @@ def take_survey(arguments: argparse.Namespace) -> None:
         tasks = tasks_of(arguments)
         about = {"device": card.get()[0].name, "torch": str(torch.__version__)}
         about |= {"cublas": pool.apply(record.library_version), "script": "survey.py"}
-        about |= {"really": arguments.really} if arguments.really else {}
         ask_all(pool, tasks, deadline, survey)
         try:
             record.record_witnesses(pool, start + arguments.seconds, survey)
@@ -148,7 +147,6 @@ def main() -> None:
     parser.add_argument("--seed", type=int, help="draw random calls, in place of the dense lines")
     parser.add_argument("--rounds", type=int, default=20, help="of draws, for each kind of call")
     parser.add_argument("--formats", nargs="+", choices=FORMATS, default=FORMATS, help="to draw")
-    parser.add_argument("--really", help="the card's true name, if it poses as another")
     parser.add_argument("--workers", type=int, default=1, help="each takes 4 GiB of the card")
     parser.add_argument("--seconds", type=float, default=float("inf"), help="stop about then")
     try:

@@ -22,7 +22,7 @@ from table_text import Row, Tree, kind_text
 
 LEAF = -1
 # A leaf is kept if it puts more than this many answers right.
-LEAF_COST = 1.8
+LEAF_COST = 2.3
 # A rule needs this many answers, and the card's own among them.
 FEWEST_FOR_A_RULE, FEWEST_OWN = 10000, 3000
 TILES = {"c": (32, 32), "d": (32, 64), "e": (64, 32), "f": (64, 64), "g": (32, 128)}

@@ -192,13 +192,25 @@ static void apply_addend_rules(request *self)
         doubt(self, TCEMU_ASSUMED, "; ", "where its kernel applies alpha is not modelled");
 }
 
+/* The library weighs a split against its cost when it launches the kernel. These limits, by the
+ * steps along k, are fitted to an H100's launches. Past eight splits of a single wave, a second
+ * kernel adds them. */
 static void apply_stream_k_rules(request *self)
 {
     tcemu_plan *plan = &self->recipe.plan;
-    if (!plan->wave || plan->splits > 1)
+    const tcemu_gemm_args *args = &self->args;
+    if (!plan->wave || plan->splits > 1 || !plan->split_grain)
         return;
-    size_t steps = tcemu_divide_up(self->args.k, tcemu_larger((size_t)plan->split_grain, 1));
-    plan->splits = steps >= 96 ? 16 : steps >= 64 ? 8 : steps >= 44 ? 4 : steps >= 24 ? 2 : 1;
+    size_t steps = tcemu_divide_up(args->k, (size_t)plan->split_grain);
+    size_t blocks = args->batch * tcemu_divide_up(args->m, (size_t)plan->block_rows) *
+                    tcemu_divide_up(args->n, (size_t)plan->block_columns);
+    size_t fewest_steps = blocks < (size_t)plan->wave ? 44 : 23;
+    if (steps >= 96)
+        plan->splits = (int)tcemu_smaller(steps / 6, 32);
+    else if (steps >= fewest_steps)
+        plan->splits = steps >= 60 ? 8 : steps >= 44 ? 4 : 2;
+    if (plan->splits > 8 && (size_t)plan->wave / blocks > 8)
+        plan->reduction = TCEMU_REDUCE_IN_ORDER;
 }
 
 static void apply_fp8_rules(request *self)
