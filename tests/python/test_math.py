@@ -1,6 +1,5 @@
 """The special-function unit and CUDA's math functions, against cards' checksums."""
 
-import json
 
 import numpy as np
 import pytest
@@ -10,7 +9,7 @@ import tcemu
 from conftest import ROOT
 
 RECORDINGS = {
-    name: json.loads((ROOT / f"validate/recordings/math/{name}.json").read_text())
+    name: math_checksums.read(ROOT / f"validate/recordings/math/{name}.json.gz")
     for name in ("sfu-h100", "functions-h200")
 }
 # Most functions change their method, or walk their whole table, from 1/2 to 4.

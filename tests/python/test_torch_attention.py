@@ -1,6 +1,6 @@
 """Attention: the back end that each card takes, and how each behaves.
 
-The kernels' bits are checked by replaying validate/recordings/pytorch/h100-attention.jsonl.
+The kernels' bits are checked by replaying validate/recordings/pytorch.
 """
 
 import math

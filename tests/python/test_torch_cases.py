@@ -11,10 +11,11 @@ from case_builder import title
 from cases import read, replay
 from conftest import ROOT
 
-RECORDINGS = sorted((ROOT / "validate/recordings/pytorch").glob("*.jsonl"))
+FOLDER = ROOT / "validate/recordings/pytorch"
+RECORDINGS = {path.name.partition(".")[0]: read(path) for path in sorted(FOLDER.iterdir())}
 # Without --slow, a sample of the operator calls that have at most so many input elements,
 QUICK_ELEMENTS, QUICK_SAMPLE = 150_000, 60
-# and these networks of h100.jsonl, by their seeds.
+# and these networks of the file h100, by their seeds.
 QUICK_NETWORKS = {1301, 1307, 1310, 1313, 1315}
 
 
@@ -28,31 +29,31 @@ def is_small(case):
 
 
 def parts():
-    for path in RECORDINGS:
-        cases = [case for case in read(path) if case["repeats"]]
+    for name, recorded in RECORDINGS.items():
+        cases = [case for case in recorded if case["repeats"]]
         quick = list(filter(is_small, cases))
-        if path.name == "h100.jsonl":
+        if name == "h100":
             quick += [case for case in cases if case["seed"] in QUICK_NETWORKS]
         else:
             quick = quick[:: len(quick) // QUICK_SAMPLE + 1]
         rest = [case for case in cases if case not in quick]
         if quick:
-            yield pytest.param(path, quick, id=path.stem)
+            yield pytest.param(name, quick, id=name)
         if rest:
-            yield pytest.param(path, rest, id=f"{path.stem}-rest", marks=pytest.mark.slow)
+            yield pytest.param(name, rest, id=f"{name}-rest", marks=pytest.mark.slow)
 
 
-@pytest.mark.parametrize(("path", "cases"), list(parts()))
-def test_each_outcome_is_the_pinned_one(path, cases):
+@pytest.mark.parametrize(("name", "cases"), list(parts()))
+def test_each_outcome_is_the_pinned_one(name, cases):
     misses, surprises = known_misses(), []
     for case in cases:
-        outcome = replay(case, gpu=path.stem.split("-")[0])
+        outcome = replay(case, gpu=name.split("-")[0])
         assert outcome.agrees or not outcome.claimed, f"a false verdict on {title(case)}"
-        if outcome.agrees == ((path.stem, str(case["seed"])) in misses):
+        if outcome.agrees == ((name, str(case["seed"])) in misses):
             surprises.append(f"{'agrees' if outcome.agrees else 'differs'}: {title(case)}")
     assert not surprises
 
 
 def test_every_pinned_miss_is_a_recorded_case():
-    recorded = {(path.stem, str(case["seed"])) for path in RECORDINGS for case in read(path)}
+    recorded = {(name, str(case["seed"])) for name, cases in RECORDINGS.items() for case in cases}
     assert known_misses() <= recorded

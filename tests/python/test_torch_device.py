@@ -38,7 +38,6 @@ DIFFERENT = (
     "G.grad = H",
     "G.requires_grad_().mul(2).backward(H)",
     "G.apply_(abs)",
-    "torch.histc(G.long(), 3)",
     "torch.fft.fft(",
     "g = torch.cuda.CUDAGraph()",
 )

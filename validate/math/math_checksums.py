@@ -1,12 +1,13 @@
 """Checksums of the special-function unit and of CUDA's math functions, over all 2^32 arguments.
 
-    python validate/math/math_checksums.py record > FILE    # needs a card and nvcc
+    python validate/math/math_checksums.py record | gzip > FILE    # needs a card and nvcc
     python validate/math/math_checksums.py check FILE [NAME ...]
 
 A function has 512 checksums, one for each value t of the argument's sign and exponent. With y(i)
 the result's bits for the argument `t << 23 | i`, it is the sum of y(i) (2i + 1), modulo 2^64.
 """
 
+import gzip
 import json
 import subprocess
 import sys
@@ -92,8 +93,12 @@ def mismatches(recording, name, binades):
         return [t for t, wrong in zip(binades, pool.map(differs, binades), strict=True) if wrong]
 
 
+def read(path):
+    return json.loads(gzip.decompress(Path(path).read_bytes()))
+
+
 def check(path, *names):
-    recording, failed = json.loads(Path(path).read_text()), False
+    recording, failed = read(path), False
     for name in names or recording["checksums"]:
         wrong = mismatches(recording, name, range(512))
         print(f"{name}: {512 - len(wrong)} of 512 checksums match", *wrong, flush=True)

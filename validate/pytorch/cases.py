@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import argparse
 import functools
+import gzip
 import json
 import multiprocessing
 import re
@@ -37,7 +38,8 @@ class Outcome(NamedTuple):
 
 
 def read(path: Path) -> list[Case]:
-    return [json.loads(line) for line in path.read_text().splitlines() if line.strip()]
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rt") as lines:
+        return [json.loads(line) for line in lines if line.strip()]
 
 
 def kernel_names(work: Callable[[], Any]) -> list[str]:

@@ -93,7 +93,10 @@ class Card:
         return place_of(tensor) != HOST
 
     def run_whole(self, func: Overload, args: Any, kwargs: Any, run: Callable[[], Any]) -> Any:
-        index, hosts = locate(func, args, kwargs, tensors_in(args, kwargs))
+        try:
+            index, hosts = locate(func, args, kwargs, tensors_in(args, kwargs))
+        except RuntimeError:
+            return NotImplemented  # Two devices. One of its parts will say so, as on a card.
         if not isinstance(index, int) or index == HOST:
             return NotImplemented
         return on_card(index, hosts, True, run)
