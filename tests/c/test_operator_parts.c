@@ -122,7 +122,7 @@ static tcemu_status check_args(const sample_args *given)
 TEST(bad_operands_are_named)
 {
     float data[5];
-    sample_args args = {sizeof args, .x = {data, TCEMU_F32, 1, {4}}};
+    sample_args args = {sizeof args, .x = {data, TCEMU_F32, .rank = 1, .shape = {4}}};
     REQUIRE_FAILS(check_args(&args), TCEMU_INVALID, "y is missing");
     args.y = args.x;
     REQUIRE_OK(check_args(&args));
