@@ -131,7 +131,7 @@ def table_calls(layers: Sequence[tuple[tuple[Layer, int], float]]) -> Iterator[C
         for computes in (FORWARD, DATA, WEIGHT) if full else (forward,):
             formats = (F16, BF16, TF32, F32) if full and computes == forward else (F16, BF16, TF32)
             for each in itertools.product(formats, (0, 1), BATCHES if full else SMALL_BATCHES):
-                # PyTorch has a kernel for these depthwise ones, and no channels last in one dimension.
+                # PyTorch runs these depthwise ones itself. One dimension has no channels last.
                 own = layer.is_depthwise and forward != DATA and not each[1] and each[0] != F16
                 if not own and not (each[1] and layer.axes[0].size < 2 <= layer.axes[1].size):
                     yield Convolution(computes, *each, layer)

@@ -83,8 +83,8 @@ static void choose_tiles(driver *self, int threads)
     size_t rows = tcemu_smaller(panels->tile_rows, most);
     size_t columns = tcemu_smaller(panels->tile_columns, most);
     if (self->plan.sum.wave) {
-        rows = tcemu_side_within(rows, (size_t)self->plan.sum.block_rows);
-        columns = tcemu_side_within(columns, (size_t)self->plan.sum.block_columns);
+        rows = tcemu_side_within(rows, self->plan.sum.block_rows);
+        columns = tcemu_side_within(columns, self->plan.sum.block_columns);
     }
     tcemu_tile_product_size(panels, rows, columns, depth);
     panels->packs_many_columns = true;
