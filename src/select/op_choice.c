@@ -106,7 +106,7 @@ tcemu_status tcemu_op_choose_unit(const tcemu_card *card, const tcemu_request *r
     asked.plan = NULL;
     asked.plan_text = NULL;
     TCEMU_TRY(resolve(card, &asked, products->format, choice, inputs, error));
-    if (memcmp(choice->unit, own, sizeof *own) != 0)
+    if (!choice->unit || memcmp(choice->unit, own, sizeof *own) != 0)
         tcemu_op_doubt(choice, TCEMU_ASSUMED, "the card's kernel uses another unit");
     return TCEMU_OK;
 }
