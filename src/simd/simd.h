@@ -36,7 +36,7 @@ enum {
 };
 
 /* Inlined and unrolled code with a sanitizer's checks in it takes minutes to compile. */
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#ifdef __SANITIZE_ADDRESS__
 #define INLINE static inline
 #define UNROLLED_FOR for
 #else

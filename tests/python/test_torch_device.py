@@ -281,3 +281,19 @@ def test_what_has_only_a_compiled_kernel_is_named(card):
         torch.batch_norm_stats(torch.ones(2, 2, device="cuda"), 1e-5)
     with pytest.raises(NotImplementedError, match="CUDA graphs"):
         torch.cuda.CUDAGraph()
+
+
+def test_a_v100_gives_a_published_product():
+    """Four rows as a V100 printed them, in triton issue 2377."""
+    printed = [
+        [1.1045, -36.9688, 31.4688, -11.3906, 24.4531, -32.3438],
+        [6.3516, -19.6094, 34.0938, -5.8906, 5.2812, 6.8828],
+        [-32.0625, 5.9531, 15.3984, -21.4062, -23.9844, -10.1328],
+        [-5.7070, 7.4492, 8.2656, -10.6953, -40.0000, 17.7500],
+    ]
+    with virtual_card("v100") as card:
+        torch.manual_seed(0)
+        a, b = (torch.randn((512, 512), device="cuda", dtype=torch.float16) for _ in range(2))
+        corners = (a @ b).cpu()[[0, 1, 2, -3]][:, [0, 1, 2, -3, -2, -1]]
+    assert torch.equal(corners, torch.tensor(printed, dtype=torch.float16))
+    assert card.evidence == {"literature": 1}
