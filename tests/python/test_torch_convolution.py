@@ -70,3 +70,10 @@ def test_an_empty_batch_has_gradients_of_zero():
     with emulate("h100"):
         functional.conv2d(x, w).sum().backward()
     assert torch.equal(w.grad, torch.zeros_like(w))
+
+
+def test_a_transposed_convolution_makes_no_nan_out_of_padding():
+    with emulate("h100") as run:
+        y = functional.conv_transpose1d(torch.ones(1, 1, 4), torch.tensor([[[torch.inf, 1, 1]]]))
+    assert y.flatten().tolist() == [torch.inf] * 4 + [2, 1]
+    assert not run.verdict

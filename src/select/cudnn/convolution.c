@@ -153,6 +153,8 @@ static tcemu_status choose_cudnn(chooser *self, tcemu_error *error)
         self->products = (tcemu_op_products){.format = TCEMU_F32, .uses_tf32 = true};
     else if (strcmp(kernel.instruction, "matrix") != 0)
         self->products.instruction = kernel.instruction;
+    /* No recording shows which of the data's kernels multiply an infinite weight by padding. */
+    self->plan.skips_padding = self->call.args.computes == TCEMU_CONVOLUTION_DATA;
     TCEMU_TRY(settle(self, TCEMU_CONFIRMED, "", error));
     return tcemu_cudnn_take_kernel(&self->call, &kernel, self->choice, error);
 }
