@@ -1,6 +1,5 @@
 """The special-function unit and CUDA's math functions, against cards' checksums."""
 
-
 import numpy as np
 import pytest
 
