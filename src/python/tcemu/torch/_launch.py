@@ -52,7 +52,7 @@ def describe(described: _c.Tensor, tensor: Tensor, address: int) -> None:
 
 
 def _fill(args: ctypes.Structure, name: str, value: Any, addresses: list[int]) -> None:
-    """Sets a field, and adds to `addresses` where in `args` each tensor's address belongs."""
+    """Sets a field, and adds to `addresses` where in `args` a tensor's address belongs."""
     field, offset = getattr(args, name), getattr(type(args), name).offset
     if isinstance(value, Tensor):
         # The field is a tcemu_tensor, which begins with its address, or else a bare pointer.
@@ -64,10 +64,6 @@ def _fill(args: ctypes.Structure, name: str, value: Any, addresses: list[int]) -
             ctypes.c_void_p.from_buffer(args, offset).value = address
         else:
             raise ValueError(f"{name} must be contiguous")
-    elif isinstance(value, (list, tuple)) and value and isinstance(field[0], _c.Tensor):
-        for index, tensor in enumerate(value):
-            addresses.append(offset + index * ctypes.sizeof(_c.Tensor))
-            describe(field[index], tensor, _MADE_UP_ADDRESS + _misalignment(tensor))
     elif isinstance(value, (list, tuple)):
         field[: len(value)] = value
     elif value is not None:
@@ -75,13 +71,7 @@ def _fill(args: ctypes.Structure, name: str, value: Any, addresses: list[int]) -
 
 
 def _tensors(fields: dict[str, Any]) -> list[Tensor]:
-    found = []
-    for value in fields.values():
-        if isinstance(value, Tensor):
-            found.append(value)
-        elif isinstance(value, (list, tuple)) and value and isinstance(value[0], Tensor):
-            found += value
-    return found
+    return [value for value in fields.values() if isinstance(value, Tensor)]
 
 
 @dataclass(slots=True, eq=False)

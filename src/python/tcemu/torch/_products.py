@@ -23,7 +23,7 @@ from ._registry import KERNELS, NATIVE
 from ._report import RAN_NATIVELY, Call, Doubt, NativeProductError, Tally
 from ._switches import allows_tf32, library_switches, takes_f16_as_bf16
 
-# Elements in one of the temporary arrays of a convolution or of attention.
+# Elements in one of the temporary arrays with which attention's exceptions are tracked.
 _PIECE = 1 << 24
 # The allocator aligns a new tensor at least this well.
 _ALIGNMENT = 256
@@ -102,8 +102,8 @@ class Emulator:
             self.chooser.recipe.converts(name, tensors),
         )
 
-    def operation(self, name: str, out: Any = None, tensors: Sequence[Tensor] = ()) -> "Operation":
-        return Operation(self, name, self.origin(name, tensors), out)
+    def operation(self, name: str) -> "Operation":
+        return Operation(self, name, self.origin(name, ()))
 
     def leave_native(self, name: str, tensors: list[Tensor]) -> None:
         if self.strict:
