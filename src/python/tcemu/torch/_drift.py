@@ -6,7 +6,7 @@ import itertools
 import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,48 +18,17 @@ from .._statistics import Difference, compare
 from .._terminal import part_of, shown_progress
 from ._choice import F64Chooser
 from ._drift_report import Change, GpuDrift, Layer, Measure, NetworkDrift, Pair
+from ._gpus import Gpu, Gpus, label_of, labelled_runs, own_run
 from ._internals import tree_leaves, tree_map
 from ._layers import LayerChoice, LayerKey, Visitor, chosen_modules, layers_shown
 from ._products import Emulator, Step
 from ._run import Run, emulate
 
-# A GPU's name, or what `emulate` returns.
-Gpu: TypeAlias = str | Run
-
-
-def _own_run(gpu: Gpu, options: dict[str, Any]) -> Run:
-    """A new one, so that the caller's keeps its counts."""
-    if isinstance(gpu, str):
-        return emulate(gpu, **options)
-    if not isinstance(gpu, Run):
-        raise TypeError(f"a GPU is a name or the result of emulate(), not {gpu!r}")
-    given = gpu._emulator
-    return Run(Emulator(given.chooser, strict=given.strict, threads=given.threads))
-
-
-def _label(gpu: Gpu) -> str:
-    return gpu._emulator.chooser.gpu if isinstance(gpu, Run) else gpu
-
-
-def _labelled_runs(
-    gpus: Gpu | Iterable[Gpu] | Mapping[str, Gpu], options: dict[str, Any]
-) -> dict[str, Run]:
-    if isinstance(gpus, Mapping):
-        pairs = [(str(label), gpu) for label, gpu in gpus.items()]
-    else:
-        pairs = [(_label(gpu), gpu) for gpu in ([gpus] if isinstance(gpus, str | Run) else gpus)]
-    runs = {label: _own_run(gpu, options) for label, gpu in pairs}
-    if not runs:
-        raise ValueError("gpus is empty")
-    if len(runs) < len(pairs):
-        raise ValueError("gpus names a GPU twice: pass a dict that gives each a label of its own")
-    return runs
-
 
 def _reference_run(reference: Gpu, options: dict[str, Any]) -> Run:
     shared = {name: value for name, value in options.items() if name in ("strict", "threads")}
     if reference != "f64":
-        return _own_run(reference, shared)
+        return own_run(reference, shared)
     like = emulate("fma", **shared)._emulator
     return Run(Emulator(F64Chooser(), strict=like.strict, threads=like.threads))
 
@@ -208,7 +177,7 @@ class _Study:
 def drift(
     model: Callable[..., Any],
     inputs: Any,
-    gpus: Gpu | Iterable[Gpu] | Mapping[str, Gpu] = ("v100", "t4", "a100", "h100", "mi300x"),
+    gpus: Gpus = ("v100", "t4", "a100", "h100", "mi300x"),
     *,
     reference: Gpu = "f64",
     layers: LayerChoice | Iterable[LayerChoice] = (),
@@ -238,7 +207,7 @@ def drift(
     """
     if not callable(model):
         raise TypeError(f"model must be a torch.nn.Module or a function, not {model!r}")
-    runs, reference_run = _labelled_runs(gpus, options), _reference_run(reference, options)
+    runs, reference_run = labelled_runs(gpus, options), _reference_run(reference, options)
     choices = [layers] if isinstance(layers, str | type) else layers
     network = _Network(model, inputs, choices, logits)
     outputs, found, count = {}, {}, 2 * len(runs) + 1
@@ -265,4 +234,6 @@ def drift(
         pairs.append(Pair(first, second, difference, len(changes)))
     predictions = study.logits.size // classes if classes > 1 else 0
     every_layer = tuple(study.layers.values())
-    return NetworkDrift(network.name, _label(reference), predictions, every_layer, found, (*pairs,))
+    return NetworkDrift(
+        network.name, label_of(reference), predictions, every_layer, found, (*pairs,)
+    )
