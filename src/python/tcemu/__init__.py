@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from . import _c, _on_import  # noqa: F401 (_on_import waits for PyTorch to be imported)
+from . import _c, _on_import, testing  # noqa: F401 (_on_import waits for PyTorch to be imported)
 from ._card import Choice
 from ._convert import convert, pack, unpack
 from ._drift import drift, drift_sweep
@@ -78,6 +78,7 @@ __all__ = [
     "plans",
     "probe",
     "quantize",
+    "testing",
     "trace",
     "unit",
     "unpack",
