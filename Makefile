@@ -64,16 +64,16 @@ bench-c: configure
 	$(call build,tcemu_bench)
 	$(BUILD)/tcemu_bench $(ARGS)
 
-# Installs nothing, so that it can run in the environment that holds the peers.
+# Installs nothing, so that it can run in the environment that holds the peers. Each baseline gets
+# its best instruction set.
 bench-python: export PYTHONPATH := src/python:$(PYTHONPATH)
 bench-python: export TCEMU_LIBRARY = $(abspath $(BUILD))/libtcemu.so
 bench-python: BENCH_PYTHON = $(or $(wildcard $(PYTHON)),python3)
 bench-python: configure
-	$(call build,tcemu_shared)
+	$(call build,tcemu_shared mkl_any_cpu)
 	@if $(BENCH_PYTHON) -c 'import ml_dtypes, torch, transformers' 2>/dev/null; then \
-		$(if $(filter x86_64,$(shell uname -m)),TCEMU_KERNEL=avx2 OPENBLAS_CORETYPE=Haswell) \
-			$(BENCH_PYTHON) bench/python.py --parts matmul peers && \
-		$(BENCH_PYTHON) bench/python.py --parts memory model; \
+		env -u OPENBLAS_CORETYPE LD_PRELOAD=$(abspath $(BUILD))/libmkl_any_cpu.so \
+			$(BENCH_PYTHON) bench/python.py; \
 	else echo "Python is not timed: it needs ml_dtypes, torch and transformers, as make test installs."; fi
 
 configure:
