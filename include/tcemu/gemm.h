@@ -60,6 +60,7 @@ typedef struct tcemu_gemm_args {
     tcemu_progress progress;
     void *progress_context;
     tcemu_gemm_report *report; /* Optional. */
+    tcemu_team *team;          /* Optional. */
 } tcemu_gemm_args;
 
 /* Sets the defaults: one product, alpha = beta = 1, a scale for each row and column, and the rest

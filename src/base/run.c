@@ -11,6 +11,8 @@
 enum {
     /* Starting a thread takes about as long as this much work. */
     WORK_A_THREAD = 1 << 20,
+    /* And sharing a job with one that is waiting, this much. */
+    WORK_A_WAITING_THREAD = 1 << 17,
     /* A millisecond or a few. */
     WORK_A_REPORT = 1 << 25
 };
@@ -64,7 +66,7 @@ tcemu_status tcemu_run_end(const tcemu_run *run, tcemu_status status)
 
 int tcemu_useful_threads(const tcemu_run *run, double work)
 {
-    double worth = work / WORK_A_THREAD;
+    double worth = work / (run->context.team ? WORK_A_WAITING_THREAD : WORK_A_THREAD);
     return worth >= run->context.threads ? run->context.threads : worth >= 1 ? (int)worth : 1;
 }
 
@@ -128,10 +130,10 @@ static void *allocate_block(const tcemu_job *job)
 
 /* Each thread allocates its own workspace, which malloc then keeps for the next call; one block for
  * all would be mapped afresh each time. A new thread inherits the default floating-point mode. */
-static void work(void *context, int index)
+static void work(void *context, bool is_caller)
 {
     job_state *state = context;
-    if (index == 0) {
+    if (is_caller) {
         take_tasks(state, state->callers_block, true);
         return;
     }
@@ -151,7 +153,8 @@ tcemu_status tcemu_run_job(const tcemu_run *run, const tcemu_job *job, tcemu_pha
     if (!state.callers_block)
         return TCEMU_OUT_OF_MEMORY(error);
     size_t threads = tcemu_smaller((size_t)tcemu_useful_threads(run, job->work), job->task_count);
-    int started = tcemu_run_threads((int)threads, work, report, &state);
+    const tcemu_shared_work shared = {work, report, &state};
+    int started = tcemu_run_threads(run->context.team, (int)threads, &shared);
     free(state.callers_block);
     if (threads_used)
         *threads_used = started;

@@ -233,6 +233,7 @@ tcemu_status tcemu_choice_flatten(tcemu_choice *choice, void *d, const tcemu_con
     flat.d.data = d;
     flat.plan = choice->plan;
     flat.threads = running.threads;
+    flat.team = running.team;
     flat.kernel = running.kernel;
     flat.progress = running.progress;
     flat.progress_context = running.progress_context;

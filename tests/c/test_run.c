@@ -46,7 +46,7 @@ static bool note_progress(void *context, double fraction)
 /* Runs the tasks as the second half of a run, for a caller that rounds upward. */
 static tcemu_status run_tasks(record *seen, int threads, double work, int *threads_used)
 {
-    const tcemu_context context = {sizeof context, threads, NULL, note_progress, seen};
+    const tcemu_context context = {sizeof context, threads, NULL, note_progress, seen, NULL};
     const tcemu_job job = {note_task, seen, TASKS, WORKSPACE_BYTES, .work = work};
     tcemu_run run;
     fesetround(FE_UPWARD);

@@ -12,11 +12,23 @@ static problem large_problem(uint64_t number)
                           number);
 }
 
+/* A test's second row runs with one. */
+static tcemu_team *team;
+
+static void use_team(bool wanted)
+{
+    tcemu_team_free(team);
+    team = NULL;
+    if (wanted)
+        REQUIRE_OK(tcemu_team_create(&team, &test_error));
+}
+
 static int run_on(const problem *p, int threads, void *d)
 {
     tcemu_gemm_report report = {.size = sizeof report};
     tcemu_gemm_args args = p->args;
     args.threads = threads;
+    args.team = team;
     args.report = &report;
     args.d.data = d;
     REQUIRE_OK(tcemu_gemm(p->unit, &args, &test_error));
@@ -27,6 +39,7 @@ TEST_ROWS(bits_do_not_depend_on_the_threads, 4)
 {
     static const int counts[] = {2, 7, TCEMU_MAX_THREADS};
     problem p = large_problem((uint64_t)row);
+    use_team(row % 2);
     ck_assert_int_eq(run_on(&p, 1, p.wanted), 1);
     for (size_t i = 0; i < TCEMU_COUNT(counts); i++) {
         memset(p.d, 0xA5, p.args.m * p.args.n * sizeof(float));
@@ -34,6 +47,24 @@ TEST_ROWS(bits_do_not_depend_on_the_threads, 4)
         REQUIRE(used > 1 && used <= counts[i], "used %d threads of %d", used, counts[i]);
         problem_compare(&p, "threads");
     }
+    use_team(false);
+    problem_free(&p);
+}
+
+TEST(a_team_works_after_a_sleep_and_after_its_threads_have_ended)
+{
+    problem p = large_problem(CASE_NORMAL);
+    run_on(&p, 1, p.wanted);
+    use_team(true);
+    for (int turn = 0; turn < 6; turn++) {
+        memset(p.d, 0xA5, p.args.m * p.args.n * sizeof(float));
+        ck_assert_int_eq(run_on(&p, 2 + turn % 2, p.d), 2 + turn % 2);
+        problem_compare(&p, "a team");
+        usleep(turn % 2 ? 2000 : 0);
+        if (turn % 3 == 2)
+            tcemu_team_end_threads(team);
+    }
+    use_team(false);
     problem_free(&p);
 }
 
@@ -46,13 +77,14 @@ static void *look_up_and_multiply(void *context)
 }
 
 /* Nothing has called the library yet, so these also race for its one-time set-up. */
-TEST(callers_may_run_at_once)
+TEST_ROWS(callers_may_run_at_once, 2)
 {
     enum {
         CALLERS = 4
     };
     pthread_t callers[CALLERS];
     problem problems[CALLERS];
+    use_team(row);
     for (int i = 0; i < CALLERS; i++)
         ck_assert_int_eq(pthread_create(&callers[i], NULL, look_up_and_multiply, &problems[i]), 0);
     for (int i = 0; i < CALLERS; i++) {
@@ -61,10 +93,12 @@ TEST(callers_may_run_at_once)
         problem_compare(&problems[i], "concurrent callers");
         problem_free(&problems[i]);
     }
+    use_team(false);
 }
 
-TEST(a_forked_child_can_use_threads)
+TEST_ROWS(a_forked_child_can_use_threads, 2)
 {
+    use_team(row);
     problem p = large_problem(CASE_NORMAL);
     ck_assert(run_on(&p, 4, p.wanted) > 1);
     pid_t child = fork();
@@ -80,6 +114,7 @@ TEST(a_forked_child_can_use_threads)
     ck_assert_int_eq(status, 0);
     run_on(&p, 4, p.d);
     problem_compare(&p, "the parent after a fork");
+    use_team(false);
     problem_free(&p);
 }
 

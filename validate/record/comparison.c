@@ -148,10 +148,10 @@ static void finish_run(const struct run *run, tcemu_status status)
     }
 }
 
-static void work(void *context, int thread)
+static void work(void *context, bool is_caller)
 {
     struct stream *stream = context;
-    (void)thread;
+    (void)is_caller;
     pthread_mutex_lock(&stream->lock);
     while (stream->next_run < stream->count * stream->runs) {
         size_t number = stream->next_run % stream->runs;
@@ -205,7 +205,7 @@ tcemu_status stream_compare(struct card *card, struct comparison *comparisons, s
     if (!stream.runs_done)
         return TCEMU_OUT_OF_MEMORY(error);
     divide_work(&stream);
-    tcemu_run_threads(options->threads, work, wait_quietly, &stream);
+    tcemu_run_threads(NULL, options->threads, &(tcemu_shared_work){work, wait_quietly, &stream});
     free(stream.runs_done);
     return TCEMU_OK;
 }

@@ -47,8 +47,8 @@ tcemu_status tcemu_gemm_begin(tcemu_run *run, const tcemu_gemm_args *given, tcem
                               tcemu_error *error)
 {
     TCEMU_TRY(tcemu_copy_gemm_args(given, args, error));
-    const tcemu_context context = {sizeof context, args->threads, args->kernel, args->progress,
-                                   args->progress_context};
+    const tcemu_context context = {sizeof context, args->threads,          args->kernel,
+                                   args->progress, args->progress_context, args->team};
     TCEMU_TRY(tcemu_run_begin(run, &context, error));
     args->threads = run->context.threads;
     args->progress = run->whole.progress;

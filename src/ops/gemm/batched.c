@@ -98,6 +98,7 @@ static tcemu_status run_calls(const tcemu_run *run, const tcemu_unit *unit, cons
     call.plan = plan;
     call.threads = run->context.threads;
     call.kernel = run->context.kernel;
+    call.team = run->context.team;
     call.progress = run->context.progress ? tcemu_phase_report : NULL;
     call.progress_context = &phase;
     size_t calls = tcemu_tensor_count(&self.tensors[0], self.axes - 1);

@@ -39,7 +39,7 @@ Progress = CFUNCTYPE(c_bool, c_void_p, c_double)
 
 class Context(Sized):
     _fields_ = (("size", c_size_t), ("threads", c_int), ("kernel", c_char_p),
-        ("progress", Progress), ("progress_context", c_void_p))
+        ("progress", Progress), ("progress_context", c_void_p), ("team", c_void_p))
 
 Format = IntEnum("Format", {"NO_FORMAT": 0, "F64": 1, "F32": 2, "TF32": 3, "BF16": 4, "F16": 5,
     "E4M3": 6, "E5M2": 7, "E4M3FNUZ": 8, "E5M2FNUZ": 9, "E2M3": 10, "E3M2": 11, "E2M1": 12,
@@ -93,7 +93,8 @@ class GemmArgs(Sized):
         ("d", Output), ("alpha", c_double), ("beta", c_double), ("scale_a", Matrix),
         ("scale_b", Matrix), ("scale_rows", c_size_t), ("scale_columns", c_size_t),
         ("scale_depth", c_size_t), ("plan", c_void_p), ("threads", c_int), ("kernel", c_char_p),
-        ("progress", Progress), ("progress_context", c_void_p), ("report", POINTER(GemmReport)))
+        ("progress", Progress), ("progress_context", c_void_p), ("report", POINTER(GemmReport)),
+        ("team", c_void_p))
 
 class LibraryOptions(Sized):
     _fields_ = (("size", c_size_t), ("alignment", c_size_t), ("allow_tf32", c_bool),
@@ -452,6 +453,9 @@ class OptimiserStepArgs(Sized):
 
 checked = raising(Status, Error)
 version = declare("tcemu_version", c_char_p)
+team_create = checked("tcemu_team_create", POINTER(c_void_p))
+team_end_threads = declare("tcemu_team_end_threads", None, c_void_p)
+team_free = declare("tcemu_team_free", None, c_void_p)
 kernel_name = declare("tcemu_kernel_name", c_char_p, c_size_t)
 format_describe = declare("tcemu_format_describe", POINTER(FormatInfo), c_int)
 format_parse = checked("tcemu_format_parse", c_char_p, POINTER(c_int))

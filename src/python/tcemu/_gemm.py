@@ -1,7 +1,9 @@
 """Describes NumPy views to C as the tensors of a product, and runs it."""
 
+import ctypes
 import functools
 import operator
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
@@ -16,6 +18,11 @@ from ._units import Unit
 # With fewer multiplications than this, a call ends before anyone could interrupt it.
 _BRIEF = 1 << 20
 _TENSORS = "a", "b", "d", "c", "bias", "scale_a", "scale_b"
+
+# Every call shares these threads. Python warns of a fork() in a process that has any.
+_TEAM = ctypes.c_void_p()
+_c.team_create(ctypes.byref(_TEAM))
+os.register_at_fork(before=functools.partial(_c.team_end_threads, _TEAM))
 
 
 def kernels() -> tuple[str, ...]:
@@ -61,7 +68,7 @@ def check_threads(threads: int | None) -> int | None:
 
 def context(threads: int | None = None, kernel: str | None = None) -> _c.Context:
     """A tcemu_context with no progress function yet."""
-    return _c.Context(check_threads(threads) or 0, encode(kernel))
+    return _c.Context(check_threads(threads) or 0, encode(kernel), team=_TEAM)
 
 
 def run_interruptibly(

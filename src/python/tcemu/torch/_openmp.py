@@ -2,17 +2,22 @@
 
 import contextlib
 import ctypes
-from collections.abc import Iterator
+import functools
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from ._internals import EXTENSION_FILE
 
 # Its symbols include those of the OpenMP runtime that PyTorch was linked with.
 _runtime = ctypes.CDLL(EXTENSION_FILE)
+_SOFT_PAUSE = 1
+_FORKED_WITHOUT_EXEC = 0x40  # PF_FORKNOEXEC, among the flags of proc_pid_stat(5).
 
 
 @contextlib.contextmanager
 def workers_sleeping() -> Iterator[None]:
-    """LLVM's and Intel's workers spin for 200 ms after each operator. GCC's have no such call.
+    """LLVM's and Intel's workers spin for 200 ms after each operator.
 
     The setting belongs to the calling thread.
     """
@@ -21,3 +26,31 @@ def workers_sleeping() -> Iterator[None]:
             undo.callback(_runtime.kmp_set_blocktime, _runtime.kmp_get_blocktime())
             _runtime.kmp_set_blocktime(0)
         yield
+
+
+def _is_fork() -> bool:
+    """Whether this process began as a copy of another, or may have."""
+    with contextlib.suppress(OSError):
+        flags = Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6]
+        return bool(int(flags) & _FORKED_WITHOUT_EXEC)
+    return True
+
+
+@functools.cache
+def _dismissal() -> Callable[[], object]:
+    pause = getattr(_runtime, "omp_pause_resource_all", None)
+    # After fork(), GCC's runtime would wait for ever for the parent's workers.
+    if pause is None or hasattr(_runtime, "kmp_set_blocktime") or _is_fork():
+        return lambda: None
+    return functools.partial(pause, _SOFT_PAUSE)
+
+
+os.register_at_fork(after_in_child=_dismissal.cache_clear)
+
+
+def dismiss_workers() -> None:
+    """GCC's workers spin for milliseconds, and cannot be told to sleep, so this ends them.
+
+    It does nothing if there are none. PyTorch starts others when it next needs them.
+    """
+    _dismissal()()

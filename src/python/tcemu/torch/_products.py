@@ -17,6 +17,7 @@ from .._gemm import Gemm
 from ._choice import Chooser
 from ._internals import Overload, name_of
 from ._launch import Launcher, Prepared
+from ._openmp import dismiss_workers
 from ._origin import Origin, inherited, is_backward, place, running_module
 from ._placement import Device
 from ._registry import KERNELS, NATIVE
@@ -120,6 +121,8 @@ class Emulator:
 
     def run(self, step: Step, count: int = 1) -> None:
         def proceed() -> None:
+            if self.threads != 1:
+                dismiss_workers()
             step.work.run()
 
         for observer in reversed(self.observers):
