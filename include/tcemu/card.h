@@ -76,6 +76,17 @@ typedef struct tcemu_request {
     const tcemu_library_options *switches; /* The framework's. */
 
     size_t k_limit; /* If not 0, only the first so many products of each sum are taken. */
+
+    /* These three bear on a library's plan alone. If `library_rows` is not 0, every row of A gets
+     * the plan that the library gives a call with so many rows. */
+    size_t library_rows;
+    /* Where the order is open (see tcemu_choice), and this is not 0: the plausible plan with this
+     * number. Number 1 is the one that the call gets anyway, and the others are assumed. */
+    size_t plausible;
+    /* Or the one that a made-up library takes, which goes by the card, the call's sizes and this
+     * number. Variant 1 prefers plans that are far from one chain, and 2 those that are near. The
+     * operators other than GEMM follow this too. */
+    size_t variant;
 } tcemu_request;
 
 /* What a request comes to. All that it points to lives as long as it and the operands do. */
@@ -102,6 +113,11 @@ typedef struct tcemu_choice {
     tcemu_matmul_args args;
     /* For A and the transpose of B. `format` is NULL unless the resolver quantised that operand. */
     tcemu_blocks blocks[2];
+
+    /* The library's plan for this call is not recorded, and others are plausible too. They are
+     * counted only for a request with `plausible` or `variant`. */
+    bool order_is_open;
+    size_t plausible_count;
 } tcemu_choice;
 
 /* Chooses for a product. D may be absent, and is then row-major. Elements are read to quantise them

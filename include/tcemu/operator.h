@@ -50,6 +50,8 @@ typedef struct tcemu_op_choice {
     /* The card adds in an order that changes from run to run, and the plan is one of them. */
     bool varies;
     char source[256];
+    /* The card's order is not recorded, and a request's `variant` may give another. */
+    bool order_is_open;
 } tcemu_op_choice;
 
 TCEMU_END_DECLS

@@ -15,6 +15,32 @@ static void multiply_as(tcemu_resolution *self, int operand, tcemu_format format
         self->switches.allow_tf32 = format == TCEMU_TF32;
 }
 
+/* Operands that were dense stay so. */
+static void set_rows(tcemu_gemm_args *call, size_t rows)
+{
+    ptrdiff_t m = (ptrdiff_t)call->m;
+    if (call->a.row_stride == 1 && call->a.column_stride == m && call->k > 1 && m > 1)
+        call->a.column_stride = (ptrdiff_t)rows;
+    else if (m == 1)
+        call->a.row_stride = call->a.column_stride * (ptrdiff_t)call->k;
+    if (call->a.batch_stride == m * (ptrdiff_t)call->k)
+        call->a.batch_stride = (ptrdiff_t)(rows * call->k);
+    call->d.row_stride = (ptrdiff_t)call->n;
+    call->d.column_stride = 1;
+    call->d.batch_stride = (ptrdiff_t)(rows * call->n);
+    call->m = rows;
+}
+
+/* A plan of the caller's leaves nothing open, and a unit of the caller's only the order. */
+static void make_wish(tcemu_resolution *self)
+{
+    const tcemu_request *request = &self->request;
+    self->wish.variant = request->variant;
+    self->wish.plausible = request->plausible;
+    self->wish.keeps_instruction |=
+        request->unit || request->unit_changes || request->instruction || request->acc_format;
+}
+
 static tcemu_status ask(tcemu_resolution *self, bool recorded, tcemu_plan *plan,
                         const tcemu_instruction **instruction, tcemu_error *error)
 {
@@ -25,8 +51,14 @@ static tcemu_status ask(tcemu_resolution *self, bool recorded, tcemu_plan *plan,
     call.b.format = self->choice.multiplied[1];
     call.d.format = self->choice.result.format;
     self->switches.allow_tf32 = self->switches.allow_tf32 && !self->forbids_tf32;
+    if (self->request.library_rows)
+        set_rows(&call, self->request.library_rows);
+    make_wish(self);
     tcemu_library_choice chosen = {.size = sizeof chosen};
-    TCEMU_TRY(tcemu_library_plan(library, &call, &self->switches, plan, &chosen, error));
+    TCEMU_TRY(tcemu_library_choose(library, &call, &self->switches,
+                                   self->changes_plan ? NULL : &self->wish, plan, &chosen, error));
+    self->choice.order_is_open = self->wish.is_open;
+    self->choice.plausible_count = self->wish.count;
     *instruction = chosen.instruction;
     self->choice.plan_evidence = chosen.evidence;
     self->plan_source = tcemu_phrase_of("%s", chosen.source);
@@ -171,15 +203,18 @@ static tcemu_status choose_for_framework(tcemu_resolution *self, tcemu_plan *pla
 
     bool replaced = self->changes_plan && !self->asks_library;
     bool recorded = role == TCEMU_ROLE_LIBRARY_CALL && !narrowed && !replaced;
+    self->wish.keeps_instruction = narrowed;
     TCEMU_TRY(ask(self, recorded, plan, &self->choice.instruction, error));
-    if (alternate) {
+    if (alternate)
         plan->inputs.rounding = TCEMU_TOWARD_ZERO;
+    if (self->wish.took_another)
+        return apply_pins(self, error);
+    if (alternate)
         assume_plan(self, "one chain, in ROCm's alternate implementation: f16 is cut to bf16");
-    } else if (role == TCEMU_ROLE_KERNEL_PART) {
+    else if (role == TCEMU_ROLE_KERNEL_PART)
         assume_plan(self, "one chain over k, where the GPU's kernel has its own order");
-    } else if (narrowed) {
+    else if (narrowed)
         assume_plan(self, "one chain, in a format that the user chose");
-    }
     return apply_pins(self, error);
 }
 

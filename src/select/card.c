@@ -46,17 +46,20 @@ static size_t nearness(const tcemu_known_card *known, const char *gpu, const tce
     return nearest;
 }
 
-static void find_facts(tcemu_card *card)
+const tcemu_card_facts *tcemu_nearest_facts(const char *gpu, const tcemu_model *model, bool *own)
 {
+    const tcemu_card_facts *facts = NULL;
     size_t nearest = OTHER_ARCHITECTURE;
     for (const tcemu_known_card *known = tcemu_known_cards; known->architecture; known++) {
-        size_t near = nearness(known, card->name, card->model);
+        size_t near = nearness(known, gpu, model);
         if (near > nearest) {
             nearest = near;
-            card->facts = &known->facts;
+            facts = &known->facts;
         }
     }
-    card->facts_are_own = nearest == SAME_CARD;
+    if (own)
+        *own = nearest == SAME_CARD;
+    return facts;
 }
 
 tcemu_status tcemu_card_create(const char *gpu, tcemu_card **card, tcemu_error *error)
@@ -69,7 +72,7 @@ tcemu_status tcemu_card_create(const char *gpu, tcemu_card **card, tcemu_error *
         return TCEMU_OUT_OF_MEMORY(error);
     made->model = model;
     memcpy(made->name, gpu, name_size);
-    find_facts(made);
+    made->facts = tcemu_nearest_facts(gpu, model, &made->facts_are_own);
     tcemu_status status = tcemu_library_create(model->name, &made->of_architecture, error);
     if (status == TCEMU_OK)
         *card = made;

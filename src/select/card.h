@@ -3,6 +3,9 @@
 
 #include <tcemu/card.h>
 
+/* What tcemu_card_properties gives for a card of this name and model. */
+const tcemu_card_facts *tcemu_nearest_facts(const char *gpu, const tcemu_model *model, bool *own);
+
 /* The card's GEMM library. Without `recorded`, it is the architecture's, which has no tables. */
 tcemu_status tcemu_card_library(const tcemu_card *card, bool recorded,
                                 const tcemu_library **library, tcemu_error *error);

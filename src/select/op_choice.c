@@ -1,6 +1,7 @@
 #include "select/op_choice.h"
 
 #include "base/sized.h"
+#include "select/plausible.h"
 #include "unit/unit.h"
 
 #include <stdio.h>
@@ -60,6 +61,19 @@ void tcemu_op_choose(const tcemu_card *card, const tcemu_op_kind *kind, const vo
         tcemu_op_doubt(choice, TCEMU_INFERRED, "the count of multiprocessors is another card's");
 }
 
+uint64_t tcemu_op_open(const tcemu_card *card, const tcemu_request *request, const size_t *sizes,
+                       size_t count, tcemu_op_choice *choice)
+{
+    choice->order_is_open = true;
+    if (!request || request->size < TCEMU_SIZE_THROUGH(tcemu_request, variant) || !request->variant)
+        return 0;
+    choice->evidence = TCEMU_ASSUMED;
+    snprintf(choice->source, sizeof choice->source,
+             "plausible: another order, where the card's own is not recorded");
+    uint64_t bits = tcemu_variant_bits(tcemu_card_model(card), request->variant, sizes, count);
+    return bits | UINT64_C(1) << 63;
+}
+
 static tcemu_status resolve(const tcemu_card *card, const tcemu_request *request,
                             tcemu_format format, tcemu_op_choice *choice, tcemu_input_rules *inputs,
                             tcemu_error *error)
@@ -105,6 +119,8 @@ tcemu_status tcemu_op_choose_unit(const tcemu_card *card, const tcemu_request *r
     asked.switches = &switches;
     asked.plan = NULL;
     asked.plan_text = NULL;
+    asked.variant = 0;
+    asked.plausible = 0;
     TCEMU_TRY(resolve(card, &asked, products->format, choice, inputs, error));
     if (!choice->unit || memcmp(choice->unit, own, sizeof *own) != 0)
         tcemu_op_doubt(choice, TCEMU_ASSUMED, "the card's kernel uses another unit");

@@ -26,6 +26,19 @@ void tcemu_op_choose(const tcemu_card *card, const tcemu_op_kind *kind, const vo
 /* Lowers the evidence to at most `evidence`, and if so adds the reason to the source. */
 void tcemu_op_doubt(tcemu_op_choice *choice, tcemu_evidence evidence, const char *why);
 
+/* Marks the choice's order as open. If the request, which may be NULL, has a variant, this makes
+ * the evidence assumed and returns random bits for it to choose by. Otherwise it returns 0. */
+uint64_t tcemu_op_open(const tcemu_card *card, const tcemu_request *request, const size_t *sizes,
+                       size_t count, tcemu_op_choice *choice);
+
+/* Takes a number below `count` out of such bits. */
+static inline int tcemu_take_digit(uint64_t *bits, int count)
+{
+    int digit = (int)(*bits % (uint64_t)count);
+    *bits /= (uint64_t)count;
+    return digit;
+}
+
 /* How a kernel multiplies. */
 typedef struct tcemu_op_products {
     tcemu_format format; /* Of its tensors. */

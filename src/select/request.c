@@ -109,6 +109,9 @@ static tcemu_status check_fields(const tcemu_resolution *self, tcemu_error *erro
             return TCEMU_FAIL(error, TCEMU_INVALID, "%d is no format", (int)formats[i]);
     if ((unsigned)request->role > TCEMU_ROLE_SCALAR_PART)
         return TCEMU_FAIL(error, TCEMU_INVALID, "%d is no role", (int)request->role);
+    if (request->library_rows > INT32_MAX)
+        return TCEMU_FAIL(error, TCEMU_INVALID, "a library takes at most %d rows, not %zu",
+                          INT32_MAX, request->library_rows);
     if (!blocks[0] != !blocks[1] || (blocks[0] && blocks[0]->scale != blocks[1]->scale))
         return TCEMU_FAIL(error, TCEMU_INVALID,
                           "`in_format`: A and B cannot have different scales. They need scales of "

@@ -5,6 +5,7 @@
 #include "ops/gemm/plan.h"
 #include "ops/gemm/shapes.h"
 #include "select/card.h"
+#include "select/plausible.h"
 #include "unit/unit.h"
 
 /* Each of A and B may be quantised or rounded, and then each input flattened. */
@@ -26,6 +27,7 @@ typedef struct tcemu_resolution {
     bool asks_library, forbids_tf32;
     bool changes_plan; /* Something follows the library's plan, or stands in its place. */
     tcemu_library_options switches;
+    tcemu_plan_wish wish;
 
     bool is_plain[2];       /* The data is plain numbers, which suggest no format. */
     tcemu_format stored[2]; /* The data's, or what plain numbers count as. */

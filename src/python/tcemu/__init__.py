@@ -16,7 +16,7 @@ from ._formats import Format, formats
 from ._gemm import kernels
 from ._library import UnsupportedError
 from ._math import cuda_math, cuda_math_functions
-from ._matmul import dot, library_plan, matmul
+from ._matmul import dot, library_plan, matmul, plausible_plans
 from ._operator_plans import OperatorPlan
 from ._plans import Plan, plans
 from ._probe import Finding, Probe, Witness, probe
@@ -76,6 +76,7 @@ __all__ = [
     "models",
     "pack",
     "plans",
+    "plausible_plans",
     "probe",
     "quantize",
     "testing",

@@ -32,12 +32,42 @@ def library_plan(
 
     It takes matmul's options, and reads no element of the operands.
     """
-    of_operands, of_request, _ = sort_options({**options, "plan": "cublas"})
+    wanted, args = _library_call(a, b, c, fast_accumulation, options | {"plan": "cublas"})
+    return Resolution(card(gpu, plan_tables), wanted, args).choice()
+
+
+def plausible_plans(
+    a: ArrayLike,
+    b: ArrayLike,
+    c: ArrayLike | None = None,
+    *,
+    gpu: str,
+    plan_tables: PlanTables = (),
+    fast_accumulation: bool = False,
+    **options: Any,
+) -> list[Choice]:
+    """`library_plan`, and unless that is recorded, the other plans that the library may take.
+
+    Each one's `source` gives its reason. `plan` may add switches, as in "cublas,no-split-k".
+    """
+    wanted, args = _library_call(a, b, c, fast_accumulation, options)
+    known, choices, count = card(gpu, plan_tables), list[Choice](), 1
+    while len(choices) < count:
+        wanted.plausible = len(choices) + 1
+        resolution = Resolution(known, wanted, args)
+        choices.append(resolution.choice())
+        count = resolution.fields.plausible_count
+    return choices
+
+
+def _library_call(
+    a: ArrayLike, b: ArrayLike, c: ArrayLike | None, fast: bool, options: dict[str, Any]
+) -> tuple[_c.Request, _c.MatmulArgs]:
+    of_operands, of_request, _ = sort_options({"plan": "cublas", **options})
     operands = Operands(a, b, c, **of_operands)
     operands.args.a.data = None  # So that no element is read.
-    switches = ctypes.pointer(_c.LibraryOptions(fast_accumulation=fast_accumulation))
-    wanted = operands.request(switches=switches, **of_request)
-    return Resolution(card(gpu, plan_tables), wanted, operands.args).choice()
+    switches = ctypes.pointer(_c.LibraryOptions(fast_accumulation=fast))
+    return operands.request(switches=switches, **of_request), operands.args
 
 
 def matmul(

@@ -5,6 +5,7 @@
 #include "base/sizes.h"
 
 #include <math.h>
+#include <string.h>
 
 enum {
     SPLIT_QUERY_TILE = 64,
@@ -165,6 +166,25 @@ static const char *what_goes_wrong(const tcemu_attention_args *args)
     return NULL;
 }
 
+/* A kernel that is not modelled has its own blocks of keys, and may split them among idle blocks of
+ * threads. Each moves the running peak against which the weights are rounded. */
+static void vary_kernel(const tcemu_card *card, const tcemu_request *request,
+                        const tcemu_attention_args *args, tcemu_attention_plan *plan,
+                        tcemu_op_choice *choice)
+{
+    const size_t *shape = args->query.shape;
+    size_t keys = args->key.shape[TCEMU_TOKEN_AXIS];
+    uint64_t bits = tcemu_op_open(card, request, shape, TCEMU_LAST_AXIS + 1, choice);
+    if (!bits || args->dropout > 0)
+        return;
+    plan->key_tile = 32 << tcemu_take_digit(&bits, 3);
+    plan->warps = tcemu_min(plan->warps, plan->key_tile / 32);
+    plan->first_warp %= plan->warps;
+    if (shape[TCEMU_TOKEN_AXIS] == 1 && !args->packed && plan->output_sums != TCEMU_OUTPUT_ADDED)
+        plan->splits = (int)tcemu_smaller((size_t)1 << tcemu_take_digit(&bits, 4),
+                                          tcemu_larger(keys / (size_t)plan->key_tile, 1));
+}
+
 bool tcemu_pins_arithmetic(const tcemu_request *request)
 {
     return request && (request->unit || request->instruction || request->acc_format ||
@@ -200,6 +220,9 @@ tcemu_status tcemu_attention_choose(const tcemu_card *card, const tcemu_request 
         tcemu_op_doubt(choice, TCEMU_ASSUMED, fault);
     if (own.kept.format && own.dropout > 0)
         tcemu_op_doubt(choice, TCEMU_ASSUMED, "its dropout is not drawn by the card's generator");
+
+    if (kernel.knowledge == TCEMU_GUESSED || strcmp(tcemu_card_model(card)->vendor, "AMD") == 0)
+        vary_kernel(card, request, &own, &kernel.plan, choice);
 
     if (kernel.plan.three_tf32 && tcemu_pins_arithmetic(request)) {
         kernel.plan.three_tf32 = false;

@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include "base/sized.h"
 #include "select/cublas/call.h"
-#include "select/cublas/tables_of_card.h"
+#include "select/plausible.h"
 #include "tables.h"
 
 #include <math.h>
@@ -50,6 +50,7 @@ typedef struct request {
     tcemu_gemm_args args;
     tcemu_library_options options;
     tcemu_call call;
+    bool is_like_recorded; /* It differs from the recorder's calls in its sizes alone. */
     tcemu_recipe recipe;
     tcemu_library_choice choice;
 } request;
@@ -135,6 +136,7 @@ static void look_up(request *self)
     bool ignores_gaps = strcmp(self->library->model->name, "hopper") == 0;
     const char *difference = tcemu_describe_call(
         args, &self->options, multiplied_format(self, args->a.format), ignores_gaps, &self->call);
+    self->is_like_recorded = !difference;
     if (tables && all_kernels_agree(self)) {
         self->recipe = (tcemu_recipe){tcemu_chain_plan, .ffma = true, .evidence = TCEMU_RECORDED};
         self->choice.evidence = TCEMU_RECORDED;
@@ -328,9 +330,62 @@ static void drop_cublas_switches(tcemu_library_options *options)
     options->no_split_k = false;
 }
 
-tcemu_status tcemu_library_plan(const tcemu_library *library, const tcemu_gemm_args *args,
-                                const tcemu_library_options *options, tcemu_plan *plan,
-                                tcemu_library_choice *choice, tcemu_error *error)
+static void apply_call_rules(request *self)
+{
+    apply_tf32_habit(self);
+    apply_stream_k_rules(self);
+    if (tcemu_is_fp8(self->args.a.format))
+        apply_fp8_rules(self);
+    else
+        apply_addend_rules(self);
+    apply_reduction_switches(self);
+}
+
+/* `found` is the recipe before the call's rules changed it. Integer sums are exact in any order. */
+static tcemu_status grant_wish(request *self, const tcemu_recipe *found, tcemu_plan_wish *wish,
+                               tcemu_error *error)
+{
+    const tcemu_gemm_args *args = &self->args;
+    const tcemu_open_call open = {self->library, &self->call, &self->options,
+                                  wish->keeps_instruction || accumulates_in_f16(self)};
+    bool is_asked = wish->variant || wish->plausible;
+    bool is_inferred = self->choice.evidence == TCEMU_INFERRED;
+    tcemu_plausibles list;
+    list.items[0] = (tcemu_plausible){*found, "", false};
+    list.count = 1;
+    if (self->choice.evidence != TCEMU_RECORDED && self->library->multiprocessors && args->batch &&
+        args->m && args->n && args->k && !tcemu_is_integer(args->a.format)) {
+        if (is_inferred && is_asked)
+            tcemu_add_nearby_plans(&open, &list);
+        if (!is_inferred || !self->is_like_recorded)
+            tcemu_add_usual_plans(&open, &list);
+        wish->is_open = is_inferred || list.count > 1;
+    }
+    wish->count = is_asked ? list.count : 0;
+    if (wish->plausible > list.count)
+        return TCEMU_FAIL(error, TCEMU_INVALID, "`plausible` is %zu, but the last such plan is %zu",
+                          wish->plausible, list.count);
+    if (!is_asked || !wish->is_open)
+        return TCEMU_OK;
+    const tcemu_plausible *taken = wish->plausible
+                                       ? &list.items[wish->plausible - 1]
+                                       : tcemu_plan_of_variant(&open, &list, wish->variant);
+    if (!wish->plausible)
+        self->choice.evidence = TCEMU_ASSUMED;
+    wish->took_another = taken != list.items;
+    if (wish->took_another) {
+        self->recipe = taken->recipe;
+        self->choice = (tcemu_library_choice){.evidence = TCEMU_ASSUMED};
+        note(self, "plausible: ", taken->reason);
+        apply_call_rules(self);
+    }
+    return TCEMU_OK;
+}
+
+tcemu_status tcemu_library_choose(const tcemu_library *library, const tcemu_gemm_args *args,
+                                  const tcemu_library_options *options, tcemu_plan_wish *wish,
+                                  tcemu_plan *plan, tcemu_library_choice *choice,
+                                  tcemu_error *error)
 {
     if (!library || !plan || !choice)
         return TCEMU_FAIL(error, TCEMU_INVALID, "the library, plan or choice is NULL");
@@ -341,17 +396,21 @@ tcemu_status tcemu_library_plan(const tcemu_library *library, const tcemu_gemm_a
     if (strcmp(library->model->vendor, "AMD") == 0)
         drop_cublas_switches(&self.options);
     look_up(&self);
-    apply_tf32_habit(&self);
-    apply_stream_k_rules(&self);
-    if (tcemu_is_fp8(self.args.a.format))
-        apply_fp8_rules(&self);
-    else
-        apply_addend_rules(&self);
-    apply_reduction_switches(&self);
+    const tcemu_recipe found = self.recipe;
+    apply_call_rules(&self);
+    if (wish)
+        TCEMU_TRY(grant_wish(&self, &found, wish, error));
     TCEMU_TRY(find_instruction(&self, error));
     apply_unit_rules(&self);
     *plan = self.recipe.plan;
     self.choice.kernel = self.recipe.kernel;
     tcemu_write_sized(choice, &self.choice, sizeof self.choice);
     return TCEMU_OK;
+}
+
+tcemu_status tcemu_library_plan(const tcemu_library *library, const tcemu_gemm_args *args,
+                                const tcemu_library_options *options, tcemu_plan *plan,
+                                tcemu_library_choice *choice, tcemu_error *error)
+{
+    return tcemu_library_choose(library, args, options, NULL, plan, choice, error);
 }

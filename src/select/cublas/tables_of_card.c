@@ -1,9 +1,15 @@
 #include "select/cublas/tables_of_card.h"
 
 #include "base/error.h"
+#include "select/card.h"
 #include "select/find_model.h"
 
 #include <stdlib.h>
+
+enum {
+    /* An MI300X's. More of them only allow more splits, so this covers AMD's other cards. */
+    MOST_COMPUTE_UNITS = 304
+};
 
 static tcemu_status check_card(const tcemu_library *library, const tcemu_plan_table *table,
                                tcemu_error *error)
@@ -61,6 +67,11 @@ tcemu_status tcemu_library_create(const char *gpu, tcemu_library **library, tcem
     if (!made)
         return TCEMU_OUT_OF_MEMORY(error);
     made->model = model;
+    const tcemu_card_facts *facts = tcemu_nearest_facts(gpu, model, NULL);
+    if (facts)
+        made->multiprocessors = (size_t)facts->multiprocessors;
+    else if (strcmp(model->vendor, "AMD") == 0)
+        made->multiprocessors = MOST_COMPUTE_UNITS;
     const char *text = tcemu_builtin_table(gpu);
     tcemu_status status =
         text ? tcemu_library_add_table(made, text, strlen(text), error) : TCEMU_OK;

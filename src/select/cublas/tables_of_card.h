@@ -8,6 +8,7 @@
 
 struct tcemu_library {
     const tcemu_model *model;
+    size_t multiprocessors; /* 0 if the model is no vendor's, and so has no library. */
     tcemu_plan_table *newest;
     tcemu_plan_table *borrowed;       /* Another card's. */
     tcemu_evidence borrowed_evidence; /* At most. */

@@ -7,7 +7,9 @@
 
 enum {
     WARP = 32,
-    DEPTHWISE_WARPS = 8
+    DEPTHWISE_WARPS = 8,
+    LEAST_SPLIT_DEPTH = 128,
+    MOST_SPLITS = 8
 };
 
 typedef struct chooser {
@@ -87,6 +89,8 @@ static tcemu_status take_requested_plan(chooser *self, tcemu_error *error)
     tcemu_request request = self->request;
     request.role = TCEMU_ROLE_KERNEL_PART;
     request.switches = &switches;
+    request.variant = 0;
+    request.plausible = 0;
     tcemu_choice *resolved = NULL;
     TCEMU_TRY(tcemu_resolve(self->card, &request, &outline, &resolved, error));
     self->plan.sum = *resolved->plan;
@@ -159,6 +163,51 @@ static tcemu_status choose_cudnn(chooser *self, tcemu_error *error)
     return tcemu_cudnn_take_kernel(&self->call, &kernel, self->choice, error);
 }
 
+/* An H100's kernels take the channels one, 32, 64 or all at a time, and split deep sums. Some of
+ * them keep the partial sums in the result's format, which variant 1 always does and 2 never. */
+static tcemu_status vary_kernel(chooser *self, tcemu_error *error)
+{
+    static const int chunks[] = {0, 1, 32, 64};
+    const tcemu_convolution_args *args = &self->call.args;
+    const tcemu_cudnn_sums sums = tcemu_cudnn_sums_of(&self->call);
+    const size_t sizes[] = {args->computes, sums.channels, sums.taps, sums.filters, sums.columns};
+    uint64_t bits =
+        tcemu_op_open(self->card, &self->request, sizes, TCEMU_COUNT(sizes), self->choice);
+    if (!bits)
+        return TCEMU_OK;
+    tcemu_convolution_plan own;
+    TCEMU_TRY(tcemu_op_plan_read(self->choice, &tcemu_convolution_plans, &own, error));
+    tcemu_convolution_plan plan = own;
+    plan.sum = tcemu_plain_convolution.sum;
+    plan.sum.inputs = own.sum.inputs;
+    if (args->computes != TCEMU_CONVOLUTION_WEIGHT)
+        plan.chunk = chunks[tcemu_take_digit(&bits, TCEMU_COUNT(chunks))];
+    size_t most = tcemu_smaller(sums.channels * sums.taps / LEAST_SPLIT_DEPTH, MOST_SPLITS);
+    size_t variant = self->request.variant;
+    if (most > 1 && (variant <= 2 || tcemu_take_digit(&bits, 2))) {
+        plan.sum.splits = 2 + tcemu_take_digit(&bits, (int)most - 1);
+        plan.sum.split_grain = WARP;
+        plan.sum.partials_as_output = variant == 1 || (variant > 2 && tcemu_take_digit(&bits, 2));
+    }
+    if (tcemu_convolution_can_run(&self->call, &plan, self->choice->unit))
+        tcemu_op_plan_write(&tcemu_convolution_plans, &plan, &self->choice->plan);
+    return TCEMU_OK;
+}
+
+static tcemu_status choose_library_kernel(chooser *self, bool has_library, tcemu_error *error)
+{
+    const tcemu_convolution_args *args = &self->call.args;
+    if (!has_library) {
+        self->plan.bias = args->transposed ? TCEMU_BIAS_AFTER_ROUNDING : TCEMU_BIAS_LAST;
+        return choose_chain(self, "one chain, for PyTorch's unfolding and its GEMM", error);
+    }
+    if (!self->facts || self->facts->major != 9 || args->x.format == TCEMU_F64)
+        return choose_chain(self, "one chain: the library's kernel is not recorded", error);
+    if (is_pinned(&self->request))
+        return choose_chain(self, "one chain of the arithmetic that was asked for", error);
+    return choose_cudnn(self, error);
+}
+
 tcemu_status tcemu_convolution_choose(const tcemu_card *card, const tcemu_request *request,
                                       const tcemu_convolution_args *given, tcemu_op_choice *choice,
                                       tcemu_error *error)
@@ -182,13 +231,8 @@ tcemu_status tcemu_convolution_choose(const tcemu_card *card, const tcemu_reques
     if (is_depthwise(args) && !args->transposed &&
         !(library && (is_amd(&self) || cudnn_takes_depthwise(&self.call))))
         return choose_depthwise(&self, error);
-    if (!library) {
-        self.plan.bias = args->transposed ? TCEMU_BIAS_AFTER_ROUNDING : TCEMU_BIAS_LAST;
-        return choose_chain(&self, "one chain, for PyTorch's unfolding and its GEMM", error);
-    }
-    if (!self.facts || self.facts->major != 9 || args->x.format == TCEMU_F64)
-        return choose_chain(&self, "one chain: the library's kernel is not recorded", error);
-    if (is_pinned(&self.request))
-        return choose_chain(&self, "one chain of the arithmetic that was asked for", error);
-    return choose_cudnn(&self, error);
+    TCEMU_TRY(choose_library_kernel(&self, library, error));
+    bool is_open = choice->evidence != TCEMU_RECORDED && (self.facts || is_amd(&self)) &&
+                   !self.request.plan && !self.request.plan_text;
+    return is_open ? vary_kernel(&self, error) : TCEMU_OK;
 }

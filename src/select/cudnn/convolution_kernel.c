@@ -79,9 +79,8 @@ static void split_last_wave(const tcemu_convolution_call *call, const tcemu_cudn
     }
 }
 
-/* A tree may give a kernel of another kind of call, whose plan does not suit this one. */
-static bool can_run(const tcemu_convolution_call *call, const tcemu_convolution_plan *plan,
-                    const tcemu_unit *unit)
+bool tcemu_convolution_can_run(const tcemu_convolution_call *call,
+                               const tcemu_convolution_plan *plan, const tcemu_unit *unit)
 {
     for (size_t phase = 0; phase < tcemu_phase_count(call); phase++) {
         const tcemu_correlation correlation = tcemu_correlation_of(call, plan, phase);
@@ -139,7 +138,8 @@ tcemu_status tcemu_cudnn_take_kernel(const tcemu_convolution_call *call,
         snprintf(why, sizeof why, "%s is not modelled", kernel->remark);
         tcemu_op_doubt(choice, TCEMU_ASSUMED, why);
     }
-    if (!can_run(call, &plan, choice->unit)) {
+    /* A tree may give a kernel of another kind of call, whose plan does not suit this one. */
+    if (!tcemu_convolution_can_run(call, &plan, choice->unit)) {
         choice->plan = chain;
         tcemu_op_doubt(choice, TCEMU_ASSUMED, "its plan does not suit this call");
     }

@@ -9,4 +9,7 @@ tcemu_status tcemu_cudnn_take_kernel(const tcemu_convolution_call *call,
                                      const tcemu_cudnn_kernel *kernel, tcemu_op_choice *choice,
                                      tcemu_error *error);
 
+bool tcemu_convolution_can_run(const tcemu_convolution_call *call,
+                               const tcemu_convolution_plan *plan, const tcemu_unit *unit);
+
 #endif

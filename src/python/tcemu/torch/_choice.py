@@ -1,5 +1,6 @@
 """Asks the library's resolver for each product's unit and plan, and remembers its answers."""
 
+import copy
 import ctypes
 import math
 from collections.abc import Mapping
@@ -51,12 +52,19 @@ class Chooser:
         self.is_pinned = any(each is not None for each in (in_format, *pins.values()))
         self._known: dict[tuple[Any, ...], tuple[Unit, Plan, Call]] = {}
         self.placeholder = Unit()
+        self.variant = 0
         self.operator_plans = {name: dict(each) for name, each in (operator_plans or {}).items()}
         for name, changes in self.operator_plans.items():
             OperatorPlan(name, **changes)
         self._unit_changes, self._changed = dict(unit_changes or {}), dict[Unit, Unit]()
         if self._unit_changes:
             self.changed(model(gpu).instructions[0].name, model(gpu).instructions[0].unit)
+
+    def vary(self, variant: int) -> "Chooser":
+        """The same, but for the made-up library with this number. Nothing is remembered."""
+        other = copy.copy(self)
+        other.variant, other._known = variant, {}
+        return other
 
     def changed(self, instruction: str, unit: Unit) -> Unit | None:
         """The unit as `unit_changes` has it, if that is another. It lives as long as this does."""
@@ -96,11 +104,13 @@ class Chooser:
             role=role,
             switches=ctypes.pointer(_c.LibraryOptions(**switches)),
             bf16_alternate=bf16_alternate,
+            variant=self.variant,
             **(self.asked_for(stored_format(gemm.a)) if converted else {}),
         )
         args = gemm.args()
         args.a.data = None  # So that no element is read.
-        choice = Resolution(self.card, wanted, args).choice()
+        resolution = Resolution(self.card, wanted, args)
+        choice = resolution.choice()
         unit, evidence, source = choice.instruction.unit, choice.evidence, choice.source
         if changed := self.changed(choice.instruction.name, unit):
             unit, evidence, source = changed, "assumed", f"on a changed unit: {source}"
@@ -108,9 +118,8 @@ class Chooser:
             evidence, source = "assumed", f"the recipe's call of _scaled_mm: {source}"
         shape = math.prod(gemm.d.shape[:-2]), *gemm.d.shape[-2:], gemm.a.shape[-1]
         formats = unit.a_format.name, unit.b_format.name, stored_format(gemm.d).name
-        call = Call(
-            operator, shape, formats, choice.instruction.name, choice.plan, evidence, source
-        )
+        about = choice.instruction.name, choice.plan, evidence, source
+        call = Call(operator, shape, formats, *about, order_is_open=resolution.fields.order_is_open)
         return unit, choice.plan, call
 
 

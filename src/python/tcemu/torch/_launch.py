@@ -154,6 +154,7 @@ class Launcher:
             alternate = pins[1] and formats[0].name == "f16"
             asked = chooser.asked_for(formats[0]) if pins[0] else {}
             wanted = request(bf16_alternate=alternate, plan=chooser.plan, **asked)
+            wanted.variant = chooser.variant
         getattr(_c, f"{kind}_choose")(chooser.card, wanted, args, choice)
         evidence, source = evidence_name(choice.evidence), choice.source.decode(errors="replace")
         chosen = bytes(choice.plan)
@@ -171,7 +172,8 @@ class Launcher:
         shape = loops or (tuple(tensors[0].shape) if tensors else ())
         names = tuple(each.name for each in formats) or ("integers",)
         plan = plan_of(kind, choice)
-        call = Call(operator, shape, names, instruction, plan, evidence, source, choice.varies)
+        about = evidence, source, choice.varies, choice.order_is_open
+        call = Call(operator, shape, names, instruction, plan, *about)
         words = [offset // ctypes.sizeof(ctypes.c_void_p) for offset in addresses]
         work = math.prod(shape)
         return Prepared(getattr(_c, kind), choice, args, words, call, work, self._threads)

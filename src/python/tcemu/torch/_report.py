@@ -32,6 +32,7 @@ class Call:
     evidence: str
     source: str = field(repr=False)
     varies: bool = field(default=False, repr=False)  # The card's order changes from run to run.
+    order_is_open: bool = field(default=False, repr=False)  # It is not recorded: see Run.variants.
 
 
 class Doubt(NamedTuple):

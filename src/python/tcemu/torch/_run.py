@@ -24,6 +24,7 @@ from ._process import lifetime, opened
 from ._products import Emulator, Observer
 from ._report import Call, NativeProductError, table
 from ._scope import Block, generator_around
+from ._variants import DEFAULT_VARIANTS, check_variants, open_calls, variants_of
 from ._verdict import Verdict, judge
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -90,6 +91,25 @@ class Run:
         """Whether the results so far are the card's bytes, and if they may not be, why."""
         return judge(self._emulator)
 
+    @property
+    def unknown(self) -> Counter[Call]:
+        """What ran in an order that is not recorded, where other orders are plausible too."""
+        return open_calls(self._emulator)
+
+    @property
+    def variant(self) -> int:
+        """Which of `variants` this is, from 1. It is 0 for any other run."""
+        return self._emulator.chooser.variant
+
+    def variants(self, count: int = DEFAULT_VARIANTS) -> list["Run"]:
+        """New runs with these options, each in orders that the card's libraries plausibly take.
+
+        There are none if nothing so far is `unknown`. The first differs much from one chain, the
+        second little, and the others are drawn at random, alike every time.
+        """
+        tracks = self._tracker is not None
+        return [Run(x, Tracker() if tracks else None) for x in variants_of(self._emulator, count)]
+
     def _count_by(self, field: str) -> Counter[str]:
         counts: Counter[str] = Counter()
         for call, count in self.calls.items():
@@ -134,6 +154,7 @@ def emulate(
     plan: Plan | str | None = None,
     plan_tables: PlanTables = (),
     operator_plans: Mapping[str, Mapping[str, Any]] | None = None,
+    variant: int = 0,
     threads: int | None = None,
     exceptions: bool = False,
 ) -> Run:
@@ -151,6 +172,7 @@ def emulate(
         plan: Use this plan in place of the library's.
         plan_tables: Files of plans recorded on this card.
         operator_plans: Changes to other operators' plans, as in {"softmax": {name: value}}.
+        variant: Where an order is not recorded, take a plausible one, as that of `Run.variants`.
         threads: The most to use. By default $TCEMU_THREADS, or else `torch.get_num_threads()`.
         exceptions: Track NaNs, infinities, overflows, subnormals and flushes, in `run.exceptions`.
     """
@@ -165,6 +187,7 @@ def emulate(
         plan_tables=plan_tables,
         operator_plans=operator_plans,
     )
+    chooser.variant = check_variants("variant", variant)
     if threads is None and not os.environ.get("TCEMU_THREADS"):
         threads = torch.get_num_threads()
     emulator = Emulator(chooser, strict=strict, threads=check_threads(threads))

@@ -25,12 +25,18 @@ class Verdict:
 
     gpu: str
     reasons: dict[str, tuple[str, ...]]  # Each reason for doubt, and the operators that it is for.
+    variant: int = 0  # If not 0, the run took made-up orders, and so claims nothing.
 
     def __bool__(self) -> bool:
-        return not self.reasons
+        return not self.reasons and not self.variant
 
     def __str__(self) -> str:
         whose = f"the bytes that the {printable(self.gpu)} gives"
+        if self.variant:
+            return (
+                f"These are not claimed to be {whose}: variant {self.variant} takes one of the "
+                "plausible orders wherever the card's own is not recorded."
+            )
         if self:
             return f"These are {whose} with {_RECORDED_WITH}."
         parts = (f"{_listed(names)} ({reason})" for reason, names in self.reasons.items())
@@ -58,4 +64,5 @@ def judge(emulator: Emulator) -> Verdict:
     for operator, reason in dict.fromkeys(_doubts(emulator)):
         reasons[reason] = (*reasons.get(reason, ()), operator)
     facts, own = emulator.chooser.card.facts()
-    return Verdict(facts.name.decode() if facts and own else emulator.chooser.gpu, reasons)
+    name = facts.name.decode() if facts and own else emulator.chooser.gpu
+    return Verdict(name, reasons, emulator.chooser.variant)
