@@ -142,21 +142,24 @@ class Request(Sized):
         ("acc_format", c_int), ("out_format", c_int), ("plain_numbers", c_int * 2),
         ("scale_rule", c_int), ("tensor_scale", c_double), ("unit", c_void_p),
         ("unit_changes", c_char_p), ("plan", c_void_p), ("plan_text", c_char_p),
-        ("switches", POINTER(LibraryOptions)), ("k_limit", c_size_t))
+        ("switches", POINTER(LibraryOptions)), ("k_limit", c_size_t), ("library_rows", c_size_t),
+        ("plausible", c_size_t), ("variant", c_size_t))
 
 class Choice(Structure):
     _fields_ = (("model", POINTER(Model)), ("instruction", POINTER(Instruction)),
         ("unit", c_void_p), ("changed", c_bool), ("evidence", c_int), ("source", c_char_p),
         ("multiplied", c_int * 2), ("defaulted", c_bool * 2), ("plan", c_void_p),
         ("plan_from_library", c_bool), ("plan_evidence", c_int), ("plan_source", c_char_p),
-        ("result", Tensor), ("args", MatmulArgs), ("blocks", Blocks * 2))
+        ("result", Tensor), ("args", MatmulArgs), ("blocks", Blocks * 2), ("order_is_open", c_bool),
+        ("plausible_count", c_size_t))
 
 class OpPlan(Structure):
     _fields_ = (("kind", c_void_p), ("values", c_int * 64))
 
 class OpChoice(Structure):
     _fields_ = (("plan", OpPlan), ("instruction", POINTER(Instruction)), ("unit", c_void_p),
-        ("evidence", c_int), ("varies", c_bool), ("source", c_char * 256))
+        ("evidence", c_int), ("varies", c_bool), ("source", c_char * 256),
+        ("order_is_open", c_bool))
 
 AttentionBackEnd = IntEnum("AttentionBackEnd", {"ATTENTION_USUAL": 0, "ATTENTION_CUDNN": 1,
     "ATTENTION_FLASH": 2, "ATTENTION_EFFICIENT": 3, "ATTENTION_MATH": 4})
