@@ -90,6 +90,8 @@ def _suits(handler: Handler, tensors: list[Tensor], kwargs: Any) -> bool:
 
 def _emulate(mode: "Mode", emulator: Emulator, func: Overload, args: Any, kwargs: Any) -> Any:
     handler, tensors, product = KERNELS[func], tensors_in(args, kwargs), is_product(func)
+    if emulator.for_others and not product:
+        emulator = emulator.for_others
     if not _suits(handler, tensors, kwargs) or not (product or emulator.covers_others):
         return _leave_native(mode, emulator, func, args, kwargs)
     out, options = args[0] if handler.in_place else None, kwargs

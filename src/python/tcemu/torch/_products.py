@@ -85,6 +85,8 @@ class Emulator:
         self.launcher = Launcher(chooser, threads)
         # Whether operators that hold no product are emulated. Only NVIDIA's are modelled.
         self.covers_others = chooser.vendor == "NVIDIA"
+        # Runs those operators in this one's place, if it is set. Both may change within a block.
+        self.for_others: Emulator | None = None
         self.tally = Tally()  # Of products.
         self.others = Tally()
         self.device: Device | None = None  # The virtual card that it serves, if it serves one.
