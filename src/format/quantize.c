@@ -1,361 +1,271 @@
-/* MX follows section 6.3 of the OCP Microscaling specification. The other rules, and the order of
- * NVFP4's f32 operations, are torchao's. One scale for a tensor is Transformer Engine's "current
- * scaling". docs/block-scaling.md says where others differ. */
-#include <tcemu/quantize.h>
-
+/* Cuts a matrix into tasks for the quantisers' kernels. A task takes a region of whole blocks, and
+ * goes through it twice, a piece at a time: for the largest magnitudes, and then for the elements.
+ * What depends on the whole matrix's largest magnitude waits for a job that finds it. */
 #include "base/error.h"
-#include "base/fields.h"
-#include "base/float_mode.h"
-#include "base/sized.h"
-#include "format/value.h"
+#include "base/run.h"
+#include "format/blocks.h"
 
-#define F32_MAGNITUDE UINT32_C(0x7FFFFFFF)
-#define F32_INFINITY UINT32_C(0x7F800000)
+#include <float.h>
+#include <math.h>
+#include <stdatomic.h>
 
 enum {
-    UE8M0_NAN = 0xFF,
-    UE4M3_SMALLEST_NORMAL = 0x08,
+    PIECE_COLUMNS = 1024,
+    /* Keeps the rows out of each other's cache sets. */
+    WIDENED_STRIDE = PIECE_COLUMNS + TCEMU_BLOCK_GRAIN,
+    MOST_SCALES = TCEMU_PIECE_ROWS * PIECE_COLUMNS / TCEMU_BLOCK_GRAIN,
     /* Below this, the reciprocal of a tensor scale times a block's would overflow f32. */
     MIN_TENSOR_EXPONENT = -120,
-    UNSEEN_BITS = 18 /* Of an f32, below the five fraction bits that an element_table looks at. */
+    /* A pass over an element, in a job's measure. */
+    WORK_A_PASS = 2
 };
 
-static const tcemu_block_format block_formats[] = {
-    {"mxfp8-e4m3", TCEMU_E4M3, TCEMU_UE8M0, 32}, {"mxfp8-e5m2", TCEMU_E5M2, TCEMU_UE8M0, 32},
-    {"mxfp6-e2m3", TCEMU_E2M3, TCEMU_UE8M0, 32}, {"mxfp6-e3m2", TCEMU_E3M2, TCEMU_UE8M0, 32},
-    {"mxfp4", TCEMU_E2M1, TCEMU_UE8M0, 32},      {"nvfp4", TCEMU_E2M1, TCEMU_UE4M3, 16},
-};
+/* The first three are laid out as the kernel takes them. */
+typedef struct workspace {
+    uint32_t largest[MOST_SCALES], codes[MOST_SCALES], factors[MOST_SCALES];
+    float widened[TCEMU_PIECE_ROWS * WIDENED_STRIDE];
+} workspace;
 
-const tcemu_block_format *tcemu_block_format_at(size_t index)
+typedef struct quantizer {
+    const tcemu_quantize_kernel *kernel;
+    tcemu_block_grid grid;
+    tcemu_piece values; /* All of them. */
+    tcemu_scale_rules rules;
+    size_t region_rows, region_columns;
+    bool finite_only;              /* What the whole matrix's largest magnitude is taken over. */
+    atomic_uint_least32_t largest; /* Its bits. */
+} quantizer;
+
+typedef struct region {
+    size_t row, column, rows, columns;
+} region;
+
+static bool is_one_block(const quantizer *self)
 {
-    return index < TCEMU_COUNT(block_formats) ? &block_formats[index] : NULL;
+    return self->grid.down == 1 && self->grid.across == 1;
 }
 
-tcemu_status tcemu_block_format_find(const char *name, const tcemu_block_format **format,
-                                     tcemu_error *error)
+/* Cuts `whole` into parts of at most `rows` x `columns`. */
+static size_t part_count(region whole, size_t rows, size_t columns)
 {
-    const char *names[TCEMU_COUNT(block_formats) + 2] = {"mxfp8"};
-    for (size_t i = 0; i < TCEMU_COUNT(block_formats); i++)
-        names[i + 1] = block_formats[i].name;
-    int index = 0;
-    TCEMU_TRY(tcemu_choose("block format", names, name, &index, error));
-    *format = &block_formats[index ? index - 1 : 0];
+    return tcemu_divide_up(whole.rows, rows) * tcemu_divide_up(whole.columns, columns);
+}
+
+static region part_at(region whole, size_t rows, size_t columns, size_t index)
+{
+    size_t across = tcemu_divide_up(whole.columns, columns);
+    size_t row = index / across * rows;
+    size_t column = index % across * columns;
+    return (region){whole.row + row, whole.column + column, tcemu_smaller(rows, whole.rows - row),
+                    tcemu_smaller(columns, whole.columns - column)};
+}
+
+static region whole_matrix(const quantizer *self)
+{
+    return (region){0, 0, self->values.rows, self->values.columns};
+}
+
+/* In the form that the kernel takes: where it lies if it can, and otherwise as a copy. */
+static tcemu_piece read_piece(const quantizer *self, region part, workspace *memory)
+{
+    tcemu_piece piece = self->values;
+    piece.data = tcemu_piece_at(&self->values, part.row, part.column);
+    piece.rows = part.rows;
+    piece.columns = part.columns;
+    if (tcemu_is_vector_format(piece.format) && piece.column_stride == 1 &&
+        piece.columns % TCEMU_BLOCK_GRAIN == 0)
+        return piece;
+    self->kernel->widen(&piece, memory->widened, WIDENED_STRIDE);
+    return (tcemu_piece){memory->widened, TCEMU_F32, part.rows, part.columns, WIDENED_STRIDE, 1};
+}
+
+/* Gives each of a block's rows the largest magnitude of them all. */
+static void share_among_rows(uint32_t *largest)
+{
+    uint32_t most = 0;
+    for (size_t row = 0; row < TCEMU_PIECE_ROWS; row++)
+        most = largest[row] > most ? largest[row] : most;
+    for (size_t row = 0; row < TCEMU_PIECE_ROWS; row++)
+        largest[row] = most;
+}
+
+static tcemu_status raise_matrix_largest(void *context, size_t index, tcemu_thread *thread,
+                                         tcemu_error *error)
+{
+    (void)error;
+    quantizer *self = context;
+    workspace *memory = thread->workspace;
+    const tcemu_piece piece = read_piece(
+        self, part_at(whole_matrix(self), TCEMU_PIECE_ROWS, PIECE_COLUMNS, index), memory);
+    memset(memory->largest, 0, TCEMU_PIECE_ROWS * sizeof *memory->largest);
+    self->kernel->raise_largest(&piece, PIECE_COLUMNS, self->finite_only, memory->largest);
+    share_among_rows(memory->largest);
+    uint_least32_t known = self->largest;
+    while (known < *memory->largest &&
+           !atomic_compare_exchange_weak(&self->largest, &known, *memory->largest))
+        continue;
     return TCEMU_OK;
 }
 
-tcemu_status tcemu_scale_rule_parse(const char *name, tcemu_scale_rule *rule, tcemu_error *error)
+static void store_scales(const quantizer *self, region area, size_t across, const uint32_t *codes)
 {
-    static const char *const names[] = {"default", "floor", "ceil", "even", "rceil", NULL};
-    int index = 0;
-    TCEMU_TRY(tcemu_choose("scale rule", names, name, &index, error));
-    *rule = (tcemu_scale_rule)index;
+    const tcemu_block_grid *grid = &self->grid;
+    size_t down = grid->rows == 1 ? area.rows : 1;
+    size_t first = area.row / grid->rows * grid->across + area.column / grid->columns;
+    for (size_t row = 0; row < down; row++, first += grid->across) {
+        if (self->rules.scale == TCEMU_F32) {
+            for (size_t i = 0; i < across; i++)
+                tcemu_store_code(grid->blocks.scales, (ptrdiff_t)(first + i), TCEMU_F32,
+                                 codes[i * TCEMU_PIECE_ROWS + row]);
+            continue;
+        }
+        uint8_t *bytes = (uint8_t *)grid->blocks.scales + first;
+        for (size_t i = 0; i < across; i++)
+            bytes[i] = (uint8_t)codes[i * TCEMU_PIECE_ROWS + row];
+    }
+}
+
+static tcemu_status quantize_region(void *context, size_t index, tcemu_thread *thread,
+                                    tcemu_error *error)
+{
+    (void)error;
+    const quantizer *self = context;
+    workspace *memory = thread->workspace;
+    const region area = part_at(whole_matrix(self), self->region_rows, self->region_columns, index);
+    const size_t pieces = part_count(area, TCEMU_PIECE_ROWS, PIECE_COLUMNS);
+    const size_t block = self->grid.columns;
+    const size_t across = tcemu_divide_up(area.columns, block);
+    const bool has_largest = is_one_block(self);
+
+    tcemu_piece piece = {0};
+    memset(memory->largest, 0, across * TCEMU_PIECE_ROWS * sizeof *memory->largest);
+    if (has_largest)
+        *memory->largest = self->largest;
+    for (size_t i = 0; !has_largest && i < pieces; i++) {
+        piece = read_piece(self, part_at(area, TCEMU_PIECE_ROWS, PIECE_COLUMNS, i), memory);
+        self->kernel->raise_largest(&piece, block, false, memory->largest);
+    }
+    for (size_t i = 0; self->grid.rows > 1 && i < across; i++)
+        share_among_rows(memory->largest + i * TCEMU_PIECE_ROWS);
+    self->kernel->find_scales(&self->rules, memory->largest, across * TCEMU_PIECE_ROWS,
+                              memory->codes, memory->factors);
+    if (!has_largest || index == 0)
+        store_scales(self, area, across, memory->codes);
+
+    const size_t stride = self->values.columns;
+    for (size_t i = 0; i < pieces; i++) {
+        const region part = part_at(area, TCEMU_PIECE_ROWS, PIECE_COLUMNS, i);
+        if (has_largest || pieces > 1)
+            piece = read_piece(self, part, memory);
+        self->kernel->encode(
+            &piece, block, memory->factors, &self->rules,
+            (uint8_t *)self->grid.blocks.elements + part.row * stride + part.column, stride);
+    }
     return TCEMU_OK;
 }
 
-static tcemu_value to_f32(tcemu_value value)
+static tcemu_job job_of(quantizer *self, tcemu_task task, size_t rows, size_t columns, int passes)
 {
-    return tcemu_decode(TCEMU_F32,
-                        tcemu_encode(value, TCEMU_F32, TCEMU_NEAREST_EVEN, TCEMU_OVERFLOW_IEEE));
+    double count = (double)self->values.rows * (double)self->values.columns;
+    return (tcemu_job){.task = task,
+                       .context = self,
+                       .task_count = part_count(whole_matrix(self), rows, columns),
+                       .workspace_bytes = sizeof(workspace),
+                       .work = count * passes * WORK_A_PASS};
 }
 
-/* f32 division, by a positive finite number. */
-static tcemu_value divide(tcemu_value dividend, tcemu_value divisor)
+static tcemu_status find_largest(const tcemu_run *run, quantizer *self, bool finite_only,
+                                 tcemu_error *error)
 {
-    if (dividend.kind != TCEMU_FINITE)
-        return dividend;
-    tcemu_uint128 shifted = dividend.significand << 64;
-    dividend.significand = (shifted / divisor.significand) | (shifted % divisor.significand != 0);
-    dividend.exponent -= divisor.exponent + 64;
-    return to_f32(dividend);
-}
-
-static tcemu_value power_of_two(int exponent)
-{
-    return tcemu_value_from_integer(1, exponent);
-}
-
-static tcemu_value largest_of(tcemu_format format)
-{
-    return tcemu_decode(format, tcemu_largest_magnitude(format));
-}
-
-static uint32_t load_f32(const void *values, size_t index, tcemu_format format)
-{
-    uint64_t code = tcemu_load_code(values, (ptrdiff_t)index, format);
-    /* Networks are kept in these two, which only need their fields moved. */
-    if (format == TCEMU_BF16)
-        return (uint32_t)code << 16;
-    if (format == TCEMU_F16 && (code & 0x7C00) != 0 && (code & 0x7C00) != 0x7C00)
-        return (uint32_t)((code & 0x8000) << 16 | ((code & 0x7FFF) + ((127 - 15) << 10)) << 13);
-    return (uint32_t)tcemu_recode(code, format, TCEMU_F32, TCEMU_NEAREST_EVEN, TCEMU_OVERFLOW_IEEE);
-}
-
-/* Of the magnitudes whose codes are below `bound`. Codes order as values do, with NaN on top. */
-static tcemu_value largest_in(const void *values, tcemu_format format, size_t first, size_t count,
-                              uint32_t bound)
-{
-    uint32_t largest = 0;
-    for (size_t i = first; i < first + count; i++) {
-        uint32_t magnitude = load_f32(values, i, format) & F32_MAGNITUDE;
-        if (magnitude > largest && magnitude < bound)
-            largest = magnitude;
-    }
-    return tcemu_decode(TCEMU_F32, largest);
-}
-
-static uint64_t mx_scale(tcemu_value largest, tcemu_format element, tcemu_scale_rule rule)
-{
-    if (largest.kind != TCEMU_FINITE)
-        return UE8M0_NAN;
-    if (rule == TCEMU_SCALE_RCEIL) {
-        tcemu_value reciprocal = divide(power_of_two(0), largest_of(element));
-        return tcemu_encode(to_f32(tcemu_multiply(largest, reciprocal)), TCEMU_UE8M0, TCEMU_UP,
-                            TCEMU_OVERFLOW_SATURATE);
-    }
-    if (rule == TCEMU_SCALE_EVEN && !tcemu_is_zero(largest)) {
-        int last_bit = tcemu_leading_exponent(largest) - tcemu_formats[element].fraction_bits;
-        largest.significand = tcemu_quantize(largest, last_bit, TCEMU_NEAREST_EVEN);
-        largest.exponent = last_bit;
-    }
-    largest.exponent -= tcemu_max_exponent(element);
-    return tcemu_encode(largest, TCEMU_UE8M0, rule == TCEMU_SCALE_CEIL ? TCEMU_UP : TCEMU_DOWN,
-                        TCEMU_OVERFLOW_SATURATE);
-}
-
-static uint64_t nvfp4_scale(tcemu_value largest, tcemu_format element, tcemu_value tensor_scale)
-{
-    uint64_t code = tcemu_encode(divide(divide(largest, largest_of(element)), tensor_scale),
-                                 TCEMU_UE4M3, TCEMU_NEAREST_EVEN, TCEMU_OVERFLOW_SATURATE);
-    return code < UE4M3_SMALLEST_NORMAL ? UE4M3_SMALLEST_NORMAL : code;
-}
-
-/* The elements that f32 values have been rounded to so far. No element has more than three fraction
- * bits, so four of them and a sticky bit decide, and the slow routine runs once for each pattern.
- */
-typedef struct element_table {
-    tcemu_format format;
-    uint16_t code_plus_one[1 << (32 - UNSEEN_BITS)];
-} element_table;
-
-static unsigned char to_element(element_table *table, uint32_t value)
-{
-    uint32_t pattern = (value >> UNSEEN_BITS) | ((value & ((1U << UNSEEN_BITS) - 1)) != 0);
-    uint16_t *known = &table->code_plus_one[pattern];
-    if (!*known)
-        *known = (uint16_t)(1 + tcemu_recode(value, TCEMU_F32, table->format, TCEMU_NEAREST_EVEN,
-                                             TCEMU_OVERFLOW_SATURATE));
-    return (unsigned char)(*known - 1);
-}
-
-/* Multiplies in f32, so the floating-point mode must be the default one. A factor that is NaN makes
- * every element the same NaN. */
-static void scale_to_elements(const void *values, tcemu_format from, size_t first, size_t count,
-                              tcemu_value factor, element_table *table, unsigned char *elements)
-{
-    if (factor.kind == TCEMU_NAN) {
-        memset(elements + first, to_element(table, F32_MAGNITUDE), count);
-        return;
-    }
-    union {
-        uint32_t code;
-        float number;
-    } multiplier, value;
-    multiplier.code =
-        (uint32_t)tcemu_encode(factor, TCEMU_F32, TCEMU_NEAREST_EVEN, TCEMU_OVERFLOW_IEEE);
-    for (size_t i = first; i < first + count; i++) {
-        value.code = load_f32(values, i, from);
-        value.number *= multiplier.number;
-        elements[i] = to_element(table, value.code);
-    }
-}
-
-/* Quantises `count` values from `first` on, and returns their scale. */
-static uint64_t quantize_block(const void *values, tcemu_format from, size_t first, size_t count,
-                               tcemu_scale_rule rule, const tcemu_blocks *blocks,
-                               tcemu_value tensor_scale, element_table *table)
-{
-    const tcemu_block_format *format = blocks->format;
-    tcemu_value largest = largest_in(values, from, first, count, UINT32_MAX);
-    uint64_t code = format->scale == TCEMU_UE8M0
-                        ? mx_scale(largest, format->element, rule)
-                        : nvfp4_scale(largest, format->element, tensor_scale);
-    tcemu_value scale = tcemu_decode(format->scale, code);
-    tcemu_value factor =
-        scale.kind == TCEMU_NAN ? scale : divide(divide(power_of_two(0), tensor_scale), scale);
-    scale_to_elements(values, from, first, count, factor, table, blocks->elements);
-    return code;
-}
-
-static size_t scales_in_row(const tcemu_blocks *blocks)
-{
-    size_t block = (size_t)blocks->format->block;
-    return (blocks->columns / block) + (blocks->columns % block != 0);
-}
-
-static bool overlap(const void *left, size_t left_size, const void *right, size_t right_size)
-{
-    return (uintptr_t)left < (uintptr_t)right + right_size &&
-           (uintptr_t)right < (uintptr_t)left + left_size;
-}
-
-static tcemu_status read_blocks(const tcemu_blocks *given, const void *values, tcemu_format format,
-                                tcemu_blocks *blocks, tcemu_error *error)
-{
-    *blocks = (tcemu_blocks){0};
-    TCEMU_TRY(tcemu_read_sized(blocks, sizeof *blocks, given,
-                               TCEMU_SIZE_THROUGH(tcemu_blocks, tensor_scale), "tcemu_blocks",
-                               error));
-    size_t known = 0;
-    while (known < TCEMU_COUNT(block_formats) && blocks->format != &block_formats[known])
-        known++;
-    if (known == TCEMU_COUNT(block_formats) || !tcemu_format_describe(format))
-        return TCEMU_FAIL(error, TCEMU_INVALID, "unknown block format or format of the values");
-    size_t count = 0;
-    size_t bytes = 0;
-    if (__builtin_mul_overflow(blocks->rows, blocks->columns, &count) ||
-        __builtin_mul_overflow(count, tcemu_format_bytes(format), &bytes) || bytes > PTRDIFF_MAX)
-        return TCEMU_FAIL(error, TCEMU_INVALID, "%zu x %zu elements are too many", blocks->rows,
-                          blocks->columns);
-    if (count && (!values || !blocks->elements || !blocks->scales))
-        return TCEMU_FAIL(error, TCEMU_INVALID, "the values, the elements or the scales are NULL");
-    size_t scales = blocks->rows * scales_in_row(blocks);
-    if (overlap(values, bytes, blocks->elements, count) ||
-        overlap(values, bytes, blocks->scales, scales) ||
-        overlap(blocks->elements, count, blocks->scales, scales))
-        return TCEMU_FAIL(error, TCEMU_INVALID, "the values, the elements and the scales overlap");
-    blocks->rows = count ? blocks->rows : 0;
-    return TCEMU_OK;
-}
-
-static void store_double(double *destination, tcemu_value value)
-{
-    tcemu_store_code(destination, 0, TCEMU_F64,
-                     tcemu_encode(value, TCEMU_F64, TCEMU_NEAREST_EVEN, TCEMU_OVERFLOW_IEEE));
-}
-
-static tcemu_value given_tensor_scale(const tcemu_blocks *blocks)
-{
-    return to_f32(tcemu_decode(TCEMU_F64, tcemu_load_code(&blocks->tensor_scale, 0, TCEMU_F64)));
+    const tcemu_job job = job_of(self, raise_matrix_largest, TCEMU_PIECE_ROWS, PIECE_COLUMNS, 1);
+    self->finite_only = finite_only;
+    self->largest = 0;
+    return tcemu_run_job(run, &job, tcemu_phase_start(run->whole), NULL, error);
 }
 
 /* The largest finite value is to become the largest element under the largest block scale. */
-static tcemu_value choose_tensor_scale(const void *values, tcemu_format format,
-                                       const tcemu_blocks *blocks)
+static tcemu_status choose_tensor_scale(const tcemu_run *run, quantizer *self, tcemu_error *error)
 {
-    const tcemu_block_format *to = blocks->format;
-    if (to->scale == TCEMU_UE8M0)
-        return power_of_two(0);
-    tcemu_value largest =
-        largest_in(values, format, 0, blocks->rows * blocks->columns, F32_INFINITY);
-    if (tcemu_is_zero(largest))
-        return power_of_two(0);
-    tcemu_value scale =
-        divide(largest, tcemu_multiply(largest_of(to->scale), largest_of(to->element)));
-    bool too_small = tcemu_is_zero(scale) || tcemu_leading_exponent(scale) < MIN_TENSOR_EXPONENT;
-    return too_small ? power_of_two(MIN_TENSOR_EXPONENT) : scale;
+    self->rules.tensor_scale = 1;
+    if (self->rules.scale != TCEMU_UE4M3)
+        return TCEMU_OK;
+    TCEMU_TRY(find_largest(run, self, true, error));
+    float largest = (float)tcemu_code_to_double(TCEMU_F32, self->largest);
+    float top =
+        (float)(tcemu_largest_value(TCEMU_UE4M3) * tcemu_largest_value(self->rules.element));
+    if (largest > 0)
+        self->rules.tensor_scale = fmaxf(largest / top, ldexpf(1, MIN_TENSOR_EXPONENT));
+    return TCEMU_OK;
 }
 
-static tcemu_status check_rule(const tcemu_blocks *blocks, tcemu_scale_rule rule, tcemu_value scale,
-                               tcemu_error *error)
+static tcemu_status check_rules(const quantizer *self, tcemu_error *error)
 {
-    const tcemu_block_format *format = blocks->format;
-    if ((unsigned)rule > TCEMU_SCALE_RCEIL)
-        return TCEMU_FAIL(error, TCEMU_INVALID, "unknown scale rule %d", (int)rule);
-    if (format->scale != TCEMU_UE8M0 && rule != TCEMU_SCALE_DEFAULT)
-        return TCEMU_FAIL(error, TCEMU_INVALID, "%s has no choice of scale rule", format->name);
-    if (scale.kind != TCEMU_FINITE || scale.negative || tcemu_is_zero(scale) ||
-        tcemu_leading_exponent(scale) < MIN_TENSOR_EXPONENT)
+    const tcemu_blocks *blocks = &self->grid.blocks;
+    const char *name = blocks->format->name ? blocks->format->name : "the block format";
+    const tcemu_scale_rules *rules = &self->rules;
+    if ((unsigned)rules->rule > TCEMU_SCALE_DIVIDE)
+        return TCEMU_FAIL(error, TCEMU_INVALID, "unknown scale rule %d", (int)rules->rule);
+    if (rules->scale == TCEMU_UE4M3 && rules->rule != TCEMU_SCALE_DEFAULT)
+        return TCEMU_FAIL(error, TCEMU_INVALID, "%s has no choice of scale rule", name);
+    if (rules->rule != TCEMU_SCALE_DEFAULT &&
+        (rules->scale == TCEMU_F32) != (rules->rule > TCEMU_SCALE_RCEIL))
+        return TCEMU_FAIL(error, TCEMU_INVALID, "scale rule %d is not for %s scales",
+                          (int)rules->rule, tcemu_format_names[rules->scale]);
+    if (!(blocks->least_magnitude >= 0 && blocks->least_magnitude <= (rules->scale == TCEMU_F32)))
+        return TCEMU_FAIL(error, TCEMU_INVALID,
+                          "least_magnitude is from 0 to 1, and only for f32 scales");
+    if (!isfinite(rules->tensor_scale) || rules->tensor_scale < ldexpf(1, MIN_TENSOR_EXPONENT))
         return TCEMU_FAIL(error, TCEMU_INVALID, "a tensor scale is a finite f32 of 2^%d or more",
                           MIN_TENSOR_EXPONENT);
-    if (format->scale == TCEMU_UE8M0 && blocks->tensor_scale != 0 && blocks->tensor_scale != 1)
-        return TCEMU_FAIL(error, TCEMU_INVALID, "%s has no tensor scale", format->name);
+    if (rules->scale != TCEMU_UE4M3 && blocks->tensor_scale != 0 && blocks->tensor_scale != 1)
+        return TCEMU_FAIL(error, TCEMU_INVALID, "%s has no tensor scale", name);
     return TCEMU_OK;
+}
+
+static void set_least_magnitude(tcemu_scale_rules *rules, double least)
+{
+    rules->least_magnitude = (float)least;
+    rules->largest_factor = (float)fmin(tcemu_largest_value(rules->element) / least, FLT_MAX);
+    rules->factor_of_zeros = least > 0 ? rules->largest_factor : 1;
+}
+
+static tcemu_status quantize(const tcemu_run *run, quantizer *self, double *tensor_scale,
+                             tcemu_error *error)
+{
+    const tcemu_block_grid *grid = &self->grid;
+    TCEMU_TRY(tcemu_quantize_kernel_find(run->context.kernel, &self->kernel, error));
+    self->rules.tensor_scale = (float)grid->blocks.tensor_scale;
+    if (grid->blocks.tensor_scale == 0)
+        TCEMU_TRY(choose_tensor_scale(run, self, error));
+    TCEMU_TRY(check_rules(self, error));
+    set_least_magnitude(&self->rules, fabs(grid->blocks.least_magnitude));
+    *tensor_scale = self->rules.tensor_scale;
+    if (!grid->down)
+        return TCEMU_OK;
+
+    self->region_rows = TCEMU_PIECE_ROWS;
+    self->region_columns = PIECE_COLUMNS;
+    if (is_one_block(self)) {
+        TCEMU_TRY(find_largest(run, self, false, error));
+    } else {
+        self->region_rows = grid->rows > 1 ? grid->rows : TCEMU_PIECE_ROWS;
+        self->region_columns = tcemu_larger(PIECE_COLUMNS / grid->columns, 1) * grid->columns;
+    }
+    const tcemu_job job = job_of(self, quantize_region, self->region_rows, self->region_columns, 2);
+    return tcemu_run_job(run, &job, run->whole, NULL, error);
 }
 
 tcemu_status tcemu_quantize_blocks(const void *values, tcemu_format format, tcemu_scale_rule rule,
                                    tcemu_blocks *blocks, tcemu_error *error)
 {
-    tcemu_blocks ours;
-    TCEMU_TRY(read_blocks(blocks, values, format, &ours, error));
-    bool given = tcemu_load_code(&ours.tensor_scale, 0, TCEMU_F64) != 0;
-    tcemu_value tensor_scale =
-        given ? given_tensor_scale(&ours) : choose_tensor_scale(values, format, &ours);
-    TCEMU_TRY(check_rule(&ours, rule, tensor_scale, error));
-
-    unsigned char *scale = ours.scales;
-    size_t block = (size_t)ours.format->block;
-    element_table table = {.format = ours.format->element};
-    tcemu_float_mode mode = tcemu_use_default_float_mode();
-    for (size_t row = 0; row < ours.rows; row++) {
-        for (size_t column = 0; column < ours.columns; column += block) {
-            size_t count = ours.columns - column < block ? ours.columns - column : block;
-            *scale++ = (unsigned char)quantize_block(values, format, (row * ours.columns) + column,
-                                                     count, rule, &ours, tensor_scale, &table);
-        }
-    }
-    tcemu_use_float_mode(&mode);
-    store_double(&blocks->tensor_scale, tensor_scale);
-    return TCEMU_OK;
-}
-
-tcemu_status tcemu_dequantize_blocks(const tcemu_blocks *blocks, void *values, tcemu_format format,
-                                     tcemu_error *error)
-{
-    tcemu_blocks ours;
-    TCEMU_TRY(read_blocks(blocks, values, format, &ours, error));
-    tcemu_value tensor_scale = given_tensor_scale(&ours);
-    if (tcemu_is_zero(tensor_scale))
-        return TCEMU_FAIL(error, TCEMU_INVALID, "the tensor scale is 0: give 1 for none");
-    const unsigned char *elements = ours.elements;
-    for (size_t row = 0; row < ours.rows; row++) {
-        const unsigned char *scales =
-            (const unsigned char *)ours.scales + (row * scales_in_row(&ours));
-        for (size_t column = 0; column < ours.columns; column++) {
-            size_t i = (row * ours.columns) + column;
-            tcemu_value scale =
-                tcemu_decode(ours.format->scale, scales[column / (size_t)ours.format->block]);
-            tcemu_value value = tcemu_multiply(tcemu_multiply(scale, tensor_scale),
-                                               tcemu_decode(ours.format->element, elements[i]));
-            tcemu_store_code(values, (ptrdiff_t)i, format,
-                             tcemu_encode(value, format, TCEMU_NEAREST_EVEN, TCEMU_OVERFLOW_IEEE));
-        }
-    }
-    return TCEMU_OK;
-}
-
-/* What multiplies a tensor's values, given the largest magnitude among them. */
-static tcemu_value tensor_factor(tcemu_value largest, tcemu_format element)
-{
-    if (largest.kind != TCEMU_FINITE)
-        return tcemu_decode(TCEMU_F32, F32_MAGNITUDE);
-    if (tcemu_is_zero(largest))
-        return power_of_two(0);
-    tcemu_value factor = divide(largest_of(element), largest);
-    return factor.kind == TCEMU_FINITE ? factor : largest_of(TCEMU_F32);
-}
-
-tcemu_status tcemu_quantize_tensor(const void *values, tcemu_format format, size_t count,
-                                   void *elements, tcemu_format element, double *scale,
-                                   tcemu_error *error)
-{
-    const tcemu_format_info *narrow = tcemu_format_describe(element);
-    if (!narrow || !tcemu_format_describe(format))
-        return TCEMU_FAIL(error, TCEMU_INVALID, "unknown format of the values or of the elements");
-    if (narrow->bytes != 1 || tcemu_is_integer(element) || !narrow->sign_bits)
-        return TCEMU_FAIL(error, TCEMU_INVALID,
-                          "%s is not a signed floating-point format of up to 8 bits", narrow->name);
-    if (count > PTRDIFF_MAX / tcemu_format_bytes(format))
-        return TCEMU_FAIL(error, TCEMU_INVALID, "%zu elements are too many", count);
-    if (!scale || (count && (!values || !elements)))
-        return TCEMU_FAIL(error, TCEMU_INVALID, "the values, the elements or the scale are NULL");
-    if (overlap(values, count * tcemu_format_bytes(format), elements, count))
-        return TCEMU_FAIL(error, TCEMU_INVALID, "the values and the elements overlap");
-
-    tcemu_value factor = tensor_factor(largest_in(values, format, 0, count, UINT32_MAX), element);
-    element_table table = {.format = element};
-    tcemu_float_mode mode = tcemu_use_default_float_mode();
-    scale_to_elements(values, format, 0, count, factor, &table, elements);
-    tcemu_use_float_mode(&mode);
-    store_double(scale, factor.kind == TCEMU_FINITE ? divide(power_of_two(0), factor) : factor);
-    return TCEMU_OK;
+    quantizer self = {0};
+    const tcemu_blocks *ours = &self.grid.blocks;
+    TCEMU_TRY(tcemu_read_blocks(blocks, values, format, true, &self.grid, error));
+    self.values = (tcemu_piece){values,        format,           ours->rows,
+                                ours->columns, ours->row_stride, ours->column_stride};
+    self.rules = (tcemu_scale_rules){
+        .element = ours->format->element, .scale = ours->format->scale, .rule = rule};
+    tcemu_run run;
+    TCEMU_TRY(tcemu_run_begin(&run, ours->context, error));
+    return tcemu_run_end(&run, quantize(&run, &self, &blocks->tensor_scale, error));
 }

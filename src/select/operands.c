@@ -70,6 +70,8 @@ static tcemu_status quantize(tcemu_resolution *self, int operand, tcemu_error *e
     if (self->is_outline)
         return TCEMU_OK;
 
+    /* The caller has not yet said how many threads it allows. */
+    static const tcemu_context one_thread = {.size = sizeof one_thread, .threads = 1};
     tcemu_blocks *blocks = &self->choice.blocks[operand];
     *blocks = (tcemu_blocks){.size = sizeof *blocks,
                              .format = format,
@@ -77,10 +79,16 @@ static tcemu_status quantize(tcemu_resolution *self, int operand, tcemu_error *e
                              .columns = k,
                              .elements = elements->data,
                              .scales = scales->data,
-                             .tensor_scale = self->request.tensor_scale};
-    const void *source = NULL;
+                             .tensor_scale = self->request.tensor_scale,
+                             .context = &one_thread};
+    const void *source = values.data;
     void *copy = NULL;
-    TCEMU_TRY(contiguous(&values, &source, &copy, error));
+    if (values.rank == 2 && values.strides[1]) {
+        blocks->row_stride = values.strides[0];
+        blocks->column_stride = values.strides[1];
+    } else {
+        TCEMU_TRY(contiguous(&values, &source, &copy, error));
+    }
     tcemu_status status =
         tcemu_quantize_blocks(source, values.format, self->request.scale_rule, blocks, error);
     free(copy);

@@ -8,7 +8,7 @@ import tcemu
 from bits import assert_same_bits, integers
 from tcemu._arrays import as_array
 from tcemu._formats import as_format
-from tcemu._quantize import quantize_tensor
+from tcemu._quantize import dequantize_fp8, quantize_fp8
 
 
 @pytest.mark.parametrize(("rule", "scale", "value"), [(None, 1, 6), ("rceil", 2, 8)])
@@ -70,7 +70,7 @@ def test_a_tensor_scale_is_that_of_torchaos_formula(rng, dtype, name, size):
     narrow = getattr(torch, f"float8_{name}")
     top = torch.finfo(narrow).max
     factor = (top / x.abs().max().double()).float()
-    elements, scale = quantize_tensor(as_array(x), as_format(narrow))
+    elements, (scale,) = quantize_fp8(as_array(x), as_format(narrow), (0, 0))
     assert_same_bits(elements, (x.float() * factor).clamp(-top, top).to(narrow))
     assert scale == factor.reciprocal().item()
 
@@ -80,11 +80,46 @@ def test_a_tensor_scale_is_that_of_torchaos_formula(rng, dtype, name, size):
     [(0, 0, 1), (2.0**-140, 0, 2.0**-128), (np.inf, np.nan, np.nan), (np.nan, np.nan, np.nan)],
 )
 def test_a_tensor_scale_at_the_ends_of_the_range(largest, element, scale):
-    elements, found = quantize_tensor(np.float32([largest]), as_format("e4m3"))
+    elements, (found,) = quantize_fp8(np.float32([largest]), as_format("e4m3"), (0, 0))
     np.testing.assert_array_equal([float(elements[0]), found], [element, scale])
 
 
 @pytest.mark.parametrize("name", ["s8", "ue8m0", "f16"])
 def test_a_tensor_scale_needs_a_narrow_float(name):
     with pytest.raises(ValueError, match=f"{name} is not a signed floating-point format"):
-        quantize_tensor(np.ones(2), as_format(name))
+        quantize_fp8(np.ones(2), as_format(name), (0, 0))
+
+
+def _largest_in_blocks(x, rows, depth):
+    """For each element, the largest magnitude in its block."""
+    if not rows and not depth:
+        return x.abs().max().expand_as(x)
+    largest = x.abs().clone()
+    for band in largest.split(rows or x.shape[-2], -2):
+        for block in band.split(depth or x.shape[-1], -1):
+            block[...] = block.amax((-2, -1), keepdim=True)
+    return largest
+
+
+@pytest.mark.parametrize("block", [(0, 0), (1, 0), (0, 32), (1, 128), (128, 128)])
+@pytest.mark.parametrize("rule", ["multiply", "power-of-two", "divide"])
+@pytest.mark.parametrize("axis", [-1, -2])
+def test_f32_scales_follow_their_formulas(rng, block, rule, axis):
+    sizes = 10.0 ** rng.integers(-16, 3, (2, 130, 1))
+    x = torch.from_numpy(sizes * rng.standard_normal((2, 130, 150))).bfloat16()
+    largest = _largest_in_blocks(x.float(), *block)
+    if rule == "divide":
+        scale = largest.clamp(min=1e-12) * (1 / 448)
+        scaled = x.float() / scale
+    else:
+        factor = (448 / largest.double().clamp(min=1e-12)).float()
+        if rule == "power-of-two":
+            factor = (factor.view(torch.int32) & 0x7F800000).view(torch.float32)
+        scale, scaled = factor.reciprocal(), x.float() * factor
+    wanted = scaled.clamp(-448, 448).to(torch.float8_e4m3fn)
+
+    given = as_array(x.transpose(axis, -1).contiguous())
+    parts = quantize_fp8(given, as_format("e4m3"), block, axis=axis, rule=rule, least=1e-12)
+    assert_same_bits(parts[0].swapaxes(axis, -1), wanted)
+    values = dequantize_fp8(*parts, block, "bf16", axis=axis)
+    assert_same_bits(values.swapaxes(axis, -1), (wanted.float() * scale).bfloat16())

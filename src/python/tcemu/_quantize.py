@@ -1,8 +1,9 @@
-"""Quantisers that make scaled operands: MX, NVFP4, and FP8 with a scale for the tensor."""
+"""Quantisers that make scaled operands: MX, NVFP4, and FP8 under f32 scales."""
 
 import ctypes
 import functools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,7 +12,14 @@ import numpy as np
 from . import _c
 from ._arrays import Array, ArrayLike, address, as_array, stored_format
 from ._formats import BY_NUMBER, Format, FormatLike, as_format, format_number, parse
+from ._gemm import context
 from ._library import encode, listed
+
+_F32_RULES = {
+    "multiply": _c.ScaleRule.SCALE_DEFAULT,
+    "power-of-two": _c.ScaleRule.SCALE_POWER_OF_TWO,
+    "divide": _c.ScaleRule.SCALE_DIVIDE,
+}
 
 
 class BlockFormat(NamedTuple):
@@ -49,14 +57,88 @@ def block_formats_in(in_format: Any) -> tuple[BlockFormat, BlockFormat] | None:
     return a, b
 
 
-def _scales_shape(shape: tuple[int, ...], kind: BlockFormat) -> tuple[int, ...]:
-    return *shape[:-1], -(-shape[-1] // kind.block)
+@functools.lru_cache(maxsize=64)
+def _with_f32_scales(element: Format, depth: int) -> BlockFormat:
+    scale = as_format("f32")
+    given = _c.BlockFormat(encode(element.name), *map(format_number, (element, scale)), depth)
+    return BlockFormat(element.name, element, scale, depth, ctypes.pointer(given))
 
 
-def _describe(kind: BlockFormat, elements: Array, scales: Array, tensor_scale: float) -> _c.Blocks:
-    """The arrays are contiguous, with their blocks along the last axis."""
-    shape = math.prod(elements.shape[:-1]), elements.shape[-1]
-    return _c.Blocks(kind.pointer, *shape, address(elements), address(scales), tensor_scale)
+def _k_last(x: Array, axis: int) -> Array:
+    """Its own inverse."""
+    return x.swapaxes(axis, -1)
+
+
+def _scales_shape(shape: tuple[int, ...], kind: BlockFormat, rows: int) -> tuple[int, ...]:
+    """Here and below, k is the last axis, and a block has `rows` rows, or with 0, all of them."""
+    if not rows and not kind.block:
+        return (1,) * len(shape)
+    across = -(-shape[-1] // kind.block) if kind.block else 1
+    if rows == 1 or len(shape) == 1:
+        return *shape[:-1], across
+    return *shape[:-2], -(-shape[-2] // rows) if rows else 1, across
+
+
+def _matrices(
+    kind: BlockFormat, rows: int, threads: int | None, values: Array, elements: Array, scales: Array
+) -> Iterator[tuple[Array, _c.Blocks]]:
+    """The values as matrices that no block straddles. The other two arrays are contiguous."""
+    if values.ndim > 2 and rows != 1 and (rows or kind.block):
+        for parts in zip(values, elements, scales, strict=True):
+            yield from _matrices(kind, rows, threads, *parts)
+        return
+    shape = math.prod(values.shape[:-1]), values.shape[-1]
+    blocks = _c.Blocks(kind.pointer, *shape, address(elements), address(scales))
+    blocks.block_rows, blocks.context = rows or shape[0], ctypes.pointer(context(threads))
+    yield values.reshape(shape), blocks
+
+
+def _quantize(
+    x: Array,
+    kind: BlockFormat,
+    rows: int,
+    axis: int,
+    rule: int,
+    threads: int | None,
+    **fields: float,
+) -> tuple[Array, Array, float]:
+    """Elements with k contiguous, their scales, and the tensor's. `fields` are tcemu_blocks'."""
+    values = _k_last(x, axis)
+    elements = np.empty(values.shape, kind.element.dtype)
+    # An empty block has no largest magnitude, and its scale is left as it is.
+    scales = (np.empty if x.size else np.ones)(
+        _scales_shape(values.shape, kind, rows), kind.scale.dtype
+    )
+    tensor_scale = 1.0
+    for matrix, blocks in _matrices(kind, rows, threads, values, elements, scales):
+        source = matrix if any(matrix.strides) else matrix.copy()
+        blocks.row_stride, blocks.column_stride = (step // x.itemsize for step in source.strides)
+        for name, value in fields.items():
+            setattr(blocks, name, value)
+        _c.quantize_blocks(address(source), format_number(stored_format(x)), rule, blocks)
+        tensor_scale = blocks.tensor_scale
+    return _k_last(elements, axis), _k_last(scales, axis), tensor_scale
+
+
+def _dequantize(
+    given: "Quantized", kind: BlockFormat, rows: int, to: FormatLike, threads: int | None
+) -> Array:
+    elements, scales = (
+        np.ascontiguousarray(_k_last(as_array(x), given.axis))
+        for x in (given.elements, given.scales)
+    )
+    wanted = kind.element.dtype, kind.scale.dtype, _scales_shape(elements.shape, kind, rows)
+    if (elements.dtype, scales.dtype, scales.shape) != wanted:
+        raise ValueError(
+            f"{kind.name} has {kind.element} elements, and a {kind.scale} scale for each "
+            f"{kind.block or 'row'} of them"
+        )
+    target = as_format(to)
+    values = np.empty(elements.shape, target.dtype)
+    for matrix, blocks in _matrices(kind, rows, threads, values, elements, scales):
+        blocks.tensor_scale = given.tensor_scale
+        _c.dequantize_blocks(blocks, address(matrix), format_number(target))
+    return _k_last(values, given.axis)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,23 +151,9 @@ class Quantized:
     tensor_scale: float = 1.0
     axis: int = -1
 
-    def dequantize(self, to: FormatLike = "f32") -> Array:
+    def dequantize(self, to: FormatLike = "f32", *, threads: int | None = None) -> Array:
         """The values, rounded once to nearest even. In f64 all are exact."""
-        kind, target = block_format(self.format), as_format(to)
-        elements, scales = (
-            np.ascontiguousarray(np.moveaxis(as_array(x), self.axis, -1))
-            for x in (self.elements, self.scales)
-        )
-        wanted = kind.element.dtype, kind.scale.dtype, _scales_shape(elements.shape, kind)
-        if (elements.dtype, scales.dtype, scales.shape) != wanted:
-            raise ValueError(
-                f"{kind.name} has {kind.element} elements, and a {kind.scale} scale for each "
-                f"{kind.block} of them"
-            )
-        values = np.empty(elements.shape, target.dtype)
-        blocks = _describe(kind, elements, scales, self.tensor_scale)
-        _c.dequantize_blocks(blocks, address(values), format_number(target))
-        return np.moveaxis(values, -1, self.axis)
+        return _dequantize(self, block_format(self.format), 1, to, threads)
 
 
 def quantize(
@@ -95,6 +163,7 @@ def quantize(
     axis: int = -1,
     rule: str | None = None,
     tensor_scale: float | None = None,
+    threads: int | None = None,
 ) -> Quantized:
     """Returns `x` in one of `tcemu.block_formats()`.
 
@@ -102,27 +171,53 @@ def quantize(
         axis: The one that blocks lie along, which must be k: -1 for A, and -2 for B.
         rule: How an MX scale is chosen: "floor" (OCP's, the default), "ceil", "even" or "rceil".
         tensor_scale: NVFP4's second level, which multiplies. By default it is chosen from `x`.
+        threads: At most. By default $TCEMU_THREADS, or else one for each core.
     """
     kind = block_format(format)
     if tensor_scale == 0:
         raise ValueError("tensor_scale must be positive, or None to have it chosen")
-    values = np.ascontiguousarray(np.moveaxis(as_array(x, "x"), axis, -1))
-    elements = np.empty(values.shape, kind.element.dtype)
-    scales = np.empty(_scales_shape(values.shape, kind), kind.scale.dtype)
-    blocks = _describe(kind, elements, scales, tensor_scale or 0)
-    rule_number = 0 if rule is None else parse("scale_rule", rule)
-    _c.quantize_blocks(address(values), format_number(stored_format(values)), rule_number, blocks)
-    arrays = np.moveaxis(elements, -1, axis), np.moveaxis(scales, -1, axis)
-    return Quantized(kind.name, *arrays, blocks.tensor_scale, axis % values.ndim - values.ndim)
+    values, number = as_array(x, "x"), 0 if rule is None else parse("scale_rule", rule)
+    parts = _quantize(values, kind, 1, axis, number, threads, tensor_scale=tensor_scale or 0)
+    return Quantized(kind.name, *parts, axis % values.ndim - values.ndim)
 
 
-def quantize_tensor(x: Array, element: Format) -> tuple[Array, float]:
-    """Row-major elements, and the one scale that multiplies them."""
-    values, elements = np.ascontiguousarray(x), np.empty(x.shape, element.dtype)
-    source = address(values), format_number(stored_format(x)), x.size
-    scale = ctypes.c_double()
-    _c.quantize_tensor(*source, address(elements), format_number(element), scale)
-    return elements, scale.value
+def quantize_fp8(
+    x: Array,
+    element: Format,
+    block: tuple[int, int],
+    *,
+    axis: int = -1,
+    rule: str | None = None,
+    least: float = 0,
+    threads: int | None = None,
+) -> tuple[Array, Array]:
+    """Elements, and the f32 scales that multiply them, both with the axes of `x`.
+
+    Args:
+        block: Its lengths across k and along it, where 0 is the whole axis. With (0, 0), one scale
+            serves every matrix of a batch.
+        axis: k, which is -1 or -2.
+        rule: "multiply" (the default), "power-of-two" or "divide".
+        least: What a block's largest magnitude counts as, at least.
+    """
+    if (number := _F32_RULES.get(rule or "multiply")) is None:
+        raise ValueError(f"the rule for f32 scales is one of {', '.join(_F32_RULES)}, not {rule!r}")
+    kind = _with_f32_scales(element, block[1])
+    return _quantize(x, kind, block[0], axis, number, threads, least_magnitude=least)[:2]
+
+
+def dequantize_fp8(
+    elements: Array,
+    scales: Array,
+    block: tuple[int, int],
+    to: FormatLike = "f32",
+    *,
+    axis: int = -1,
+    threads: int | None = None,
+) -> Array:
+    """What the results of `quantize_fp8` stand for: products in f32, and then in `to`."""
+    kind = _with_f32_scales(stored_format(elements), block[1])
+    return _dequantize(Quantized(kind.name, elements, scales, 1, axis), kind, block[0], to, threads)
 
 
 def joint_scale(*operands: Quantized) -> float:

@@ -9,7 +9,6 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
@@ -18,7 +17,7 @@ from .. import _amp
 from .._arrays import stored_format
 from .._formats import Format, as_format
 from .._gemm import Gemm
-from .._quantize import block_formats_in, joint_scale, quantize, quantize_tensor
+from .._quantize import block_formats_in, joint_scale, quantize, quantize_fp8
 from .._units import InputFormats, Unit, input_formats
 from ._internals import base_of
 from ._origin import is_backward, place, running
@@ -121,8 +120,6 @@ class Recipe:
             gemm.scale_block = 1, 1, self._blocks[0].block
             gemm.alpha *= joint_scale(a, b)
         else:
-            gemm.a, scale_a = quantize_tensor(gemm.a, self.formats[0])
-            columns, scale_b = quantize_tensor(gemm.b.swapaxes(-1, -2), self.formats[1])
-            gemm.b = columns.swapaxes(-1, -2)
-            gemm.scale_a, gemm.scale_b = np.array([[[scale_a]], [[scale_b]]], np.float32)
+            gemm.a, gemm.scale_a = quantize_fp8(gemm.a, self.formats[0], (0, 0))
+            gemm.b, gemm.scale_b = quantize_fp8(gemm.b, self.formats[1], (0, 0), axis=-2)
         return True
