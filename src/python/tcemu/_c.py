@@ -120,12 +120,13 @@ class BlockFormat(Structure):
     _fields_ = (("name", c_char_p), ("element", c_int), ("scale", c_int), ("block", c_int))
 
 ScaleRule = IntEnum("ScaleRule", {"SCALE_DEFAULT": 0, "SCALE_FLOOR": 1, "SCALE_CEIL": 2,
-    "SCALE_EVEN": 3, "SCALE_RCEIL": 4})
+    "SCALE_EVEN": 3, "SCALE_RCEIL": 4, "SCALE_POWER_OF_TWO": 5, "SCALE_DIVIDE": 6})
 
 class Blocks(Sized):
     _fields_ = (("size", c_size_t), ("format", POINTER(BlockFormat)), ("rows", c_size_t),
         ("columns", c_size_t), ("elements", c_void_p), ("scales", c_void_p),
-        ("tensor_scale", c_double))
+        ("tensor_scale", c_double), ("block_rows", c_size_t), ("row_stride", c_ssize_t),
+        ("column_stride", c_ssize_t), ("least_magnitude", c_double), ("context", POINTER(Context)))
 
 class CardFacts(Structure):
     _fields_ = (("name", c_char_p), ("major", c_int), ("minor", c_int), ("multiprocessors", c_int),
@@ -508,8 +509,6 @@ block_format_find = checked("tcemu_block_format_find", c_char_p, POINTER(POINTER
 scale_rule_parse = checked("tcemu_scale_rule_parse", c_char_p, POINTER(c_int))
 quantize_blocks = checked("tcemu_quantize_blocks", c_void_p, c_int, c_int, POINTER(Blocks))
 dequantize_blocks = checked("tcemu_dequantize_blocks", POINTER(Blocks), c_void_p, c_int)
-quantize_tensor = checked("tcemu_quantize_tensor", c_void_p, c_int, c_size_t, c_void_p, c_int,
-    POINTER(c_double))
 card_create = checked("tcemu_card_create", c_char_p, POINTER(c_void_p))
 card_free = declare("tcemu_card_free", None, c_void_p)
 card_model = declare("tcemu_card_model", POINTER(Model), c_void_p)
