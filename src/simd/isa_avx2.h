@@ -25,6 +25,10 @@ INLINE ints min_ints(ints x, ints y)
 {
     return (ints)_mm256_min_epi32((__m256i)x, (__m256i)y);
 }
+INLINE words max_words(words x, words y)
+{
+    return (words)_mm256_max_epu32((__m256i)x, (__m256i)y);
+}
 INLINE words min_words(words x, words y)
 {
     return (words)_mm256_min_epu32((__m256i)x, (__m256i)y);

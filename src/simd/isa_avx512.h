@@ -24,6 +24,10 @@ INLINE ints min_ints(ints x, ints y)
 {
     return (ints)_mm512_min_epi32((__m512i)x, (__m512i)y);
 }
+INLINE words max_words(words x, words y)
+{
+    return (words)_mm512_max_epu32((__m512i)x, (__m512i)y);
+}
 INLINE words min_words(words x, words y)
 {
     return (words)_mm512_min_epu32((__m512i)x, (__m512i)y);

@@ -24,6 +24,10 @@ INLINE ints min_ints(ints x, ints y)
 {
     return (ints)vminq_s32((int32x4_t)x, (int32x4_t)y);
 }
+INLINE words max_words(words x, words y)
+{
+    return (words)vmaxq_u32((uint32x4_t)x, (uint32x4_t)y);
+}
 INLINE words min_words(words x, words y)
 {
     return (words)vminq_u32((uint32x4_t)x, (uint32x4_t)y);

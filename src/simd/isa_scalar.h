@@ -20,6 +20,10 @@ INLINE ints min_ints(ints x, ints y)
 {
     return x[0] < y[0] ? x : y;
 }
+INLINE words max_words(words x, words y)
+{
+    return x[0] > y[0] ? x : y;
+}
 INLINE words min_words(words x, words y)
 {
     return x[0] < y[0] ? x : y;

@@ -4,12 +4,15 @@
 #include "support/problem.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 enum {
     PARTS = 4,
     /* The widest kernel's micro-tile, and every kernel's panel. */
     WIDEST = 64,
-    PANEL = 256
+    PANEL = 256,
+    /* The most that take the fused32 path's short cut. */
+    FEW_ROWS = 16
 };
 
 static const struct {
@@ -68,6 +71,7 @@ TEST_ROWS(every_partial_tile, TCEMU_COUNT(common))
     for (size_t size = 1; size <= WIDEST + 1; size++) {
         compare(unit, size, 3, block + 1, size);
         compare(unit, 2, size, block - 1, size + 5);
+        compare(unit, FEW_ROWS + 1, size, 3, size + 5);
         compare(unit, 2, 3, size, size + 9);
     }
     for (size_t k = PANEL - 1; k <= PANEL + 1; k++)
@@ -147,6 +151,82 @@ TEST(tiny_values_stay_on_the_fused32_path)
                     0,
                 "products near 2^%d took the fused64 path", exponent);
     }
+}
+
+/* Repeats a product's one column across more than a micro-tile, with B in either layout. Any output
+ * can make a tile give up the short cut for few rows, so a hard case must have a tile to itself.
+ * Returns whether it kept to the short cut, which counts each row once. */
+static bool compare_repeated(problem *one, bool along_k)
+{
+    const size_t n = WIDEST + 3, m = one->args.m, k = one->args.k;
+    const tcemu_format format = one->args.b.format;
+    problem p = *one;
+    p.args.n = n;
+    p.args.b.data = p.b = malloc(k * n * tcemu_format_bytes(format));
+    p.args.b.row_stride = along_k ? 1 : (ptrdiff_t)n;
+    p.args.b.column_stride = along_k ? (ptrdiff_t)k : 1;
+    for (ptrdiff_t i = 0; i < (ptrdiff_t)(k * n); i++)
+        tcemu_store_code(
+            p.b, i, format,
+            tcemu_load_code(one->b, along_k ? i % (ptrdiff_t)k : i / (ptrdiff_t)n, format));
+    p.args.c.column_stride = 0;
+    p.args.d.data = p.d = malloc(m * n * sizeof(float));
+    p.args.d.row_stride = (ptrdiff_t)n;
+    p.wanted = malloc(m * n * sizeof(float));
+    tcemu_gemm_report report = compare_kernels(&p);
+    free(p.b);
+    free(p.d);
+    free(p.wanted);
+    problem_free(one);
+    return report.narrow_tiles == m && !report.wide_tiles;
+}
+
+static const char *const few_rows_units[] = {
+    "",
+    "block_size=8 fraction_bits=24 exponent_floor=-70",
+    "a_format=f16 b_format=f16",
+    "a_format=f16 b_format=f16 block_size=4 blocks_per_step=4 fraction_bits=23 exponent_floor=-21",
+    "a_format=e5m2 b_format=e4m3 block_size=32 fraction_bits=13 result_bits=13",
+    "a_format=e4m3 b_format=e5m2 widen_to=f16 blocks_per_step=2 fraction_bits=20",
+    "a_format=tf32 b_format=tf32 block_size=4 fraction_bits=27"};
+
+TEST_ROWS(few_rows_of_hard_input, TCEMU_COUNT(few_rows_units))
+{
+    tcemu_unit *unit =
+        unit_with(instruction_of("h100", TCEMU_BF16, TCEMU_F32)->unit, few_rows_units[row]);
+    uint64_t random = (uint64_t)row;
+    int kept = 0;
+    int rounds = 4 * CASE_KINDS * test_rounds();
+    for (int i = 0; i < rounds; i++) {
+        size_t k = i % 3 ? 32 : (size_t)random_between(&random, 1, 70);
+        problem p = problem_create(unit, 1, 1, k, (uint64_t)i);
+        kept += compare_repeated(&p, i / CASE_KINDS % 2);
+
+        /* Around B's subnormals, or with products at either end of the short cut's range. */
+        int lowest = tcemu_min_exponent(p.args.b.format);
+        int b_exponent = i % 2 ? lowest + random_between(&random, -3, 3) : lowest / 2;
+        int a_exponent = (i % 4 < 2 ? -90 : 100) - b_exponent + random_between(&random, -30, 30);
+        p = problem_create(unit, 1, 1, k, CASE_NORMAL);
+        fill_near(p.a, k, p.args.a.format, lowest < -100 ? a_exponent : i % 7, &random);
+        fill_near(p.b, k, p.args.b.format, b_exponent, &random);
+        p.args.c.data = NULL;
+        kept += compare_repeated(&p, i / 4 % 2);
+    }
+    REQUIRE(kept > rounds / 4 && kept < 2 * rounds, "%d of %d took the short cut", kept,
+            2 * rounds);
+    tcemu_unit_free(unit);
+}
+
+/* With 16 rows, A is prepared 1024 values of k at a time, and the last of them gives up. */
+TEST(few_rows_give_up_late_in_a_long_sum)
+{
+    const size_t n = 9, k = 1024 + 40;
+    problem p = problem_create(instruction_of("h100", TCEMU_BF16, TCEMU_F32)->unit, FEW_ROWS, n, k,
+                               CASE_NORMAL);
+    ck_assert_uint_eq(compare_kernels(&p).narrow_tiles, 2 * FEW_ROWS);
+    tcemu_store_code(p.b, (ptrdiff_t)(k * n - 1), TCEMU_BF16, 0x7F80);
+    REQUIRE(compare_kernels(&p).wide_tiles > 0, "an infinity stayed on the fused32 path");
+    problem_free(&p);
 }
 
 static const char *pick(uint64_t *random, const char *const *choices, size_t count)

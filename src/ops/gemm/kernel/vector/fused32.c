@@ -2,6 +2,8 @@
  * the row stayed within the path's range, and scales the result back. */
 #include "ops/gemm/kernel/vector/fused32.h"
 
+#include "ops/gemm/kernel/vector/few_rows.h"
+
 enum {
     /* Where a scaled c may lie: E - F is still a normal exponent, and sums cannot overflow. */
     LEAST_C_FIELD = 64,
@@ -254,4 +256,5 @@ static void run(const micro_tile *tile)
 
 static const micro_kernel micro = {
     .block_multiple = BLOCK_MULTIPLE, .prepare = ISA(prepare_fused32_panel), .run = run};
-const tcemu_path ISA(fused32_path) = VECTOR_PATH(accepts, &micro);
+const tcemu_path ISA(fused32_path) = {accepts, ISA(few_rows_workspace_bytes), ISA(few_rows_chain),
+                                      &micro};
