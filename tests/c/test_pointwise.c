@@ -112,6 +112,33 @@ TEST(tensors_may_repeat_run_backwards_and_be_overwritten)
     }
 }
 
+/* A large tensor of 16 bits goes through a table, and each of its rows alone does not. */
+TEST_ROWS(a_table_gives_what_the_formula_does, 2)
+{
+    enum {
+        TALL = 130
+    };
+    const tcemu_format format = row ? TCEMU_F16 : TCEMU_BF16;
+    static uint16_t x[TALL][WIDTH], whole[TALL][WIDTH - 1], by_row[TALL][WIDTH - 1];
+    fill(x, format, (size_t)TALL * WIDTH, 1);
+    tcemu_pointwise_args args = {
+        .size = sizeof args,
+        .formula = row ? "softshrink" : "silu",
+        .a = {&x[0][WIDTH - 1], format, 2, {TALL, WIDTH - 1}, .strides = {WIDTH, -1}},
+        .y = {whole, format, 2, .shape = {TALL, WIDTH - 1}},
+        .numbers[1] = 0.5};
+    tcemu_op_choice choice;
+    REQUIRE_OK(choose_for("h100", &args, &choice));
+    REQUIRE_OK(tcemu_pointwise(&choice, &args, NULL, &test_error));
+    args.a.shape[0] = args.y.shape[0] = 1;
+    for (size_t i = 0; i < TALL; i++) {
+        args.a.data = &x[i][WIDTH - 1];
+        args.y.data = by_row[i];
+        REQUIRE_OK(tcemu_pointwise(&choice, &args, NULL, &test_error));
+    }
+    REQUIRE(!memcmp(whole, by_row, sizeof whole), "the table differs");
+}
+
 static float result_under(const char *formula, float x, double b, double c, const char *parameter,
                           const char *value)
 {

@@ -10,21 +10,64 @@ floats ISA(exp2f)(floats x)
     return choose_floats(subnormal, squared * squared, y);
 }
 
+/* It differs from the instruction only where the result may be subnormal, which is rare. */
+void ISA(exp2f_each)(floats *x, size_t vectors)
+{
+    ints subnormal = {0};
+    for (size_t i = 0; i < vectors; i++)
+        subnormal |= (x[i] < -126) & (x[i] > -160);
+    if (!any(subnormal)) {
+        ISA(ex2_ftz_each)(x, vectors);
+        return;
+    }
+    for (size_t i = 0; i < vectors; i++)
+        x[i] = ISA(exp2f)(x[i]);
+}
+
 floats ISA(fast_expf)(floats x)
 {
     return ISA(exp2f)(x * LOG2_E);
 }
 
 /* e^x = 2^n 2^(x log2(e) - n), with n from -126 to 126. */
-floats ISA(expf)(floats x)
+INLINE floats expf_exponent(floats x)
 {
     floats share = add_multiple(x, 0x1.77313ap-8F, all_floats(0.5F));
     share = put(share > 1, 1, choose_floats(share > 0, share, all_floats(0)));
     /* The card rounds this product down, in one step. */
     floats steps = nearest_floats(share * 252);
-    floats n = steps + to_floats(add_multiple(share, 252, -steps) < 0) - 126;
-    floats rest = add_multiple(x, 0x1.4ae0cp-26F, add_multiple(x, LOG2_E, -n));
-    return card_nans(ISA(ex2_ftz)(rest) * powers_of_two(truncate_to_ints(n)));
+    return steps + to_floats(add_multiple(share, 252, -steps) < 0) - 126;
+}
+
+INLINE floats expf_rest(floats x, floats n)
+{
+    return add_multiple(x, 0x1.4ae0cp-26F, add_multiple(x, LOG2_E, -n));
+}
+
+INLINE floats expf_result(floats of_rest, floats n)
+{
+    return card_nans(of_rest * powers_of_two(truncate_to_ints(n)));
+}
+
+floats ISA(expf)(floats x)
+{
+    floats n = expf_exponent(x);
+    return expf_result(ISA(ex2_ftz)(expf_rest(x, n)), n);
+}
+
+void ISA(expf_each)(floats *x, size_t vectors)
+{
+    for (const floats *end = x + vectors; x < end; x += vectors) {
+        floats n[VECTORS_A_STAGE];
+        vectors = tcemu_smaller((size_t)(end - x), VECTORS_A_STAGE);
+        for (size_t i = 0; i < vectors; i++) {
+            n[i] = expf_exponent(x[i]);
+            x[i] = expf_rest(x[i], n[i]);
+        }
+        ISA(ex2_ftz_each)(x, vectors);
+        for (size_t i = 0; i < vectors; i++)
+            x[i] = expf_result(x[i], n[i]);
+    }
 }
 
 /* e^x - 1 = 2^n (e^r - 1) + (2^n - 1), with r = x - n ln(2). */

@@ -14,6 +14,11 @@ TCEMU_UNARY_FUNCTIONS(TCEMU_DECLARE)
 TCEMU_BINARY_FUNCTIONS(TCEMU_DECLARE)
 #undef TCEMU_DECLARE
 
+/* These replace each of a row of vectors, in well under half the time of a call for each. */
+void ISA(ex2_ftz_each)(floats *x, size_t vectors);
+void ISA(exp2f_each)(floats *x, size_t vectors);
+void ISA(expf_each)(floats *x, size_t vectors);
+
 /* Replaces each NaN with the one that the card's f32 arithmetic gives. */
 INLINE floats card_nans(floats x)
 {

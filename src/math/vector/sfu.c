@@ -64,17 +64,29 @@ static const interpolation quarter_wave = {ROWS(tcemu_sin_coefficients),
                                            .bias = 0};
 
 /* u^2 / 2^19, without the partial products that lie below that. Bits 9 and up keep all of theirs,
- * and a lower bit i keeps those with bits 18 - i and up. */
+ * and a lower bit i keeps those with bits 18 - i and up: it adds u >> (18 - i), for i from 2 to 8.
+ *
+ * Those seven terms are added in bytes. Times `spread`, seven bits x have x >> n in byte n. And the
+ * top byte of a product of two words is the dot product of their bytes, with one word's reversed.
+ */
 INLINE ints truncated_square(ints u)
 {
-    ints square = (u >> 9) * (u >> 9) >> 1;
-    UNROLLED_FOR (int i = 2; i < 9; i++)
-        square += ((u & 1 << i) != 0) & (u >> (18 - i));
-    return square;
+    const uint32_t spread = 0x204081;
+    const uint32_t ones = 0x01010101;
+    words terms = (words)(u >> 10) * spread;
+    words bits = (words)(u & 0x1FC) * spread;
+    words sum =
+        (terms & 0x0F1F3F7F) * (bits >> 5 & ones) + (terms >> 4 & 0x00010307) * (bits << 6 & ones);
+    return ((u >> 9) * (u >> 9) >> 1) + (ints)(sum >> 24);
+}
+
+INLINE ints square_for(interpolation f, ints argument)
+{
+    return truncated_square((argument & ((1 << f.u_bits) - 1)) << (U_BITS - f.u_bits));
 }
 
 /* The sum has up to 41 bits. This is the sum over 2^c0_shift, and `low` receives the remainder. */
-INLINE ints interpolate(interpolation f, ints argument, ints *low)
+INLINE ints interpolate(interpolation f, ints argument, ints square, ints *low)
 {
     ints row = argument >> f.u_bits;
     ints u = argument & ((1 << f.u_bits) - 1);
@@ -82,7 +94,7 @@ INLINE ints interpolate(interpolation f, ints argument, ints *low)
     ints both = (ints)look_up(f.c1_and_c2, f.rows, row);
     ints c1 = f.c1_sign * (both >> SFU_C2_BITS);
     ints c2 = f.c2_sign * ((both & ((1 << SFU_C2_BITS) - 1)) << f.c2_shift);
-    ints bottom = c1 * (u & 255) + c2 * truncated_square(u << (U_BITS - f.u_bits)) + f.bias;
+    ints bottom = c1 * (u & 255) + c2 * square + f.bias;
     ints middle = c1 * (u >> 8) + (bottom >> 8);
     *low = (middle & ((1 << (f.c0_shift - 8)) - 1)) << 8 | (bottom & 255);
     return c0 + (middle >> (f.c0_shift - 8));
@@ -92,7 +104,7 @@ INLINE ints interpolate(interpolation f, ints argument, ints *low)
 INLINE ints significand_of(interpolation f, ints argument)
 {
     ints low;
-    return interpolate(f, argument, &low) >> 2;
+    return interpolate(f, argument, square_for(f, argument), &low) >> 2;
 }
 
 /* significand 2^(exponent - 23), for a significand from 2^23 to 2^24. */
@@ -115,16 +127,50 @@ INLINE floats truncate_sum(ints high, ints low, int low_bits, float unit)
     return (floats)((ints)sum + rounded_up) * unit;
 }
 
-floats ISA(ex2_ftz)(floats x)
+INLINE ints ex2_argument(floats x)
 {
     floats size = (floats)min_ints(magnitude_bits(x), (ints)all_floats(128));
     ints fixed = truncate_to_ints(size * 0x1p23F);
     /* The unit negates by the ones' complement, except for whole numbers. */
     ints negative = (ints)x >> 31;
-    fixed = (fixed ^ negative) - (negative & ((fixed & FRACTION) == 0));
+    return (fixed ^ negative) - (negative & ((fixed & FRACTION) == 0));
+}
+
+INLINE ints ex2_significand(ints fixed, ints square)
+{
+    ints low;
+    return interpolate(ex2, fixed & FRACTION, square, &low) >> 2;
+}
+
+INLINE floats ex2_result(floats x, ints fixed, ints significand)
+{
     ints exponent = fixed >> F32_FRACTION_BITS;
-    floats y = assemble(significand_of(ex2, fixed & FRACTION), exponent);
-    return (floats)choose(is_nan(x), all_words(TCEMU_CARD_NAN), (words)put(exponent < -126, 0, y));
+    floats y = put(exponent < -126, 0, assemble(significand, exponent));
+    return (floats)choose(is_nan(x), all_words(TCEMU_CARD_NAN), (words)y);
+}
+
+floats ISA(ex2_ftz)(floats x)
+{
+    ints fixed = ex2_argument(x);
+    return ex2_result(x, fixed, ex2_significand(fixed, square_for(ex2, fixed)));
+}
+
+/* The steps are so long a chain that a CPU overlaps few vectors, unless each stage is a loop. */
+void ISA(ex2_ftz_each)(floats *x, size_t vectors)
+{
+    for (const floats *end = x + vectors; x < end; x += vectors) {
+        ints fixed[VECTORS_A_STAGE];
+        ints partial[VECTORS_A_STAGE];
+        vectors = tcemu_smaller((size_t)(end - x), VECTORS_A_STAGE);
+        for (size_t i = 0; i < vectors; i++)
+            fixed[i] = ex2_argument(x[i]);
+        for (size_t i = 0; i < vectors; i++)
+            partial[i] = square_for(ex2, fixed[i]);
+        for (size_t i = 0; i < vectors; i++)
+            partial[i] = ex2_significand(fixed[i], partial[i]);
+        for (size_t i = 0; i < vectors; i++)
+            x[i] = ex2_result(x[i], fixed[i], partial[i]);
+    }
 }
 
 floats ISA(rcp_ftz)(floats x)
@@ -175,7 +221,7 @@ floats ISA(fast_divide)(floats x, floats y)
 floats ISA(lg2_ftz)(floats x)
 {
     ints low;
-    ints fraction = interpolate(lg2, (ints)x & FRACTION, &low);
+    ints fraction = interpolate(lg2, (ints)x & FRACTION, square_for(lg2, (ints)x), &low);
     ints high = exponent_of(x) * (1 << 16) + (fraction >> 10);
     low = (fraction & 1023) << 10 | low >> 2;
     ints negative = high >> 31;
@@ -194,7 +240,8 @@ static floats sine_of_magnitude(floats x, int shift)
     ints fixed = truncate_to_ints((turns - floor_floats(turns)) * 0x1p25F);
     ints quadrant = (fixed >> F32_FRACTION_BITS) + shift;
     ints low;
-    ints high = interpolate(quarter_wave, (fixed ^ -(quadrant & 1)) & FRACTION, &low);
+    ints argument = (fixed ^ -(quadrant & 1)) & FRACTION;
+    ints high = interpolate(quarter_wave, argument, square_for(quarter_wave, argument), &low);
     floats y = truncate_sum(high >> 8, (high & 255) << 11 | low, 19, 0x1p-37F);
     return put(~(absolute(x) < INFINITY), NAN, choose_floats((quadrant & 2) != 0, -y, y));
 }

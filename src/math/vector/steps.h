@@ -5,10 +5,16 @@
 #include <float.h>
 #include <math.h>
 
+#include "base/sizes.h"
 #include "math/vector/functions.h"
 
 #define LN_2 0x1.62e43p-1F
 #define LOG2_E 0x1.715476p+0F
+
+enum {
+    /* How many vectors a function of a whole row takes through one stage before the next. */
+    VECTORS_A_STAGE = 32
+};
 
 INLINE floats absolute(floats x)
 {

@@ -81,6 +81,11 @@
     X(threshold, SELECTS, x, other, threshold, value) \
     X(hardshrink, SELECTS, other, x, lambda) \
     X(softshrink, SELECTS, x, lambda)
+
+/* Common ones that take less time than a call does, and their numbers of inputs. */
+#define TCEMU_LIGHT_FORMULAS(X) \
+    X(cast, 1) X(neg, 1) X(add, 3) X(mul, 2) X(div, 2) X(pow, 2) X(maximum, 2) X(clamp, 3) \
+    X(threshold, 4)
 /* clang-format on */
 
 /* How many inputs there are, for up to five. */

@@ -67,6 +67,7 @@ typedef struct tcemu_pointwise_kernel {
     /* Computes the first `count` results, and others up to a whole vector. True if one is NaN. */
     bool (*evaluate)(const tcemu_formula *formula, const tcemu_formula_rules *rules, size_t count,
                      tcemu_pointwise_block *block);
+    bool (*is_light)(const tcemu_formula *formula);
 } tcemu_pointwise_kernel;
 
 /* Runs arguments that have been checked. */

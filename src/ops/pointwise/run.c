@@ -1,17 +1,21 @@
 /* Runs a formula over tensors, a block of elements at a time. */
 #include "base/run.h"
+#include "base/error.h"
 #include "base/sizes.h"
 #include "ops/pointwise/pointwise.h"
 #include "ops/pointwise/walk.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
     BLOCK = TCEMU_POINTWISE_BLOCK,
-    TASK_ELEMENTS = 64 * BLOCK,
+    TASK_ELEMENTS = 16 * BLOCK,
     WIDEST_VECTOR = 16,
-    WORK_PER_ELEMENT = 12
+    CODES = 1 << 16,
+    LIGHT_WORK = 6,
+    HEAVY_WORK = 24
 };
 
 extern const tcemu_pointwise_kernel tcemu_scalar_pointwise_kernel;
@@ -26,6 +30,7 @@ typedef struct pointwise_job {
     const double *numbers;
     tcemu_walk y;
     size_t count;
+    const uint16_t *table; /* The result for each code of the first input. */
 } pointwise_job;
 
 static void load_input(const pointwise_job *job, const tcemu_walk *input, size_t first,
@@ -84,6 +89,10 @@ static tcemu_status run_task(void *context, size_t index, tcemu_thread *thread, 
     tcemu_pointwise_block *block = thread->workspace;
     size_t first = index * TASK_ELEMENTS;
     size_t end = first + tcemu_smaller(TASK_ELEMENTS, job->count - first);
+    if (job->table) {
+        tcemu_walk_look_up(job->inputs, job->table, first, end - first, &job->y);
+        return TCEMU_OK;
+    }
     /* This sets the numbers, and leaves no lane of a last, partial vector undefined. */
     size_t filled = tcemu_smaller(BLOCK, end - first + WIDEST_VECTOR);
     for (int n = 0; n < formula->inputs; n++) {
@@ -105,6 +114,53 @@ static tcemu_status run_task(void *context, size_t index, tcemu_thread *thread, 
             tcemu_walk_store(&job->y, job->floats, first, count, block->results);
     }
     return TCEMU_OK;
+}
+
+static tcemu_status run_tasks(const tcemu_run *run, pointwise_job *own, tcemu_phase phase,
+                              tcemu_error *error)
+{
+    bool is_light = own->table || own->kernel->is_light(own->formula);
+    const tcemu_job job = {
+        .task = run_task,
+        .context = own,
+        .task_count = tcemu_divide_up(own->count, TASK_ELEMENTS),
+        .workspace_bytes = sizeof(tcemu_pointwise_block),
+        .work = (double)own->count * (is_light ? LIGHT_WORK : HEAVY_WORK),
+    };
+    return tcemu_run_job(run, &job, phase, NULL, error);
+}
+
+static bool is_16_bits(tcemu_format format)
+{
+    return format == TCEMU_F16 || format == TCEMU_BF16;
+}
+
+static bool suits_a_table(const pointwise_job *own)
+{
+    const tcemu_walk *inputs = own->inputs;
+    return own->count >= (size_t)2 * CODES && is_16_bits(own->y.format) &&
+           is_16_bits(inputs[0].format) && !inputs[1].format && !inputs[2].format &&
+           !inputs[3].format && !own->kernel->is_light(own->formula);
+}
+
+/* A large tensor repeats its codes, so the formula is computed once for each. */
+static tcemu_status run_by_table(const tcemu_run *run, pointwise_job *own, tcemu_error *error)
+{
+    uint16_t *table = malloc(CODES * sizeof *table);
+    if (!table)
+        return TCEMU_OUT_OF_MEMORY(error);
+    for (size_t code = 0; code < CODES; code++)
+        table[code] = (uint16_t)code;
+    pointwise_job codes = *own;
+    codes.count = CODES;
+    codes.inputs[0] = (tcemu_walk){(char *)table, own->inputs[0].format, 1, {CODES}, {1}};
+    codes.y = (tcemu_walk){(char *)table, own->y.format, 1, {CODES}, {1}};
+    tcemu_status status = run_tasks(run, &codes, tcemu_phase_part(run->whole, 0, 2), error);
+    own->table = table;
+    if (status == TCEMU_OK)
+        status = run_tasks(run, own, tcemu_phase_part(run->whole, 1, 2), error);
+    free(table);
+    return status;
 }
 
 static tcemu_status run_job(const tcemu_run *run, const tcemu_pointwise_plan *plan,
@@ -133,14 +189,8 @@ static tcemu_status run_job(const tcemu_run *run, const tcemu_pointwise_plan *pl
         if (inputs[n]->format)
             tcemu_walk_begin(inputs[n], order, &own.inputs[n]);
     }
-    tcemu_job job = {
-        .task = run_task,
-        .context = &own,
-        .task_count = (own.count - 1) / TASK_ELEMENTS + 1,
-        .workspace_bytes = sizeof(tcemu_pointwise_block),
-        .work = (double)own.count * WORK_PER_ELEMENT,
-    };
-    return tcemu_run_job(run, &job, run->whole, NULL, error);
+    return suits_a_table(&own) ? run_by_table(run, &own, error)
+                               : run_tasks(run, &own, run->whole, error);
 }
 
 tcemu_status tcemu_pointwise_run(const tcemu_pointwise_plan *plan, const tcemu_formula *formula,

@@ -3,6 +3,7 @@
 #include "base/sizes.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 void tcemu_walk_order(const tcemu_tensor *result, int order[TCEMU_MAX_RANK])
 {
@@ -73,5 +74,23 @@ void tcemu_walk_store(const tcemu_walk *walk, const tcemu_floats_kernel *kernel,
         part = rest_of_row(walk, place + done, count - done);
         kernel->store(values + done, part, tcemu_walk_address(walk, place + done), walk->format,
                       walk->strides[0]);
+    }
+}
+
+void tcemu_walk_look_up(const tcemu_walk *input, const uint16_t *table, size_t place, size_t count,
+                        const tcemu_walk *result)
+{
+    const ptrdiff_t from_step = input->strides[0] * (ptrdiff_t)sizeof *table;
+    const ptrdiff_t to_step = result->strides[0] * (ptrdiff_t)sizeof *table;
+    for (size_t end = place + count, part; place < end; place += part) {
+        const char *from = tcemu_walk_address(input, place);
+        char *to = tcemu_walk_address(result, place);
+        part = rest_of_row(result, place, rest_of_row(input, place, end - place));
+#pragma GCC unroll 8
+        for (ptrdiff_t i = 0; i < (ptrdiff_t)part; i++) {
+            uint16_t code;
+            memcpy(&code, from + i * from_step, sizeof code);
+            memcpy(to + i * to_step, &table[code], sizeof code);
+        }
     }
 }

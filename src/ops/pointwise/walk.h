@@ -27,4 +27,8 @@ void tcemu_walk_load(const tcemu_walk *walk, const tcemu_floats_kernel *kernel, 
 void tcemu_walk_store(const tcemu_walk *walk, const tcemu_floats_kernel *kernel, size_t place,
                       size_t count, const float *values);
 
+/* Writes `table[code]` to the result for each of the input's codes. Both have 16 bits. */
+void tcemu_walk_look_up(const tcemu_walk *input, const uint16_t *table, size_t place, size_t count,
+                        const tcemu_walk *result);
+
 #endif

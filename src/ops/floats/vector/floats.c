@@ -2,6 +2,11 @@
 
 #include "base/sizes.h"
 
+enum {
+    /* Callers stop to compute between runs, and the CPU's own prefetching stops with them. */
+    PREFETCHED_BYTES = 2048
+};
+
 static ptrdiff_t width_of(tcemu_format format)
 {
     return format == TCEMU_F32 ? 4 : 2;
@@ -25,7 +30,9 @@ static void load(const void *source, tcemu_format format, ptrdiff_t stride, size
     const ptrdiff_t width = width_of(format);
     size_t done = 0;
     for (; stride == 1 && done + LANES <= count; done += LANES) {
-        floats loaded = load_as_floats((const char *)source + done * width, format);
+        const char *next = (const char *)source + done * width;
+        __builtin_prefetch(next + PREFETCHED_BYTES);
+        floats loaded = load_as_floats(next, format);
         memcpy(values + done, &loaded, sizeof loaded);
     }
     for (; done < count; done += LANES) {
@@ -44,8 +51,11 @@ static void store(const float *values, size_t count, void *destination, tcemu_fo
 {
     const ptrdiff_t width = width_of(format);
     size_t done = 0;
-    for (; stride == 1 && done + LANES <= count; done += LANES)
-        store_as_cuda((char *)destination + done * width, load_floats(values + done), format);
+    for (; stride == 1 && done + LANES <= count; done += LANES) {
+        char *next = (char *)destination + done * width;
+        __builtin_prefetch(next + PREFETCHED_BYTES, 1);
+        store_as_cuda(next, load_floats(values + done), format);
+    }
     for (; done < count; done += LANES) {
         size_t part = tcemu_smaller(LANES, count - done);
         floats codes = {0};

@@ -1,4 +1,4 @@
-/* Applies a formula to a block. One loop calls them all, which keeps this file quick to compile. */
+/* Applies a formula to a block. All but a few share one loop, which keeps this quick to compile. */
 #include "ops/pointwise/list.h"
 #include "ops/pointwise/vector/activations.h"
 #include "ops/pointwise/vector/arithmetic.h"
@@ -34,11 +34,9 @@ typedef union body {
 static const body bodies[] = {TCEMU_UNARY_FUNCTIONS(UNARY_BODY) TCEMU_BINARY_FUNCTIONS(BINARY_BODY)
                                   TCEMU_FORMULAS(LISTED_BODY)};
 
-static bool evaluate(const tcemu_formula *formula, const tcemu_formula_rules *rules, size_t count,
-                     tcemu_pointwise_block *block)
+INLINE bool apply(body compute, int inputs, const tcemu_formula_rules *rules, size_t count,
+                  tcemu_pointwise_block *block)
 {
-    const body compute = bodies[formula - tcemu_formulas];
-    const int inputs = formula->inputs;
     ints largest = {0};
     for (size_t i = 0; i < count; i += LANES) {
 #define INPUT(n) load_floats(&block->inputs[n][i])
@@ -54,4 +52,24 @@ static bool evaluate(const tcemu_formula *formula, const tcemu_formula_rules *ru
     return any(is_nan((floats)largest));
 }
 
-const tcemu_pointwise_kernel ISA(pointwise_kernel) = {evaluate};
+__attribute__((flatten)) static bool evaluate(const tcemu_formula *formula,
+                                              const tcemu_formula_rules *rules, size_t count,
+                                              tcemu_pointwise_block *block)
+{
+    const body compute = bodies[formula - tcemu_formulas];
+    const tcemu_formula_rules own = *rules;
+#define INLINED(name, inputs)                                                                      \
+    if (compute.MEMBER(inputs) == name##_formula)                                                  \
+        return apply((body)BODY(name, inputs) inputs, &own, count, block);
+    TCEMU_LIGHT_FORMULAS(INLINED)
+    return apply(compute, formula->inputs, rules, count, block);
+}
+
+static bool is_light(const tcemu_formula *formula)
+{
+    const body compute = bodies[formula - tcemu_formulas];
+#define IS(name, inputs) compute.MEMBER(inputs) == name##_formula ||
+    return TCEMU_LIGHT_FORMULAS(IS) false;
+}
+
+const tcemu_pointwise_kernel ISA(pointwise_kernel) = {evaluate, is_light};

@@ -64,10 +64,9 @@ static void forward(const tcemu_softmax_row *row)
     floats *terms = (floats *)row->terms;
     const size_t vectors = tcemu_divide_up(row->length, LANES);
     const float most = largest(row->x, row->length);
-    for (size_t i = 0; i < vectors; i++) {
-        x[i] -= most;
-        terms[i] = ISA(expf)(x[i]);
-    }
+    for (size_t i = 0; i < vectors; i++)
+        terms[i] = x[i] -= most;
+    ISA(expf_each)(terms, vectors);
     const floats sum = all_floats(sum_terms(row));
     if (row->logarithm) {
         const floats log_sum = ISA(logf)(sum);
@@ -86,8 +85,11 @@ static void backward(const tcemu_softmax_row *row)
     for (size_t i = row->length; i % LANES; i++)
         row->x[i] = row->terms[i] = 0;
     const floats sum = all_floats(sum_terms(row));
-    for (size_t i = 0; i < tcemu_divide_up(row->length, LANES); i++)
-        x[i] = fma_floats(row->logarithm ? -ISA(expf)(x[i]) : -x[i], sum, terms[i]);
+    const size_t vectors = tcemu_divide_up(row->length, LANES);
+    if (row->logarithm)
+        ISA(expf_each)(x, vectors);
+    for (size_t i = 0; i < vectors; i++)
+        x[i] = fma_floats(-x[i], sum, terms[i]);
 }
 
 static void multiply(float *terms, const float *x, size_t length)
