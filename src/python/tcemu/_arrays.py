@@ -52,6 +52,12 @@ def view_tensor(tensor: Any, dtype: np.dtype[Any], name: str = "the tensor") -> 
     return np.asarray(_TensorMemory(tensor, dtype.itemsize)).view(dtype)
 
 
+def viewed_tensor(array: Array) -> Any:
+    """The tensor from which `view_tensor` made this array, or None."""
+    memory = getattr(array.base, "base", None)
+    return memory.tensor if isinstance(memory, _TensorMemory) else None
+
+
 def _from_tensor(tensor: Any, name: str) -> Array:
     if tensor.layout is not sys.modules["torch"].strided or tensor.is_nested:
         raise TypeError(f"{name} must be a dense tensor")

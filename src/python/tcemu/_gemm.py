@@ -6,6 +6,7 @@ import operator
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from . import _c
 from ._arrays import Array, address, stored_format
@@ -16,7 +17,7 @@ from ._progress import Progress, interruptible
 from ._units import Unit
 
 # With fewer multiplications than this, a call ends before anyone could interrupt it.
-_BRIEF = 1 << 20
+_BRIEF = 1 << 22
 _TENSORS = "a", "b", "d", "c", "bias", "scale_a", "scale_b"
 
 # Every call shares these threads. Python warns of a fork() in a process that has any.
@@ -80,6 +81,23 @@ def run_interruptibly(
         return
     with interruptible(progress) as (how.progress, how.progress_context):
         call(how)
+
+
+# The library only reads a context, so brief calls share one.
+_shared_context = functools.cache(context)
+
+
+def run_prepared(
+    function: Callable[[Any, _c.Context], None],
+    args: ctypes.Structure,
+    threads: int | None,
+    products: int,
+) -> None:
+    """The same with no `progress`, at the least cost to a brief call."""
+    if products < _BRIEF:
+        function(args, _shared_context(threads))
+    else:
+        run_interruptibly(functools.partial(function, args), context(threads), products, None)
 
 
 @dataclass(slots=True, eq=False)

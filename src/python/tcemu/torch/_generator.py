@@ -16,6 +16,7 @@ from torch import Tensor
 
 from .. import _c
 from ._internals import CpuGenerator, generator_address
+from ._recording import unrepeatable
 
 _STATE = struct.Struct("=QQ")
 _FIRST_SEED = 67280421310721  # What a generator has until it is seeded: c10's default_rng_seed_val.
@@ -123,6 +124,7 @@ def as_card_generator(generator: CpuGenerator) -> CardGenerator | None:
 
 def card_generator(generator: CpuGenerator | None = None) -> CardGenerator | None:
     """What an operator with this argument draws from. None for CPU tensors."""
+    unrepeatable()
     default = _default.get()
     if default is None or generator is None:
         return default

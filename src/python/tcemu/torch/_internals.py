@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, _ops, _prims_common
 from torch._C._dynamo import eval_frame
 from torch._higher_order_ops.utils import _in_hop_compile
+from torch.autograd import forward_ad
 from torch.utils import _python_dispatch, _pytree
 
 Overload: TypeAlias = _ops.OpOverload
@@ -94,7 +95,8 @@ def run_kernel(overload: Overload, key: Key, /, *args: Any, **kwargs: Any) -> An
 def call(overload: Overload, args: Any, kwargs: dict[str, Any]) -> Any:
     """A mode gets TorchScript's traced sizes as numbers, which most operators refuse."""
     try:
-        return overload(*args, **kwargs)
+        # Calling a plain overload adds only a Python frame.
+        return (overload._op if type(overload) is Overload else overload)(*args, **kwargs)
     except RuntimeError as error:
         if "Expected a value of type 'Tensor'" not in str(error):
             raise
@@ -170,6 +172,7 @@ mode_stack = _python_dispatch._get_current_dispatch_mode_stack
 push_mode = _python_dispatch._push_mode
 pop_mode: Callable[[], Any] = _python_dispatch._pop_mode
 without_modes = _python_dispatch._disable_current_modes
+without_dispatch = torch._C._DisableTorchDispatch
 mode_count = torch._C._len_torch_dispatch_stack
 mode_at = torch._C._get_dispatch_stack_at
 
@@ -287,6 +290,14 @@ after_backward = torch.autograd.Variable._execution_engine.queue_callback
 
 def base_of(tensor: Tensor) -> Tensor:
     return tensor if tensor._base is None else tensor._base
+
+
+share_storage: Callable[..., bool] = torch._C._is_alias_of  # type: ignore[attr-defined]
+
+
+def is_transforming() -> bool:
+    """Whether vmap, its kin or forward differentiation is at work, on tensors that look plain."""
+    return forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active()
 
 
 def has_forward_hooks(module: torch.nn.Module) -> bool:

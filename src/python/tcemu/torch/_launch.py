@@ -12,10 +12,11 @@ from torch import Tensor
 from .. import _c
 from .._card import request
 from .._formats import BY_TYPE_NAME, Format, as_format, format_number
-from .._gemm import context, run_interruptibly
+from .._gemm import run_prepared
 from .._operator_plans import change, plan_of, unit_of
 from .._units import evidence_name
 from ._choice import REMEMBERED, Chooser
+from ._recording import LibraryCall
 from ._report import Call
 
 # The card's allocator aligns a tensor's storage well, whatever the CPU's did. A kernel is chosen by
@@ -84,15 +85,19 @@ class Launch:
 
     def run(self) -> None:
         prepared = self.prepared
-        call = functools.partial(prepared.function, prepared.choice, self.args)
-        run_interruptibly(call, context(prepared.threads), prepared.work, None)
+        run_prepared(prepared.function, self.args, prepared.threads, prepared.work)
+
+    def as_recorded(self, is_product: bool, times: int) -> tuple[LibraryCall, dict[int, Tensor]]:
+        own = self.prepared
+        call = LibraryCall(own.function, self.args, own.work, own.call, is_product, times, own)
+        return call, dict(zip(own.address_words, _tensors(self.fields), strict=True))
 
 
 @dataclass(slots=True, eq=False)
 class Prepared:
     """A choice, and arguments that lack only their tensors' addresses."""
 
-    function: Any
+    function: Any  # It has been given the choice.
     choice: _c.OpChoice
     args: ctypes.Structure
     address_words: list[int]
@@ -176,4 +181,5 @@ class Launcher:
         call = Call(operator, shape, names, instruction, plan, *about)
         words = [offset // ctypes.sizeof(ctypes.c_void_p) for offset in addresses]
         work = math.prod(shape)
-        return Prepared(getattr(_c, kind), choice, args, words, call, work, self._threads)
+        function = functools.partial(getattr(_c, kind), choice)
+        return Prepared(function, choice, args, words, call, work, self._threads)

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -11,7 +12,8 @@ from torch import Tensor
 from . import _internals, ops  # noqa: F401 (importing ops registers the handlers)
 from ._exact import is_exact, other_derivative, why_it_may_differ
 from ._internals import HigherOrder, Key, Overload, has_kernel, is_wrapper, name_of, run_kernel
-from ._origin import Origin, within
+from ._origin import Origin, place, within
+from ._placement import running
 from ._products import Emulator, Operation, require
 from ._registry import COMPOSITES, FLOATING, KERNELS, NATIVE, REWRITTEN, SPLIT, Handler, is_product
 from ._scope import Block, Scope
@@ -69,8 +71,8 @@ def _store(handler: Handler, result: Any, out: Any) -> None:
     if result is out or result is None:
         return
     if not isinstance(out, Tensor):
-        for each, place in zip(result, out, strict=True):
-            _store(handler, each, place)
+        for each, destination in zip(result, out, strict=True):
+            _store(handler, each, destination)
         return
     name = handler.name
     require(out.dtype == result.dtype, f"{name}: expected out of {result.dtype}, not {out.dtype}")
@@ -88,8 +90,10 @@ def _suits(handler: Handler, tensors: list[Tensor], kwargs: Any) -> bool:
     return all(map(is_dense, tensors)) and (handler.any_dtype or tensors[0].dtype in FLOATING)
 
 
-def _emulate(mode: "Mode", emulator: Emulator, func: Overload, args: Any, kwargs: Any) -> Any:
-    handler, tensors, product = KERNELS[func], tensors_in(args, kwargs), is_product(func)
+def _emulate(
+    handler: Handler, mode: "Mode", emulator: Emulator, func: Overload, args: Any, kwargs: Any
+) -> Any:
+    tensors, product = tensors_in(args, kwargs), handler.is_product
     if emulator.for_others and not product:
         emulator = emulator.for_others
     if not _suits(handler, tensors, kwargs) or not (product or emulator.covers_others):
@@ -114,6 +118,19 @@ def _emulate(mode: "Mode", emulator: Emulator, func: Overload, args: Any, kwargs
         return result
     _store(handler, result, out)
     return out if _internals.result_names(func) else None
+
+
+def _repeat(
+    handler: Handler, mode: "Mode", emulator: Emulator, func: Overload, args: Any, kwargs: Any
+) -> Any:
+    """Like `_emulate`, but by a script if there is one."""
+    product = handler.is_product
+    if running.host_tensors or other_derivative() or not emulator.may_repeat(product=product):
+        return _emulate(handler, mode, emulator, func, args, kwargs)
+    key = [id(func), product and emulator.origin(handler.name, ())]
+    return emulator.replays.run(
+        emulator, key, args, kwargs, _emulate, handler, mode, emulator, func, args, kwargs
+    )
 
 
 def _look_inside(
@@ -159,16 +176,53 @@ def _take_whole(handler: Handler, emulator: Emulator, args: Any, kwargs: Any) ->
     return NotImplemented
 
 
-def run_composite(func: Overload, args: Any, kwargs: Any) -> Any:
-    """Runs an operator that is made of others: by its handler, if it has one that takes it."""
-    if (handler := COMPOSITES.get(func)) and (block := current_block()):
-        take = functools.partial(_take_whole, handler, block.emulator, args, kwargs)
-        device = block.emulator.device
-        result = take() if device is None else device.run_whole(func, args, kwargs, take)
-        if result is not NotImplemented:
-            return result
+def _split(func: Overload, args: Any, kwargs: Any) -> Any:
     # `decompose` would prefer the compiler's decompositions, which are not what eager runs.
     return run_kernel(func, Key.CompositeImplicitAutograd, *args, **kwargs)
+
+
+def _take_or_split(
+    handler: Handler, emulator: Emulator, func: Overload, args: Any, kwargs: Any
+) -> Any:
+    take = functools.partial(_take_whole, handler, emulator, args, kwargs)
+    device = emulator.device
+    result = take() if device is None else device.run_whole(func, args, kwargs, take)
+    return _split(func, args, kwargs) if result is NotImplemented else result
+
+
+def _parts_are_unseen(emulator: Emulator) -> bool:
+    """Whether nothing but the handlers would meet a composite's parts, if they need no gradient."""
+    return (
+        _internals.mode_count() == 1
+        and emulator.device is None
+        and emulator.may_repeat(product=True)
+        and emulator.for_others is None
+        and _internals.running_node() is None
+        and not _internals.is_transforming()
+    )
+
+
+def run_composite(func: Overload, args: Any, kwargs: Any) -> Any:
+    """Runs an operator that is made of others: by its handler, if it has one that takes it."""
+    if not ((handler := COMPOSITES.get(func)) and (block := current_block())):
+        return _split(func, args, kwargs)
+    emulator = block.emulator
+    if handler.repeats and _parts_are_unseen(emulator):
+        # Even with gradients off, matmul folds a batch if the other operand is a weight.
+        trained = [isinstance(x, Tensor) and x.requires_grad for x in args]
+        if not (torch.is_grad_enabled() and any(trained)):
+            key = [
+                id(func),
+                place.fused,
+                emulator.covers_others,
+                torch.is_inference_mode_enabled(),
+                *trained,
+            ]
+            given = handler, emulator, func, args, kwargs
+            return emulator.replays.run(
+                emulator, key, args, kwargs, _take_or_split, *given, in_mode=True
+            )
+    return _take_or_split(handler, emulator, func, args, kwargs)
 
 
 def _decompose(mode: "Mode", emulator: Emulator, func: Overload, args: Any, kwargs: Any) -> Any:
@@ -185,13 +239,12 @@ def _decompose(mode: "Mode", emulator: Emulator, func: Overload, args: Any, kwar
         return run_composite(func, args, kwargs)
 
 
-@functools.cache
 def _route(func: Overload | HigherOrder) -> Route | None:
     """None for an operator that gives the same bytes on any device."""
     if isinstance(func, HigherOrder):
         return _higher_order
-    if func in KERNELS:
-        return _emulate
+    if handler := KERNELS.get(func):
+        return functools.partial(_repeat if handler.repeats else _emulate, handler)
     if func in REWRITTEN:
         return _rewrite
     key = next((key for key in _OWN_KERNELS if has_kernel(func, key)), None)
@@ -204,10 +257,24 @@ def _route(func: Overload | HigherOrder) -> Route | None:
     return None if is_exact(func) else _leave_native
 
 
-@functools.cache
-def _follows_products(func: Overload | HigherOrder) -> bool:
-    """Whether it is a product, or may turn out to hold one."""
-    return is_product(func) or _route(func) not in (_emulate, _leave_native)
+@dataclass(frozen=True, slots=True)
+class _Sorted:
+    """What is worked out once for each operator."""
+
+    func: Overload | HigherOrder
+    route: Route | None
+    has_handler: bool
+    follows_products: bool  # It is a product, or may turn out to hold one.
+
+
+# By the operators' ids, since hashing one runs Python code.
+_sorted: dict[int, _Sorted] = {}
+
+
+def _sort(func: Overload | HigherOrder) -> _Sorted:
+    route, has_handler = _route(func), func in KERNELS
+    follows_products = is_product(func) or not (has_handler or route is _leave_native)
+    return _sorted.setdefault(id(func), _Sorted(func, route, has_handler, follows_products))
 
 
 def is_split_first(func: Overload | HigherOrder) -> bool:
@@ -233,16 +300,18 @@ class Mode(_internals.DispatchMode):
     def __torch_dispatch__(
         self, func: Overload, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
-        route = _route(func)
-        find = self.scope.innermost if _follows_products(func) else self.scope.for_other_operators
-        block = route and find()
+        kind, scope = _sorted.get(id(func)) or _sort(func), self.scope
+        route = kind.route
+        block = route and (
+            scope.innermost() if kind.follows_products else scope.for_other_operators()
+        )
         if route is None or block is None:
             return _internals.call(func, args, kwargs or {})
-        if any(map(is_wrapper, types)) and not _internals.mode_count():
+        if types and any(map(is_wrapper, types)) and not _internals.mode_count():
             # The subclass goes first, and its operators on plain tensors come back here.
             return NotImplemented
         # Only PyTorch's tracers lie beneath this mode, and they must see the operator itself.
-        if _internals.mode_count() or (route is _emulate and block.ended.is_set()):
+        if _internals.mode_count() or (kind.has_handler and block.ended.is_set()):
             route = _leave_native
         return route(self, block.emulator, func, args, kwargs or {})
 
@@ -257,7 +326,9 @@ class Mode(_internals.DispatchMode):
 
 
 def thread_mode() -> Mode | None:
-    for depth in reversed(range(_internals.mode_count())):
+    depth = _internals.mode_count()
+    while depth:
+        depth -= 1
         if isinstance(mode := _internals.mode_at(depth), Mode):
             return mode
     return None

@@ -1,5 +1,6 @@
 """The one place that all emulated work passes: it gets its plan, is observed and is counted."""
 
+import ctypes
 import dataclasses
 import functools
 import math
@@ -11,7 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._arrays import ArrayLike, as_array
+from .. import _c
+from .._arrays import ArrayLike, as_array, viewed_tensor
 from .._c import Role
 from .._gemm import Gemm
 from ._choice import Chooser
@@ -20,14 +22,14 @@ from ._launch import Launcher, Prepared
 from ._openmp import dismiss_workers
 from ._origin import Origin, inherited, is_backward, place, running_module
 from ._placement import Device
+from ._recording import LibraryCall, thread, unrepeatable
 from ._registry import KERNELS, NATIVE
+from ._replay import ALIGNMENT, Replays
 from ._report import RAN_NATIVELY, Call, Doubt, NativeProductError, Tally
 from ._switches import allows_tf32, library_switches, takes_f16_as_bf16
 
 # Elements in one of the temporary arrays with which attention's exceptions are tracked.
 _PIECE = 1 << 24
-# The allocator aligns a new tensor at least this well.
-_ALIGNMENT = 256
 
 _Result = TypeVar("_Result")
 
@@ -72,7 +74,7 @@ def _alignment(*operands: ArrayLike | None) -> int:
     for operand in operands:
         if isinstance(operand, Tensor):
             offsets |= int(operand.storage_offset()) * operand.element_size()
-    return offsets & -offsets & (_ALIGNMENT - 1)
+    return offsets & -offsets & (ALIGNMENT - 1)
 
 
 class Emulator:
@@ -83,6 +85,7 @@ class Emulator:
         self.strict = strict
         self.threads = threads
         self.launcher = Launcher(chooser, threads)
+        self.replays = Replays()
         # Whether operators that hold no product are emulated. Only NVIDIA's are modelled.
         self.covers_others = chooser.vendor == "NVIDIA"
         # Runs those operators in this one's place, if it is set. Both may change within a block.
@@ -95,6 +98,12 @@ class Emulator:
         self.tracker: Observer | None = None
         # Sees what each emulated operator returns, and may overwrite it.
         self.on_result: Callable[[Operation, Any], None] | None = None
+
+    def may_repeat(self, *, product: bool) -> bool:
+        """A script shows its products to nobody, and a recipe goes by more than their arguments."""
+        if not product:
+            return self.covers_others and self.for_others is None
+        return not (self.observers or self.on_result or self.chooser.recipe.formats)
 
     def origin(self, name: str, tensors: Sequence[Tensor]) -> Origin:
         """Of the operator that is being dispatched. A derivative goes the way of its product."""
@@ -115,10 +124,12 @@ class Emulator:
                 f"{name} ({'; '.join(sorted(kinds))}) is not emulated, and strict=True forbids "
                 "running a matrix product natively"
             )
+        unrepeatable()
         self.tally.add(name)
 
     def doubt(self, name: str, reason: str) -> None:
         """Lists an operator in the verdict. `reason` is a few words, such as "run eagerly"."""
+        unrepeatable()
         self.others.add(Doubt(name, reason))
 
     def run(self, step: Step, count: int = 1) -> None:
@@ -135,6 +146,18 @@ class Emulator:
 
 def _view(operand: ArrayLike | None) -> Any:
     return None if operand is None else as_array(operand)
+
+
+def _as_recorded(gemm: Gemm, call: Call) -> tuple[LibraryCall, dict[int, Tensor]]:
+    args, word = gemm.args(), ctypes.sizeof(ctypes.c_void_p)
+    tensors = {
+        getattr(type(args), name).offset // word: viewed_tensor(array)
+        for name, array in args.pointed_to.items()
+        if array is not None
+    }
+    function = functools.partial(_c.matmul, gemm.unit, gemm.plan)
+    bare, work = type(args).from_buffer_copy(args), gemm.d.size * gemm.a.shape[-1]
+    return LibraryCall(function, bare, work, call, is_product=True), tensors
 
 
 @dataclass(slots=True)
@@ -213,6 +236,8 @@ class Operation:
         else:
             work.run()
             emulator.others.add(prepared.call)
+        if thread.recording is not None:
+            thread.recording.note(*work.as_recorded(product, count if product else 1))
         return prepared.call
 
     def _step(self, gemm: Gemm, role: Role, options: dict[str, int]) -> Step:
@@ -230,7 +255,10 @@ class Operation:
         return Step(call, module, backward, gemm)
 
     def _multiply(self, gemm: Gemm, role: Role, options: dict[str, int]) -> None:
-        self.emulator.run(self._step(gemm, role, options))
+        step = self._step(gemm, role, options)
+        self.emulator.run(step)
+        if thread.recording is not None:
+            thread.recording.note(*_as_recorded(gemm, step.call))
 
     def track(self, a: Tensor, b: Tensor, **options: int) -> None:
         """Tracks the exceptions of a product inside a launch, as one chain. It is not counted."""

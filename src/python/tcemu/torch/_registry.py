@@ -38,12 +38,22 @@ class _Answer(enum.Enum):
 NATIVE = _Answer.NATIVE
 
 
+# The files of ops/ whose kernels a script may stand in for (_replay.py). Their handlers read
+# settings only through a `switch`, read values only through PyTorch's operators, and write to an
+# argument only in their last call of the library.
+_REPEATABLE = """attention attention_backward batch_norm blas norm pointwise pointwise_activations
+    pointwise_casts reduce softmax"""
+REPEATABLE = frozenset(_REPEATABLE.split())
+
+
 class Handler(NamedTuple):
     run: Callable[..., Any]  # Takes an Operation, and then the operator's arguments without `out`.
     name: str  # The operator's, in reports.
     any_dtype: bool = False  # Otherwise the first tensor must be of a FLOATING type.
     in_place: bool = False
     outs: tuple[str, ...] = ()  # The names of its out= arguments.
+    is_product: bool = False
+    repeats: bool = False
 
 
 KERNELS: dict[Overload, Handler] = {}
@@ -63,10 +73,11 @@ def implements(
     """
 
     def register(run: _Function) -> _Function:
+        repeats = getattr(run, "func", run).__module__.rpartition(".")[2] in REPEATABLE
         for overload in overloads:
             for form in forms_of(overload):
-                in_place, outs = name_of(form).endswith("_"), out_names(form)
-                KERNELS[form] = Handler(run, name or name_of(overload), any_dtype, in_place, outs)
+                facts = name_of(form).endswith("_"), out_names(form), is_product(form), repeats
+                KERNELS[form] = Handler(run, name or name_of(overload), any_dtype, *facts)
         return run
 
     return register
@@ -90,15 +101,18 @@ def rewrites(overload: Overload) -> Callable[[_Function], _Function]:
     return register
 
 
-def intercepts(*overloads: Overload) -> Callable[[_Function], _Function]:
+def intercepts(*overloads: Overload, repeats: bool = False) -> Callable[[_Function], _Function]:
     """Registers a handler that takes a composite operator whole: after autocast, above autograd.
 
     It is given dense CPU tensors only, and the operators that it calls are emulated. If it returns
-    NotImplemented, PyTorch splits the operator as usual.
+    NotImplemented, PyTorch splits the operator as usual. With `repeats`, a script may stand in for
+    the whole where autograd has nothing to record. Autocast must have a rule for such an operator.
     """
 
     def register(run: _Function) -> _Function:
-        COMPOSITES.update({each: Handler(run, name_of(each)) for each in overloads})
+        COMPOSITES.update(
+            {each: Handler(run, name_of(each), repeats=repeats) for each in overloads}
+        )
         return run
 
     return register

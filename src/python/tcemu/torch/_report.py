@@ -10,6 +10,8 @@ from .._terminal import format_table
 
 _Kind = TypeVar("_Kind")
 
+_RECENT = 1024
+
 RAN_NATIVELY = "run by the CPU"
 ORDER_VARIES = "the card's own order varies, and one was taken"
 
@@ -42,20 +44,32 @@ class Doubt(NamedTuple):
     reason: str
 
 
+@dataclass(slots=True)
+class _Count:
+    value: int = 0
+
+
 class Tally:
     """Counts calls, doubts, and by their names the native products, from any thread."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._counts: Counter[Call | Doubt | str] = Counter()
+        self._counts: dict[Call | Doubt | str, _Count] = {}
+        # Hashing a Call takes longer than a small operator, so recent ones are found by their ids.
+        self._recent: dict[int, tuple[Call | Doubt | str, _Count]] = {}
 
     def add(self, what: Call | Doubt | str, count: int = 1) -> None:
         with self._lock:
-            self._counts[what] += count
+            known = self._recent.get(id(what))
+            if known is None:
+                if len(self._recent) >= _RECENT:
+                    self._recent.clear()
+                known = self._recent[id(what)] = what, self._counts.setdefault(what, _Count())
+            known[1].value += count
 
     def of(self, kind: type[_Kind]) -> Counter[_Kind]:
         with self._lock:
-            return Counter({x: count for x, count in self._counts.items() if isinstance(x, kind)})
+            return Counter({x: n.value for x, n in self._counts.items() if isinstance(x, kind)})
 
 
 def table(*tallies: Tally) -> str:

@@ -5,6 +5,7 @@ import os
 import torch
 
 from ._internals import running_node
+from ._recording import switch
 
 RECURRENT = ("lstm", "gru", "rnn_tanh", "rnn_relu")
 
@@ -16,15 +17,30 @@ def _library_of(operator: str) -> str:
     return "rnn" if torch.backends.cudnn.enabled and operator in RECURRENT else "matmul"
 
 
+@switch
+def uses_cudnn() -> bool:
+    return bool(torch.backends.cudnn.enabled)
+
+
+@switch
+def must_be_deterministic() -> bool:
+    return (
+        torch.are_deterministic_algorithms_enabled()
+        and not torch.is_deterministic_algorithms_warn_only_enabled()
+    )
+
+
+@switch
 def allows_tf32(operator: str, vendor: str) -> bool:
     """`allow_tf32` and `set_float32_matmul_precision` both write through to `fp32_precision`."""
     part = _library_of(operator)
-    switch = getattr(torch.backends.cuda if part == "matmul" else torch.backends.cudnn, part)
+    setting = getattr(torch.backends.cuda if part == "matmul" else torch.backends.cudnn, part)
     # On ROCm, MIOpen is not told of cuDNN's switches. A reference model follows none.
     follows = vendor == "NVIDIA" or (vendor == "AMD" and part == "matmul")
-    return follows and bool(switch.fp32_precision == "tf32")
+    return follows and bool(setting.fp32_precision == "tf32")
 
 
+@switch
 def takes_f16_as_bf16(operator: str) -> bool:
     """Whether an MI200 would use its alternate implementation (PyTorch's numerical_accuracy.rst).
 
@@ -36,6 +52,7 @@ def takes_f16_as_bf16(operator: str) -> bool:
     return running_node() is not None if setting is None else setting != "0"
 
 
+@switch
 def library_switches(dtype: torch.dtype) -> dict[str, bool]:
     """The fields of tcemu_library_options that PyTorch's settings give for operands of `dtype`."""
     if dtype not in (torch.float16, torch.bfloat16):

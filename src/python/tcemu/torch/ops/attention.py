@@ -14,6 +14,7 @@ from torch.nn.attention import SDPBackend
 from .._generator import card_generator
 from .._origin import placed, running
 from .._products import Operation, pieces, require
+from .._recording import switch
 from .._registry import aten, implements, intercepts
 from .attention_choice import CUDNN, EFFICIENT, FLASH, NUMBERS, Request, choose_back_end
 
@@ -25,17 +26,18 @@ _FLASH_HEAD_STEP = 8
 _EFFICIENT_LOG_SUMS_STEP = 32
 _WARP = 32
 
-_is_packed = contextvars.ContextVar("packed sequences", default=False)
+_packed = contextvars.ContextVar("packed sequences", default=False)
+_is_packed = switch(_packed.get)
 
 
 @contextlib.contextmanager
 def packed_sequences() -> Iterator[None]:
     """Each call is then one of the sequences that the card takes together, from a nested tensor."""
-    token = _is_packed.set(True)
+    token = _packed.set(True)
     try:
         yield
     finally:
-        _is_packed.reset(token)
+        _packed.reset(token)
 
 
 class _Dropout(NamedTuple):
@@ -44,9 +46,16 @@ class _Dropout(NamedTuple):
     offset: int = 0
     kept: Tensor | None = None  # Where there is no card's generator.
 
+    def state(self) -> Tensor:
+        if not self.chance:
+            return torch.zeros(2, dtype=torch.uint64)
+        return torch.tensor([self.seed, self.offset], dtype=torch.uint64)
+
     def saved(self) -> tuple[Tensor, Tensor]:
         """For the backward operator, to which any weights that were kept go as the seed."""
-        seed, offset = torch.tensor([self.seed, self.offset], dtype=torch.uint64).view(torch.int64)
+        if not self.chance:
+            return torch.zeros((), dtype=torch.int64), torch.zeros((), dtype=torch.int64)
+        seed, offset = self.state().view(torch.int64)
         return seed.clone() if self.kept is None else self.kept, offset.clone()
 
 
@@ -116,7 +125,7 @@ def _attend(
         dropout=float(dropout.chance),
         kept=dropout.kept,
         back_end=NUMBERS[back_end],
-        packed=_is_packed.get(),
+        packed=_is_packed(),
     )
     if weights is not None and weights.numel():
         _track(op, query, key, value, weights)
@@ -176,8 +185,8 @@ def _flash(
     sums = torch.empty(query.shape[:-1], dtype=torch.float32)
     # Its causal mask ends in the bottom right corner.
     _attend(op, FLASH, inputs, out, sums, dropout, scale, causal=is_causal, diagonal=keys - queries)
-    state = torch.tensor([dropout.seed, dropout.offset], dtype=torch.uint64)
-    saved = state if dropout.kept is None else dropout.kept, torch.zeros((), dtype=torch.uint64)
+    state = dropout.state() if dropout.kept is None else dropout.kept
+    saved = state, torch.zeros((), dtype=torch.uint64)
     return out, sums, None, None, queries, keys, *saved, query.new_empty(0)
 
 
@@ -247,15 +256,20 @@ def _through_flash(tensors: tuple[Tensor, ...], scale: float | None, **settings:
     return _through_flash(padded, scale, **settings)[..., :size]
 
 
+@switch
+def _in_graph() -> bool:
+    return bool(running((torch.fx.GraphModule,)))
+
+
 def _through_efficient(tensors: tuple[Tensor, ...], mask: Tensor | None, **settings: Any) -> Any:
     query, key, _ = tensors
     mask = mask if mask is None else mask.expand(*query.shape[:-1], key.shape[-2])
     y = aten._scaled_dot_product_efficient_attention(*tensors, mask, True, **settings)[0]
     # A graph was captured with the CPU's layout, and its views rely on that.
-    return _laid_out_like(query, y.shape[-1]).copy_(y) if running((torch.fx.GraphModule,)) else y
+    return _laid_out_like(query, y.shape[-1]).copy_(y) if _in_graph() else y
 
 
-@intercepts(aten.scaled_dot_product_attention.default)
+@intercepts(aten.scaled_dot_product_attention.default, repeats=True)
 def attention(
     op: Operation,
     query: Tensor,
@@ -275,7 +289,7 @@ def attention(
     ):
         return NotImplemented  # PyTorch refuses these, or has nothing to multiply.
     require(0 <= dropout_p <= 1, f"attention: dropout_p must be from 0 to 1, not {dropout_p}")
-    request = Request(*tensors, mask, dropout_p, is_causal, enable_gqa, _is_packed.get())
+    request = Request(*tensors, mask, dropout_p, is_causal, enable_gqa, _is_packed())
     back_end = choose_back_end(op.emulator.chooser.gpu, request)
     if mask is not None and mask.dtype is torch.bool:
         false = _CUDNN_FALSE if back_end == CUDNN else -math.inf

@@ -11,7 +11,9 @@ from torch.nn.attention import SDPBackend
 from ..._c import Statistic
 from .._internals import Overload, named_arguments, result_names
 from .._products import Operation, pieces
+from .._recording import unrepeatable
 from .._registry import aten, implements
+from .._switches import must_be_deterministic
 from .attention import ATTENTION
 from .attention_choice import CUDNN, EFFICIENT, FLASH, NUMBERS
 from .reduce import reduced
@@ -48,6 +50,7 @@ def _dropout(given: dict[str, Any]) -> tuple[Tensor | None, dict[str, int]]:
     """The weights that were kept, where there is no card's generator; or its seed and offset."""
     if not given["dropout_p"]:
         return None, {}
+    unrepeatable()
     if (state := given["philox_seed"]).dtype is torch.bool:
         return state, {}
     seed, offset = state.tolist() if state.numel() == 2 else (state, given["philox_offset"])
@@ -123,8 +126,7 @@ def gradients_of(
         diagonal=keys - queries if back_end == FLASH else given.get("diagonal", 0),
         dropout=float(given["dropout_p"]),
         back_end=NUMBERS[back_end],
-        deterministic=torch.are_deterministic_algorithms_enabled()
-        and not torch.is_deterministic_algorithms_warn_only_enabled(),
+        deterministic=must_be_deterministic(),
     )
     if made:
         _track(op, grad, given, made)

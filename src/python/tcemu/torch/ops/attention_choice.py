@@ -15,6 +15,8 @@ from ..._library import UnsupportedError, listed
 from .._choice import REMEMBERED
 from .._internals import attention_priority
 from .._launch import describe
+from .._recording import switch
+from .._switches import must_be_deterministic
 
 CUDNN, FLASH = SDPBackend.CUDNN_ATTENTION, SDPBackend.FLASH_ATTENTION
 EFFICIENT, MATH = SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH
@@ -68,8 +70,7 @@ def unmet_needs(back_end: SDPBackend, gpu: str, call: Request) -> str:
         "packed": call.packed,
         "trains": torch.is_grad_enabled() and any(x.requires_grad for x in call[:3]),
         "trains_mask": call.mask is not None and call.mask.requires_grad,
-        "deterministic": torch.are_deterministic_algorithms_enabled()
-        and not torch.is_deterministic_algorithms_warn_only_enabled(),
+        "deterministic": must_be_deterministic(),
     }
     layouts = (x if x is None else (x.dtype, x.shape, x.stride()) for x in call[:4])
     key = gpu, *settings.values(), *layouts
@@ -88,21 +89,30 @@ def _own_order(gpu: str) -> tuple[SDPBackend, ...]:
     return tuple(by_number[x] for x in listed(_c.attention_back_ends(card(gpu)).__getitem__))
 
 
-def _order(gpu: str) -> tuple[SDPBackend, ...]:
+@switch
+def _switches() -> tuple[Any, ...]:
+    enabled = [is_enabled() for is_enabled in _IS_ENABLED.values()]
+    return tuple(attention_priority()), os.environ.get("TORCH_CUDNN_SDPA_DEPRIORITIZED"), *enabled
+
+
+@functools.lru_cache(REMEMBERED)
+def _order(
+    gpu: str, priority: tuple[int, ...], demoted: str | None, *enabled: bool
+) -> list[SDPBackend]:
     """That of `sdpa_kernel(..., set_priority=True)`, unless the card puts cuDNN first."""
-    chosen = tuple(each for each in map(SDPBackend, attention_priority()) if each in NUMBERS)
-    stays = chosen != _UNTOUCHED_PRIORITY or os.environ.get("TORCH_CUDNN_SDPA_DEPRIORITIZED") == "1"
-    return chosen if stays or _own_order(gpu)[0] != CUDNN else _own_order(gpu)
+    chosen = tuple(each for each in map(SDPBackend, priority) if each in NUMBERS)
+    stays = chosen != _UNTOUCHED_PRIORITY or demoted == "1" or _own_order(gpu)[0] != CUDNN
+    is_on = dict(zip(_IS_ENABLED, enabled, strict=True))
+    return [each for each in (chosen if stays else _own_order(gpu)) if is_on[each]]
 
 
 def choose_back_end(gpu: str, call: Request) -> SDPBackend:
     refusals = []
-    for back_end in _order(gpu):
-        if _IS_ENABLED[back_end]():
-            needs = unmet_needs(back_end, gpu, call)
-            if not needs:
-                return back_end
-            refusals.append(f"{back_end.name} {needs}")
+    for back_end in _order(gpu, *_switches()):
+        needs = unmet_needs(back_end, gpu, call)
+        if not needs:
+            return back_end
+        refusals.append(f"{back_end.name} {needs}")
     reasons = "; ".join(refusals) or "every back end is turned off"
     raise RuntimeError(f"No available kernel for this attention on {gpu}: {reasons}")
 

@@ -10,6 +10,7 @@ from ..._c import Statistic
 from .._internals import suggest_memory_format
 from .._products import Operation
 from .._registry import aten, implements, intercepts, splits
+from .._switches import uses_cudnn
 from ._norm_shared import modelled
 from .reduce import reduced
 
@@ -39,7 +40,7 @@ def _channels_last(x: Tensor) -> bool:
 def _takes_cudnn(
     op: Operation, x: Tensor, parameters: _Parameters, training: bool, eps: float
 ) -> bool:
-    enabled = torch.backends.cudnn.enabled
+    enabled = uses_cudnn()
     plan = op.choose(
         "batch_norm", x=x, **parameters, y=x, eps=eps, training=training, cudnn_enabled=enabled
     ).call.plan

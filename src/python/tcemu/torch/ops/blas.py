@@ -135,7 +135,7 @@ def int_mm(op: Operation, a: Tensor, b: Tensor) -> Tensor:
     return d
 
 
-@intercepts(aten.matmul.default)
+@intercepts(aten.matmul.default, repeats=True)
 def matmul(_op: Operation, a: Tensor, b: Tensor) -> Any:
     """Under a dispatch mode, PyTorch would fold a broadcast batch that on a card stays a batch."""
     if a.dim() != 3 or b.dim() != 3 or len(a) == len(b):
@@ -158,4 +158,4 @@ def _name_parts(func: Overload, op: Operation, x: Any, /, *args: Any, **kwargs: 
 
 
 for _func in aten.linear.default, aten.einsum.default, aten.cdist.default:
-    intercepts(_func)(functools.partial(_name_parts, _func))
+    intercepts(_func, repeats=_func is aten.linear.default)(functools.partial(_name_parts, _func))

@@ -1,0 +1,253 @@
+"""A repeated operator runs by a script. Nothing may tell that from its handler's running again.
+
+Each test runs one program twice, with scripts and without. Its calls differ in one thing at a time,
+so a script that overlooks that thing gives a stale answer.
+"""
+
+import contextlib
+import math
+import re
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+import torch
+from torch.autograd import forward_ad
+from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+import tcemu.torch
+from bits import codes
+from tcemu.torch import _registry, _replay
+
+TIMES = _replay.CALLS_BEFORE_RECORDING + 3
+
+
+def data(*shape, dtype=torch.bfloat16):
+    return torch.randn(shape).to(dtype)
+
+
+def outcome(work):
+    try:
+        y = work()
+    except RuntimeError as error:
+        return str(error)
+    facts = y.dtype, y.shape, y.stride(), y.requires_grad, y.is_inference(), y._base is None
+    return type(y), y.device, *facts, codes(y.cpu().contiguous()).tobytes()
+
+
+def repeated(*works):
+    return [outcome(work) for work in works for _ in range(TIMES)]
+
+
+def under(context, work):
+    def run():
+        with context():
+            return work()
+
+    return run
+
+
+@contextlib.contextmanager
+def setting(owner, name, value):
+    before = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, before)
+
+
+@pytest.fixture
+def check(monkeypatch):
+    """Returns the number of scripts that were played."""
+
+    def run_program(program, opener, gpu):
+        torch.manual_seed(0)
+        with opener(gpu) as run:
+            results = program()
+        return results, run.calls, run.operators, run.verdict
+
+    def compare(program, opener=tcemu.torch.emulate, gpu="h100"):
+        played, play = [], _replay._play
+        with monkeypatch.context() as patch:
+            patch.setattr(_replay, "_play", lambda *args: played.append(1) or play(*args))
+            with_scripts = run_program(program, opener, gpu)
+            patch.setattr(_replay, "CALLS_BEFORE_RECORDING", math.inf)
+            assert with_scripts == run_program(program, opener, gpu)
+        return len(played)
+
+    return compare
+
+
+def test_numbers_types_and_layouts_are_told_apart(check):
+    works = [lambda n=n: data(4, 6) * n for n in (0.0, -0.0, 1, 1.5, True, math.nan)]
+    works += [lambda n=n: torch.add(data(4, 6), data(4, 6), alpha=n) for n in (1, 3)]
+    works += [
+        lambda: data(4, 6) + data(6, 4).T,
+        lambda: data(6, 4).T + data(6, 4).T,
+        lambda: data(4, 6) + data(6),
+        lambda: data(4, 6) + data(4, 6, dtype=torch.float16),
+        lambda: data(4, 6).copy_(data(4, 6, dtype=torch.float32)),
+        lambda: data(4, 6).copy_(torch._neg_view(data(4, 6, dtype=torch.float32))),
+        lambda: data(4, 6) + data(4, 6).to_sparse(),
+        lambda: data(4, 6).sum(0),
+        lambda: data(4, 6).sum(1),
+        lambda: data(4, 6).sum(1, keepdim=True),
+        lambda: data(4, 6).sum(1, dtype=torch.float32),
+    ]
+    assert check(lambda: repeated(*works))
+
+
+def test_alignment_is_told_apart(check):
+    sums = [lambda i=i: data(2100, dtype=torch.float32)[i : i + 2048].sum() for i in (0, 1, 8)]
+    products = [
+        lambda i=i: data(600)[i : i + 512].view(8, 64) @ data(64, 16) for i in (0, 1, 4, 64)
+    ]
+    assert check(lambda: repeated(*sums, *products))
+
+
+def test_one_tensor_given_twice_is_told_from_two(check):
+    def square():
+        x = data(8, 8)
+        return x * x
+
+    def of_one_storage():
+        x, y = data(2, 256)
+        return x.view(16, 16) - y.view(16, 16)
+
+    works = square, lambda: data(8, 8) * data(8, 8), square
+    assert check(lambda: repeated(*works, of_one_storage, lambda: data(16, 16) - data(16, 16)))
+
+
+def test_overlap_is_refused_after_a_script_is_known(check):
+    def in_place(start):
+        x = data(512)
+        return x[:256].add_(x[start : start + 256])
+
+    assert check(lambda: repeated(lambda: in_place(256), lambda: in_place(128)))
+
+
+def test_values_are_read_again(check):
+    def outer(sign):
+        return (data(8, 1, dtype=torch.float32).abs() * sign) @ torch.ones(1, 8)
+
+    def extreme(value):
+        return torch.full((8,), value, dtype=torch.bfloat16).amax()
+
+    works = lambda: outer(1), lambda: outer(-1), lambda: extreme(1), lambda: extreme(math.nan)
+    check(lambda: repeated(*works))
+
+
+def test_a_changed_weight_and_its_version_are_seen(check):
+    def program():
+        layer, x = torch.nn.Linear(16, 8).bfloat16(), data(2, 3, 16)
+        with torch.no_grad():
+            results = repeated(lambda: (layer.weight.mul_(1.5), layer(x))[1])
+        return results, layer.weight._version
+
+    assert check(program)
+
+
+MATMUL = torch.backends.cuda.matmul
+
+
+@pytest.mark.parametrize(
+    ("dtype", "name", "value"),
+    [
+        (torch.float32, "fp32_precision", "tf32"),
+        (torch.float16, "allow_fp16_accumulation", True),
+        (torch.bfloat16, "allow_bf16_reduced_precision_reduction", False),
+    ],
+)
+def test_switches_of_products_are_read_again(check, dtype, name, value):
+    def work():
+        return functional.linear(data(8, 4096, dtype=dtype), data(8, 4096, dtype=dtype))
+
+    assert check(lambda: repeated(work, under(lambda: setting(MATMUL, name, value), work), work))
+
+
+@pytest.mark.parametrize("gpu", ["h100", "a100"])
+def test_attention_chooses_again(check, gpu):
+    def work(**options):
+        inputs = data(1, 9, 3 * 32).unflatten(2, (3, 2, 16)).permute(2, 0, 3, 1, 4)
+        return functional.scaled_dot_product_attention(*inputs, **options)
+
+    kinds = SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH
+    works = [under(lambda kind=kind: sdpa_kernel(kind), work) for kind in kinds]
+    works += [lambda: work(is_causal=True), lambda: work(dropout_p=0.5)]
+    assert check(lambda: repeated(work, *works), gpu=gpu)
+
+
+def test_a_layer_meets_autograd_and_autocast_after_a_script_is_known(check):
+    def program():
+        layer = torch.nn.Linear(16, 8)
+
+        def work():
+            return layer(data(2, 3, 16, dtype=torch.float32))
+
+        def tangent():
+            with torch.no_grad(), forward_ad.dual_level():
+                x = forward_ad.make_dual(*data(2, 2, 3, 16, dtype=torch.float32).unbind())
+                return forward_ad.unpack_dual(layer(x)).tangent
+
+        def gradient():
+            return torch.autograd.grad(work().square().sum(), layer.weight)[0]
+
+        def mapped():
+            return torch.vmap(layer)(data(2, 2, 3, 16, dtype=torch.float32))
+
+        narrow = under(lambda: torch.autocast("cuda", torch.bfloat16), work)
+        quiet = [under(torch.no_grad, each) for each in (work, narrow, mapped)]
+        return repeated(*quiet, under(torch.inference_mode, work), work, tangent, gradient)
+
+    assert check(program)
+
+
+def test_a_mode_of_the_users_sees_a_layers_parts(check):
+    class Names(torch.utils._python_dispatch.TorchDispatchMode):
+        def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+            self.seen.append(func)
+            return func(*args, **kwargs or {})
+
+    def program():
+        x, weight, mode = data(2, 3, 16), data(8, 16), Names()
+        mode.seen = []
+        results = repeated(lambda: functional.linear(x, weight))
+        with mode:
+            functional.linear(x, weight)
+        return results, mode.seen
+
+    assert check(program)
+
+
+def test_the_virtual_card_tells_a_number_on_the_host(check):
+    def divided(device):
+        return data(64, dtype=torch.float32).cuda() / torch.tensor(3.0, device=device)
+
+    def attended():
+        x = data(1, 2, 8, 16).cuda()
+        return functional.scaled_dot_product_attention(x, x + 1, x + 2, dropout_p=0.5)
+
+    def program():
+        results = repeated(lambda: divided("cuda"), lambda: divided("cpu"), attended)
+        return results, torch.cuda.memory_stats()
+
+    assert check(program, tcemu.torch.virtual_card)
+
+
+def test_threads_share_scripts(check):
+    def program():
+        weight, inputs = data(64, 64), data(64, 4, 64).unbind()
+        with ThreadPoolExecutor(4) as pool:
+            results = pool.map(lambda x: functional.linear(x, weight).tanh(), inputs)
+            return [codes(y).tobytes() for y in results]
+
+    assert check(program)
+
+
+def test_repeatable_handlers_read_nothing_unseen():
+    unseen = re.compile(r"torch\.backends|environ|are_deterministic|\.numpy\(|as_array")
+    for name in _registry.REPEATABLE:
+        source = Path(_registry.__file__).with_name("ops") / f"{name}.py"
+        assert not unseen.search(source.read_text()), name
