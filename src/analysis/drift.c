@@ -1,10 +1,11 @@
+#include "analysis/drift.h"
+
 #include "analysis/exact_product.h"
 #include "analysis/sample.h"
 #include "base/error.h"
 #include "ops/gemm/plan.h"
 
 #include <stdlib.h>
-#include <tcemu/drift.h>
 
 /* What decides the exact result of the product's own operands, once they are rounded. */
 typedef struct input_rounding {
@@ -212,10 +213,12 @@ static tcemu_format format_of_totals(const tcemu_unit *unit, tcemu_series totals
 /* The output gets a run of its own, because a plan may keep partial sums in its format. */
 static tcemu_status compute_results(const tcemu_run *run, const tcemu_drift *drift,
                                     const tcemu_unit *unit, const tcemu_gemm_args *sampled,
-                                    run_results *results, tcemu_error *error)
+                                    bool output_alone, run_results *results, tcemu_error *error)
 {
     tcemu_phase whole = run->whole;
     results->output_format = sampled->d.format ? sampled->d.format : usual_output(unit);
+    if (output_alone)
+        return emulate(unit, *sampled, results->output_format, whole, &results->output, error);
     TCEMU_TRY(emulate(unit, *sampled, results->output_format, tcemu_phase_part(whole, 0, 3),
                       &results->output, error));
     if (results->output_format == tcemu_carrier(unit))
@@ -229,7 +232,7 @@ static tcemu_status compute_results(const tcemu_run *run, const tcemu_drift *dri
 }
 
 static tcemu_status add_emulated(const tcemu_run *run, tcemu_drift *drift, const tcemu_unit *unit,
-                                 tcemu_gemm_args whole, tcemu_error *error)
+                                 tcemu_gemm_args whole, bool output_alone, tcemu_error *error)
 {
     TCEMU_TRY(tcemu_unit_check(unit, error));
     TCEMU_TRY(tcemu_keep_operands(&whole, error));
@@ -241,26 +244,38 @@ static tcemu_status add_emulated(const tcemu_run *run, tcemu_drift *drift, const
         whole.scale_depth = (size_t)unit->scale_block;
 
     run_results results = {0};
-    if (same_operands(&whole, product))
+    if (!output_alone && same_operands(&whole, product))
         results.rounding = (input_rounding){unit->a_format, unit->b_format, unit->scale_format,
                                             whole.plan->inputs};
     tcemu_sample sample;
     tcemu_status status = tcemu_sample_take(&whole, &drift->grid, &sample, error);
     if (status == TCEMU_OK)
-        status = compute_results(run, drift, unit, &sample.args, &results, error);
+        status = compute_results(run, drift, unit, &sample.args, output_alone, &results, error);
     tcemu_sample_free(&sample);
     return keep_run(drift, &results, status, error);
 }
 
-tcemu_status tcemu_drift_add(tcemu_drift *drift, const tcemu_unit *unit,
-                             const tcemu_gemm_args *args, tcemu_error *error)
+static tcemu_status add(tcemu_drift *drift, const tcemu_unit *unit, const tcemu_gemm_args *args,
+                        bool output_alone, tcemu_error *error)
 {
     if (!drift)
         return TCEMU_FAIL(error, TCEMU_INVALID, "drift is NULL");
     tcemu_run run;
     tcemu_gemm_args own;
     TCEMU_TRY(tcemu_gemm_begin(&run, args, &own, error));
-    return tcemu_run_end(&run, add_emulated(&run, drift, unit, own, error));
+    return tcemu_run_end(&run, add_emulated(&run, drift, unit, own, output_alone, error));
+}
+
+tcemu_status tcemu_drift_add(tcemu_drift *drift, const tcemu_unit *unit,
+                             const tcemu_gemm_args *args, tcemu_error *error)
+{
+    return add(drift, unit, args, false, error);
+}
+
+tcemu_status tcemu_drift_add_output(tcemu_drift *drift, const tcemu_unit *unit,
+                                    const tcemu_gemm_args *args, tcemu_error *error)
+{
+    return add(drift, unit, args, true, error);
 }
 
 tcemu_status tcemu_drift_add_observed(tcemu_drift *drift, const tcemu_matrix *observed,
@@ -335,4 +350,22 @@ tcemu_status tcemu_drift_between(const tcemu_drift *drift, size_t run, size_t ot
                                 output ? right->output : right->accumulator, drift->outputs,
                                 format_of_both(format_at(left, stage), format_at(right, stage)),
                                 difference, error);
+}
+
+tcemu_status tcemu_drift_spread(const tcemu_drift *drift, tcemu_run_span runs,
+                                tcemu_run_span others, tcemu_spread *spread, tcemu_error *error)
+{
+    tcemu_series *outputs = calloc(drift->run_count, sizeof *outputs);
+    if (!outputs)
+        return TCEMU_OUT_OF_MEMORY(error);
+    for (size_t i = 0; i < drift->run_count; i++)
+        outputs[i] = drift->runs[i].output;
+    tcemu_format format = format_of_both(drift->runs[runs.first].output_format,
+                                         drift->runs[others.first].output_format);
+    tcemu_status status =
+        tcemu_spread_measure((tcemu_series_list){outputs + runs.first, runs.count},
+                             (tcemu_series_list){outputs + others.first, others.count},
+                             drift->outputs, format, spread, error);
+    free(outputs);
+    return status;
 }

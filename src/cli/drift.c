@@ -13,6 +13,7 @@ enum {
     IN,
     ACCUMULATOR,
     PLAN,
+    BATCH_SIZE,
     AXES
 };
 
@@ -56,6 +57,9 @@ static const cli_option table[] = {
              "The accumulator's format. Repeat it to compare."),
     CLI_LIST(drift_options, axes[PLAN], "plan", "PLAN",
              "A plan, as for tcemu gemm. Repeat it to compare."),
+    CLI_LIST(drift_options, axes[BATCH_SIZE], "batch-size", "N[,N]...",
+             "Give every row of A the plan that the library takes for N rows. It implies --plan "
+             "cublas."),
     CLI_LIST(drift_options, tables, "plan-table", "FILE",
              "Add a table of recorded plans to those that --plan cublas draws on."),
     CLI_LIST(drift_options, set, "set", "KEY=VALUE", "Change a parameter of every run's unit."),
@@ -117,8 +121,15 @@ static tcemu_status add_combination(cli_call *call, const drift_options *options
     }
     *label = tcemu_phrase_of("%s", values[GPU] ? values[GPU] : options->file);
     for (int axis = GPU + 1; axis < AXES; axis++) {
+        const char *key = axis == ACCUMULATOR ? "acc=" : axis == BATCH_SIZE ? "batch=" : "";
         if (work->axes[axis].count > 1)
-            tcemu_phrase_add(label, " %s%s", axis == ACCUMULATOR ? "acc=" : "", values[axis]);
+            tcemu_phrase_add(label, " %s%s", key, values[axis]);
+    }
+    int64_t rows = 0;
+    if (values[BATCH_SIZE]) {
+        TCEMU_TRY(cli_parse_integer("--batch-size", values[BATCH_SIZE], 1, INT32_MAX, &rows,
+                                    call->error));
+        values[PLAN] = values[PLAN] ? values[PLAN] : "cublas";
     }
     cli_unit_options unit = {values[GPU], values[INSTRUCTION], values[IN], options->file,
                              .set = options->set};
@@ -127,6 +138,7 @@ static tcemu_status add_combination(cli_call *call, const drift_options *options
         TCEMU_TRY(io_at(tcemu_format_parse(values[ACCUMULATOR], &unit.accumulator, call->error),
                         call->error, "--acc"));
     tcemu_status status = cli_make_request(call, &unit, &plan, made);
+    made->request.library_rows = (size_t)rows;
     tcemu_drift_run *run = add_run(work, label->text);
     run->card = made->card;
     run->request = &made->request;
@@ -169,6 +181,8 @@ static tcemu_status list_runs(cli_call *call, const drift_options *options, comp
 {
     memcpy(work->axes, options->axes, sizeof work->axes);
     TCEMU_TRY(list_gpus(call, options, work));
+    work->axes[BATCH_SIZE] = (cli_list){0};
+    TCEMU_TRY(cli_split_each(call, options->axes[BATCH_SIZE], &work->axes[BATCH_SIZE]));
     if (count_combinations(work) + options->observed.count > MOST_RUNS)
         return IO_FAIL(call->error, "these options make more than %d runs", MOST_RUNS);
     while (work->count < count_combinations(work))
@@ -230,16 +244,20 @@ static tcemu_status run_drift(cli_call *call, const void *given)
 const cli_command cli_drift_command = {
     .name = "drift",
     .usage = "[--gpu NAME,...] [OPTION]... A B [C]",
-    .summary = "Compare one product across GPUs, formats and plans",
+    .summary = "Compare one product across GPUs, formats, plans and batch sizes",
     .description =
-        "Runs the product once for each combination of --gpu, --instruction, --in, --acc and "
-        "--plan. It measures each run against the exact result and against the others, in the "
+        "Runs the product once for each combination of --gpu, --instruction, --in, --acc, "
+        "--plan and --batch-size. It measures each run against the exact result and against the "
+        "others, in the "
         "accumulator and after rounding to the output's format. It splits the error into input "
         "rounding, accumulation and output rounding, and gives the rtol and atol that a test "
-        "across these runs needs on this data.\n"
+        "across these runs needs on this data. Where a library's plan is not recorded, it gives "
+        "the "
+        "range over the plausible ones.\n"
         "Without --out, the output has the format of 16-bit inputs, and is bf16 for narrower ones. "
         "Wider data keeps the accumulator's format unless --in narrows it.",
     .examples = "tcemu drift --gpu v100,a100,h100 a.npy b.npy\n"
+                "tcemu drift --gpu a100 --batch-size 1,8,512 a.npy b.npy\n"
                 "tcemu drift --gpu h100 --in f16 --in bf16 --in e4m3 a.npy b.npy\n"
                 "tcemu drift --gpu h100 --in e4m3 --plan bare --plan promotion=128 "
                 "--sweep-k 256,1024,4096 a.npy b.npy",

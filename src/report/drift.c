@@ -42,12 +42,16 @@ static tcemu_status resolve_run(const drift_job *job, const tcemu_drift_run *run
                                    error));
     if (!run->card && !request.unit && !request.unit_changes)
         return TCEMU_FAIL(error, TCEMU_INVALID, "a run needs a gpu or a unit");
+    request.size = sizeof request;
     request.k_limit = k;
     tcemu_context context = job->context;
     context.threads = run->threads ? run->threads : context.threads;
     context.kernel = run->kernel ? run->kernel : context.kernel;
     const tcemu_matmul_args *operands = run->operands ? run->operands : job->operands;
-    made->plan_text = request.plan_text;
+    made->card = run->card;
+    made->request = request;
+    made->operands = operands;
+    made->context = context;
     TCEMU_TRY(
         tcemu_flat_product_make(run->card, &request, operands, &context, &made->product, error));
     if (!keeps_output(&request, operands, made->product.choice))
@@ -146,7 +150,7 @@ static tcemu_status measure_run(const tcemu_drift *drift, size_t index, tcemu_co
     }
     for (size_t other = index + 1; other < made->run_count; other++) {
         tcemu_measured_pair *pair = &made->pairs[made->pair_count++];
-        *pair = (tcemu_measured_pair){.labels = {run->label, made->runs[other].label}};
+        *pair = (tcemu_measured_pair){.runs = {run, &made->runs[other]}};
         for (int stage = 0; stage < TCEMU_PAIR_STAGES; stage++) {
             tcemu_difference *found = &pair->differences[stage];
             found->size = sizeof *found;
@@ -157,11 +161,13 @@ static tcemu_status measure_run(const tcemu_drift *drift, size_t index, tcemu_co
     return TCEMU_OK;
 }
 
-/* Progress has a part for the exact result, one for each run, and one for the statistics. */
+/* Progress has a part for the exact result, one for each run, one for the statistics, and one more
+ * for each run whose order is open. */
 static tcemu_status compute(drift_job *job, tcemu_phase whole, tcemu_comparison *made,
                             tcemu_error *error)
 {
-    size_t parts = made->run_count + 2;
+    size_t open = tcemu_count_open_runs(made);
+    size_t parts = made->run_count + 2 + open;
     size_t samples = job->options.samples ? job->options.samples : TCEMU_DEFAULT_SAMPLES;
     tcemu_drift *drift = NULL;
     job->phase = tcemu_phase_part(whole, 0, parts);
@@ -171,7 +177,7 @@ static tcemu_status compute(drift_job *job, tcemu_phase whole, tcemu_comparison 
         job->phase = tcemu_phase_part(whole, i + 1, parts);
         status = add_run(drift, &made->runs[i], error);
     }
-    job->phase = tcemu_phase_part(whole, parts - 1, parts);
+    job->phase = tcemu_phase_part(whole, parts - open - 1, parts);
     for (size_t i = 0; status == TCEMU_OK && i < made->run_count; i++) {
         status = measure_run(drift, i, made, error);
         if (status == TCEMU_OK &&
@@ -179,7 +185,11 @@ static tcemu_status compute(drift_job *job, tcemu_phase whole, tcemu_comparison 
             status = TCEMU_FAIL(error, TCEMU_CANCELLED, "cancelled");
     }
     tcemu_drift_free(drift);
-    return status;
+    if (status != TCEMU_OK || !open)
+        return status;
+    job->phase = tcemu_phase_part(whole, parts - open, parts);
+    job->phase.length *= (double)open;
+    return tcemu_measure_ranges(made, samples, job->options.seed, &job->phase, error);
 }
 
 static tcemu_status fill(drift_job *job, size_t k, tcemu_phase whole, tcemu_comparison *made,

@@ -1,7 +1,10 @@
-/* The figures of one comparison: drift.c measures them, and drift_tables.c writes them. */
+/* The figures of one comparison: drift.c and drift_range.c measure them, and drift_tables.c
+ * writes them. */
 #ifndef TCEMU_REPORT_DRIFT_H
 #define TCEMU_REPORT_DRIFT_H
 
+#include "analysis/drift.h"
+#include "base/run.h"
 #include "report/draft.h"
 #include "report/product.h"
 
@@ -12,15 +15,28 @@ enum {
 
 /* At a stage that an observed result lacks, a difference has no format. */
 typedef struct tcemu_measured_run {
-    const char *label, *plan_text;
+    const char *label;
+    /* What was resolved. */
+    const tcemu_card *card;
+    tcemu_request request;
+    const tcemu_matmul_args *operands;
+    tcemu_context context;
     tcemu_flat_product product; /* With no choice if it was observed. */
     tcemu_matrix observed;
     tcemu_difference errors[TCEMU_STAGES];
+    tcemu_run_span plans; /* Its plausible ones, where any run's order is open. */
+    tcemu_spread range;   /* Of its output's error. The count is 0 unless its own order is open. */
 } tcemu_measured_run;
 
+static inline bool tcemu_run_is_open(const tcemu_measured_run *run)
+{
+    return run->product.choice && run->product.choice->order_is_open;
+}
+
 typedef struct tcemu_measured_pair {
-    const char *labels[2];
+    const tcemu_measured_run *runs[2];
     tcemu_difference differences[TCEMU_PAIR_STAGES];
+    tcemu_spread range; /* Of the outputs. The count is 0 unless either run's order is open. */
 } tcemu_measured_pair;
 
 /* An optional run that the resolver refused. */
@@ -37,10 +53,18 @@ typedef struct tcemu_comparison {
     size_t run_count, pair_count, left_out_count;
 } tcemu_comparison;
 
+size_t tcemu_count_open_runs(const tcemu_comparison *all);
+
+/* Fills in the ranges, after all else has been measured. The runs' contexts report their progress
+ * within `phase`, which this moves on through the part that it starts as. */
+tcemu_status tcemu_measure_ranges(tcemu_comparison *all, size_t samples, uint64_t seed,
+                                  tcemu_phase *phase, tcemu_error *error);
+
 /* What a sweep's report collects from the comparison at each k. */
 typedef struct tcemu_sweep {
     tcemu_text heading, remarks;
-    tcemu_table table;
+    tcemu_table table, ranges;
+    bool has_ranges;
 } tcemu_sweep;
 
 /* `sweep`, which starts from zeros, may be NULL. */

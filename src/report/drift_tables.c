@@ -6,6 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#define RUN_RANGE "run|>plans|>differ|>relative"
 #define PARTS "run|>input rounding|>accumulation|>output rounding|>all"
 
 static const char *const stage_names[] = {[TCEMU_STAGE_ACCUMULATOR] = "accumulator",
@@ -19,18 +20,31 @@ static uint64_t count_compared(const tcemu_comparison *all)
     return all->runs[0].errors[TCEMU_STAGE_OUTPUT].count;
 }
 
+/* The same for the ranges, if there are any. */
+static uint64_t count_in_ranges(const tcemu_comparison *all)
+{
+    for (size_t i = 0; i < all->run_count; i++) {
+        if (all->runs[i].range.count)
+            return all->runs[i].range.count;
+    }
+    return count_compared(all);
+}
+
 static size_t count_outputs(const tcemu_comparison *all)
 {
     return all->exact.args.batch * all->exact.args.m * all->exact.args.n;
 }
 
-/* Only its rtol and atol are set: those that cover the outputs of every pair. */
+/* Only its rtol and atol are set: those that cover the outputs of every pair, under any
+ * plausible plans. */
 static tcemu_difference tolerance_of(const tcemu_comparison *all)
 {
     tcemu_difference needed = {0};
-    for (size_t i = 0; i < all->pair_count; i++) {
-        needed.rtol = fmax(needed.rtol, all->pairs[i].differences[TCEMU_STAGE_OUTPUT].rtol);
-        needed.atol = fmax(needed.atol, all->pairs[i].differences[TCEMU_STAGE_OUTPUT].atol);
+    for (const tcemu_measured_pair *pair = all->pairs; pair < all->pairs + all->pair_count;
+         pair++) {
+        const tcemu_difference *output = &pair->differences[TCEMU_STAGE_OUTPUT];
+        needed.rtol = fmax(needed.rtol, fmax(output->rtol, pair->range.rtol));
+        needed.atol = fmax(needed.atol, fmax(output->atol, pair->range.atol));
     }
     return needed;
 }
@@ -58,6 +72,30 @@ static void put_difference(tcemu_text *json, const char *key, const tcemu_differ
     tcemu_json_close(json, '}');
 }
 
+static void put_ends(tcemu_text *json, const char *key, const double ends[2])
+{
+    tcemu_json_open(json, key, '[');
+    tcemu_json_real(json, NULL, ends[0]);
+    tcemu_json_real(json, NULL, ends[1]);
+    tcemu_json_close(json, ']');
+}
+
+static void put_range(tcemu_text *json, const tcemu_spread *range, size_t cases)
+{
+    if (!range->count) {
+        tcemu_json_null(json, "range");
+        return;
+    }
+    tcemu_json_open(json, "range", '{');
+    tcemu_json_count(json, "cases", cases);
+    tcemu_json_count(json, "count", range->count);
+    put_ends(json, "share", range->share);
+    put_ends(json, "relative", range->relative);
+    tcemu_json_real(json, "rtol", range->rtol);
+    tcemu_json_real(json, "atol", range->atol);
+    tcemu_json_close(json, '}');
+}
+
 static void put_run(tcemu_text *json, const tcemu_measured_run *run)
 {
     const tcemu_choice *choice = run->product.choice;
@@ -65,11 +103,12 @@ static void put_run(tcemu_text *json, const tcemu_measured_run *run)
     tcemu_json_string(json, "label", run->label);
     tcemu_json_bool(json, "observed", !choice);
     if (choice) {
-        tcemu_json_choice(json, choice, run->plan_text);
+        tcemu_json_choice(json, choice, run->request.plan_text);
         tcemu_json_bool(json, "plan_from_library", choice->plan_from_library);
     }
     for (size_t stage = 0; stage < TCEMU_STAGES; stage++)
         put_difference(json, stage_names[stage], &run->errors[stage]);
+    put_range(json, &run->range, run->plans.count);
     tcemu_json_close(json, '}');
 }
 
@@ -88,11 +127,12 @@ static void put_comparison(tcemu_text *json, const tcemu_comparison *all)
          pair++) {
         tcemu_json_open(json, NULL, '{');
         tcemu_json_open(json, "labels", '[');
-        tcemu_json_string(json, NULL, pair->labels[0]);
-        tcemu_json_string(json, NULL, pair->labels[1]);
+        tcemu_json_string(json, NULL, pair->runs[0]->label);
+        tcemu_json_string(json, NULL, pair->runs[1]->label);
         tcemu_json_close(json, ']');
         for (size_t stage = 0; stage < TCEMU_PAIR_STAGES; stage++)
             put_difference(json, stage_names[stage], &pair->differences[stage]);
+        put_range(json, &pair->range, pair->runs[0]->plans.count * pair->runs[1]->plans.count);
         tcemu_json_close(json, '}');
     }
     tcemu_json_close(json, ']');
@@ -124,6 +164,28 @@ static void add_share_and_ulps(tcemu_table *table, const tcemu_difference *found
     tcemu_cell(table, "%.3g%%", 100 * (double)found->differing / (double)found->count);
     tcemu_cell(table, "%" PRIu64 "/%" PRIu64 "/%" PRIu64, found->median_ulps, found->p99_ulps,
                found->max_ulps);
+}
+
+static tcemu_phrase words_for(double figure, bool is_share)
+{
+    if (figure == 0)
+        return tcemu_phrase_of("0");
+    return is_share ? tcemu_phrase_of("%.3g%%", 100 * figure) : tcemu_phrase_of("%.1e", figure);
+}
+
+static void add_range(tcemu_table *table, const tcemu_spread *range)
+{
+    tcemu_cell(table, "%s to %s", words_for(range->share[0], true).text,
+               words_for(range->share[1], true).text);
+    tcemu_cell(table, "%s to %s", words_for(range->relative[0], false).text,
+               words_for(range->relative[1], false).text);
+}
+
+static void add_run_range(tcemu_table *table, const tcemu_measured_run *run)
+{
+    tcemu_cell(table, "%s", run->label);
+    tcemu_cell(table, "%zu", run->plans.count);
+    add_range(table, &run->range);
 }
 
 static void add_parts(tcemu_table *table, const tcemu_measured_run *run)
@@ -172,7 +234,7 @@ static void write_heading(tcemu_text *text, const tcemu_comparison *all)
         tcemu_cell(&table, "%s", choice->instruction ? choice->instruction->name : "-");
         tcemu_cell(&table, "%s", tcemu_evidence_name(choice->evidence));
         if (choice->plan)
-            tcemu_cell(&table, "%s (%s)", tcemu_plan_name_of(choice, run->plan_text).text,
+            tcemu_cell(&table, "%s (%s)", tcemu_plan_name_of(choice, run->request.plan_text).text,
                        tcemu_evidence_name(choice->plan_evidence));
         else
             tcemu_cell(&table, "bare");
@@ -209,7 +271,49 @@ static void write_errors(tcemu_text *text, const tcemu_comparison *all)
     tcemu_table_finish(&table, text);
 }
 
-static void write_pairs(tcemu_text *text, const tcemu_comparison *all)
+static void write_run_ranges(tcemu_text *text, const tcemu_comparison *all)
+{
+    tcemu_table table = tcemu_table_of(RUN_RANGE);
+    for (const tcemu_measured_run *run = all->runs; run < all->runs + all->run_count; run++) {
+        if (run->range.count)
+            add_run_range(&table, run);
+    }
+    tcemu_text_add(text, "\nThese runs' order is not recorded, so the figures above are for one "
+                         "plan of several.\nThe output against the exact result, over the plans "
+                         "that the library plausibly takes");
+    if (count_in_ranges(all) < count_compared(all))
+        tcemu_text_add(text, " (a sample of %" PRIu64 ")", count_in_ranges(all));
+    tcemu_text_add(text, "\n");
+    tcemu_table_finish(&table, text);
+}
+
+static size_t count_open_pairs(const tcemu_comparison *all)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < all->pair_count; i++)
+        count += all->pairs[i].range.count != 0;
+    return count;
+}
+
+static void write_open_pairs(tcemu_text *text, const tcemu_comparison *all)
+{
+    tcemu_text_add(text, "\nBetween runs, over those plans\n");
+    tcemu_table table = tcemu_table_of("run|other|>outputs differ|>relative|>rtol|>atol");
+    for (const tcemu_measured_pair *pair = all->pairs; pair < all->pairs + all->pair_count;
+         pair++) {
+        const tcemu_difference *output = &pair->differences[TCEMU_STAGE_OUTPUT];
+        if (!pair->range.count)
+            continue;
+        tcemu_cell(&table, "%s", pair->runs[0]->label);
+        tcemu_cell(&table, "%s", pair->runs[1]->label);
+        add_range(&table, &pair->range);
+        add_figure(&table, output, pair->range.rtol);
+        add_figure(&table, output, pair->range.atol);
+    }
+    tcemu_table_finish(&table, text);
+}
+
+static void write_known_pairs(tcemu_text *text, const tcemu_comparison *all)
 {
     tcemu_text_add(text, "\nBetween runs\n");
     tcemu_table table =
@@ -217,18 +321,46 @@ static void write_pairs(tcemu_text *text, const tcemu_comparison *all)
     for (const tcemu_measured_pair *pair = all->pairs; pair < all->pairs + all->pair_count;
          pair++) {
         const tcemu_difference *output = &pair->differences[TCEMU_STAGE_OUTPUT];
-        tcemu_cell(&table, "%s", pair->labels[0]);
-        tcemu_cell(&table, "%s", pair->labels[1]);
+        if (pair->range.count)
+            continue;
+        tcemu_cell(&table, "%s", pair->runs[0]->label);
+        tcemu_cell(&table, "%s", pair->runs[1]->label);
         add_share_and_ulps(&table, &pair->differences[TCEMU_STAGE_ACCUMULATOR]);
         add_share_and_ulps(&table, output);
         add_figure(&table, output, output->rtol);
         add_figure(&table, output, output->atol);
     }
     tcemu_table_finish(&table, text);
+}
+
+/* A reader would take that for a promise about the cards. */
+static bool bare_cards_agree(const tcemu_comparison *all)
+{
+    for (const tcemu_measured_pair *pair = all->pairs; pair < all->pairs + all->pair_count;
+         pair++) {
+        const tcemu_measured_run *const *runs = pair->runs;
+        if (runs[0]->card && runs[1]->card && !runs[0]->product.choice->plan &&
+            !runs[1]->product.choice->plan && !pair->differences[TCEMU_STAGE_OUTPUT].differing &&
+            !tcemu_is_integer(pair->differences[TCEMU_STAGE_ACCUMULATOR].format))
+            return true;
+    }
+    return false;
+}
+
+static void write_pairs(tcemu_text *text, const tcemu_comparison *all)
+{
+    size_t open = count_open_pairs(all);
+    if (open)
+        write_open_pairs(text, all);
+    if (open < all->pair_count)
+        write_known_pairs(text, all);
+    if (bare_cards_agree(all))
+        tcemu_text_add(text, "Some runs agree here in one chain over k. Libraries choose other "
+                             "orders, which the plan cublas compares.\n");
     tcemu_text_add(
-        text, "\nOn this %s, a test between any two of these outputs needs rtol=%.2g, atol=%.2g\n",
-        count_compared(all) < count_outputs(all) ? "sample" : "data", tolerance_of(all).rtol,
-        tolerance_of(all).atol);
+        text, "\nOn this %s, a test between any two of these outputs %s rtol=%.2g, atol=%.2g\n",
+        count_in_ranges(all) < count_outputs(all) ? "sample" : "data", open ? "may need" : "needs",
+        tolerance_of(all).rtol, tolerance_of(all).atol);
 }
 
 static void write_nonfinite(tcemu_text *text, const tcemu_comparison *all)
@@ -246,8 +378,10 @@ static void write_nonfinite(tcemu_text *text, const tcemu_comparison *all)
 /* The heading is that of the last k. */
 static void add_to_sweep(tcemu_sweep *sweep, const tcemu_comparison *all)
 {
-    if (!sweep->heading.length && !sweep->heading.failed)
+    if (!sweep->heading.length && !sweep->heading.failed) {
         sweep->table = tcemu_table_of(">k|" PARTS "|>bias");
+        sweep->ranges = tcemu_table_of(">k|" RUN_RANGE);
+    }
     sweep->heading.length = 0;
     write_heading(&sweep->heading, all);
     for (const tcemu_measured_run *run = all->runs; run < all->runs + all->run_count; run++) {
@@ -255,6 +389,11 @@ static void add_to_sweep(tcemu_sweep *sweep, const tcemu_comparison *all)
         tcemu_cell(&sweep->table, "%zu", all->exact.args.k);
         add_parts(&sweep->table, run);
         add_figure(&sweep->table, accumulation, accumulation->bias);
+        if (run->range.count) {
+            sweep->has_ranges = true;
+            tcemu_cell(&sweep->ranges, "%zu", all->exact.args.k);
+            add_run_range(&sweep->ranges, run);
+        }
     }
     write_nonfinite(&sweep->remarks, all);
 }
@@ -266,6 +405,8 @@ tcemu_status tcemu_comparison_write(const tcemu_comparison *comparison, tcemu_sw
     put_comparison(&draft.json, comparison);
     write_heading(&draft.text, comparison);
     write_errors(&draft.text, comparison);
+    if (tcemu_count_open_runs(comparison))
+        write_run_ranges(&draft.text, comparison);
     if (comparison->pair_count)
         write_pairs(&draft.text, comparison);
     write_nonfinite(&draft.text, comparison);
@@ -289,6 +430,12 @@ tcemu_status tcemu_sweep_write(tcemu_sweep *sweep, const tcemu_report *first,
                    "k products\n",
                    sweep->heading.data);
     tcemu_table_finish(&sweep->table, &draft.text);
+    if (sweep->has_ranges) {
+        tcemu_text_add(&draft.text,
+                       "\nWhere the order is not recorded: the output's error over the "
+                       "plans that the library plausibly takes\n");
+        tcemu_table_finish(&sweep->ranges, &draft.text);
+    }
     tcemu_text_add(&draft.text, "%s", sweep->remarks.data ? sweep->remarks.data : "");
     return tcemu_draft_finish(&draft, report, error);
 }
@@ -296,6 +443,7 @@ tcemu_status tcemu_sweep_write(tcemu_sweep *sweep, const tcemu_report *first,
 void tcemu_sweep_discard(tcemu_sweep *sweep)
 {
     tcemu_table_discard(&sweep->table);
+    tcemu_table_discard(&sweep->ranges);
     free(sweep->heading.data);
     free(sweep->remarks.data);
 }

@@ -3,7 +3,7 @@
 #include "format/formats.h"
 #include "report/draft.h"
 #include "select/cublas/call.h"
-#include "select/cublas/tables_of_card.h"
+#include "select/plausible.h"
 
 #include <stdlib.h>
 
@@ -157,6 +157,37 @@ static void add_fact(tcemu_draft *draft, const char *key, const char *words)
     tcemu_json_string(&draft->json, key, words);
 }
 
+/* Those after the call's own. A reason stands once, above the plans that share it. */
+static tcemu_status add_plausible_plans(tcemu_draft *draft, const tcemu_library *library,
+                                        const tcemu_gemm_args *args,
+                                        const tcemu_library_options *options, size_t count,
+                                        tcemu_error *error)
+{
+    tcemu_library_choice last = {0};
+    if (count > 1)
+        tcemu_text_add(&draft->text, "\nThe order is not recorded. The library may also take:\n");
+    tcemu_json_open(&draft->json, "plausible", '[');
+    for (size_t number = 2; number <= count; number++) {
+        tcemu_plan_wish wish = {.plausible = number};
+        tcemu_plan plan;
+        tcemu_library_choice choice = {.size = sizeof choice};
+        TCEMU_TRY(tcemu_library_choose(library, args, options, &wish, &plan, &choice, error));
+        char words[TCEMU_PLAN_TEXT_SIZE];
+        tcemu_plan_describe(&plan, words);
+        if (strcmp(choice.source, last.source) != 0)
+            tcemu_text_add(&draft->text, "%s\n", choice.source);
+        tcemu_text_add(&draft->text, "  %s on %s\n", words, choice.instruction->name);
+        tcemu_json_open(&draft->json, NULL, '{');
+        tcemu_json_string(&draft->json, "instruction", choice.instruction->name);
+        tcemu_json_string(&draft->json, "plan", words);
+        tcemu_json_string(&draft->json, "source", choice.source);
+        tcemu_json_close(&draft->json, '}');
+        last = choice;
+    }
+    tcemu_json_close(&draft->json, ']');
+    return TCEMU_OK;
+}
+
 tcemu_status tcemu_report_library_call(const tcemu_library *library, const char *sizes,
                                        const char *kind, const tcemu_report **report,
                                        tcemu_error *error)
@@ -174,7 +205,8 @@ tcemu_status tcemu_report_library_call(const tcemu_library *library, const char 
     TCEMU_TRY(tcemu_make_call(&whole_kind, numbers, &args, &options, error));
     tcemu_plan plan;
     tcemu_library_choice choice = {.size = sizeof choice};
-    TCEMU_TRY(tcemu_library_plan(library, &args, &options, &plan, &choice, error));
+    tcemu_plan_wish wish = {.plausible = 1};
+    TCEMU_TRY(tcemu_library_choose(library, &args, &options, &wish, &plan, &choice, error));
 
     char plan_words[TCEMU_PLAN_TEXT_SIZE];
     tcemu_plan_describe(&plan, plan_words);
@@ -187,7 +219,12 @@ tcemu_status tcemu_report_library_call(const tcemu_library *library, const char 
     add_fact(&draft, "kernel", choice.kernel);
     add_fact(&draft, "evidence", tcemu_evidence_name(choice.evidence));
     add_fact(&draft, "source", choice.source);
-    return tcemu_draft_finish(&draft, report, error);
+    tcemu_status status = add_plausible_plans(&draft, library, &args, &options, wish.count, error);
+    if (status == TCEMU_OK)
+        return tcemu_draft_finish(&draft, report, error);
+    draft.text.failed = true; /* So that finishing hands nothing over. */
+    tcemu_draft_finish(&draft, report, NULL);
+    return status;
 }
 
 /* The dump */

@@ -37,6 +37,7 @@ def test_drift_counts_what_gemm_gives(tcemu, data):
         ("", "ab", {}),
         ("--samples 50 --seed 3", "xy", {"samples": 50, "seed": 3}),
         ("--gpu b200 --in f16 --in nvfp4", "xy", {"gpus": "b200", "in_formats": ["f16", "nvfp4"]}),
+        ("--gpu t4,h100 --batch-size 1,64", "ab", {"gpus": ["t4", "h100"], "batch_sizes": [1, 64]}),
         ("--gpu t4 --acc f16 --acc f32", "ab", {"gpus": "t4", "acc_formats": ["f16", "f32"]}),
         ("--in bf16", "xy", {"in_format": "bf16"}),
         ("--plan cublas --plan triton", "ab", {"plans": ["cublas", "triton"]}),
@@ -166,3 +167,10 @@ def test_long_work_shows_progress_at_a_terminal(tcemu, rng, arguments):
             process.kill()
             os.close(ours)
     assert f"{arguments.split()[0]}: ".encode() in shown
+
+
+def test_drift_gives_no_reassuring_zero(tcemu, data):
+    (pair,) = tcemu.json("drift --gpu a100,rtx3090 --plan cublas a.npy b.npy")["pairs"]
+    assert pair["output"]["differing"] == 0
+    assert pair["range"]["relative"][1] > 0
+    assert "the plan cublas" in str(package.drift(data["a"], data["b"], gpus=["a100", "rtx3090"]))

@@ -23,6 +23,7 @@ _AXES = {
     "in_formats": "in_format",
     "acc_formats": "acc_format",
     "plans": "plan",
+    "batch_sizes": "batch_size",
 }
 
 
@@ -37,6 +38,8 @@ def _plan_text(plan: Plan | str | None) -> str:
 def _word(option: str, value: Any) -> str:
     if isinstance(value, tuple | list) and option == "in_format":
         return ",".join(_word(option, each) for each in value)
+    if option == "batch_size":
+        return f"batch={value}"
     if option == "plan":
         return _plan_text(value)
     word = str(value) if value is None or isinstance(value, str) else as_format(value).name
@@ -75,22 +78,30 @@ class _Comparison:
             raise TypeError(f"{', '.join(_AXES)} need gpus: each of runs has its own options")
         if options.get("unit") is not None:
             raise TypeError("a unit is one run's option: runs={'mine': {'unit': unit}}")
+        batch_size = options.pop("batch_size", None)
+        if batch_size is not None and options.get("batch_sizes") is not None:
+            raise TypeError("give batch_sizes or batch_size, not both")
         wanted = {**_combinations(_USUAL_GPUS if usual else named, options), **(runs or {})}
         self.shared = sort_options(options)
         self.operands = Operands(*arrays, **self.shared.of_operands)
         self.runs: dict[str, _c.DriftRun] = {}
         for label, own in wanted.items():
-            self.runs[str(label)] = self._run(arrays, dict(own))
+            self.runs[str(label)] = self._run(arrays, {"batch_size": batch_size, **own})
             self.runs[str(label)].optional = usual
 
     def _run(self, arrays: tuple[ArrayLike, ArrayLike, ArrayLike], own: dict[str, Any]) -> Any:
-        gpu = own.pop("gpu", None)
+        gpu, batch_size = own.pop("gpu", None), own.pop("batch_size")
         of_operands, of_request, how = sort_options(own)
         operands = self.operands
         if of_operands:
             operands = Operands(*arrays, **self.shared.of_operands | of_operands)
+        of_request = self.shared.of_request | of_request
+        if batch_size is not None:
+            of_request["library_rows"] = check_count("batch_size", batch_size)
+            if of_request.get("plan") is None:
+                of_request["plan"] = "cublas"
         run = _c.DriftRun(
-            request=ctypes.pointer(operands.request(**self.shared.of_request | of_request)),
+            request=ctypes.pointer(operands.request(**of_request)),
             threads=how.threads,
             kernel=how.kernel,
             operands=ctypes.pointer(operands.args),
@@ -151,8 +162,10 @@ def drift(
         samples: The most outputs to compare, or None for all. `seed` picks the rows and columns.
         progress: A function of the fraction done, or whether to draw a bar. By default there is
             one at a terminal.
-        options: matmul's options, for every run. `instructions`, `in_formats`, `acc_formats` and
-            `plans` are lists, and there is a run for each combination of them with a GPU.
+        options: matmul's options, for every run. `instructions`, `in_formats`, `acc_formats`,
+            `plans` and `batch_sizes` are lists, and there is a run for each combination of them
+            with a GPU. With a batch size, every row of `a` gets the plan that the library takes
+            for so many rows.
     """
     comparison = _Comparison((a, b, c), gpus, runs, options)
     if not isinstance(observed, Mapping):

@@ -8,11 +8,28 @@ from ._statistics import Difference
 
 
 @dataclass(frozen=True)
+class Range:
+    """An output's figures over the plans that a library plausibly takes, where none is recorded.
+
+    `share` and `relative` are the least and the most of all `cases`, which are plans or pairs of
+    them. `rtol` and `atol` cover every case, on the `count` outputs that were compared.
+    """
+
+    cases: int
+    count: int
+    share: tuple[float, float]
+    relative: tuple[float, float]
+    rtol: float
+    atol: float
+
+
+@dataclass(frozen=True)
 class Run:
     """One way to compute the product. A result that was observed has only its `output`.
 
     `accumulator` and `output` are against the exact result. The last three are the parts of the
     output's error, each against the value before it. Only a library's plan has `plan_evidence`.
+    Where that plan is one of several plausible ones, `range` is that of `output` over them.
     """
 
     label: str
@@ -26,20 +43,22 @@ class Run:
     input_rounding: Difference | None = None
     accumulation: Difference | None = None
     output_rounding: Difference | None = None
+    range: Range | None = None
 
 
 @dataclass(frozen=True)
 class Pair:
-    """Two runs against each other."""
+    """Two runs against each other. If there is a `range`, the rest is for one case of it."""
 
     labels: tuple[str, str]
     accumulator: Difference | None
     output: Difference
+    range: Range | None = None
 
 
 @dataclass(frozen=True, repr=False)
 class Drift(LibraryReport):
-    """`runs` are by label. `rtol` and `atol` cover the outputs of every pair.
+    """`runs` are by label. `rtol` and `atol` cover the outputs of every pair, and its range.
 
     `left_out` names the default GPUs that have no instruction for the formats, or whose default
     format the data does not fit.

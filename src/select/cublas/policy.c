@@ -33,16 +33,26 @@ static const struct tf32_habit {
 /* Plain calls whose results users of a card without a table have published. */
 static const struct published_call {
     const char *model;
+    size_t multiprocessors;
     tcemu_format format;
     int layout;
     size_t sizes[TCEMU_SIZES];
     const char *plan, *source;
-} published_calls[] = {{"volta",
-                        TCEMU_F16,
-                        0,
-                        {512, 512, 512, 1},
-                        "splits=2,reduction=serial",
-                        "it gives the values that a V100 printed in triton issue 2377"}};
+} published_calls[] = {
+    {"volta",
+     80,
+     TCEMU_F16,
+     0,
+     {512, 512, 512, 1},
+     "splits=2,reduction=serial",
+     "it gives the values that a V100 printed in triton issue 2377"},
+    {"ampere",
+     108,
+     TCEMU_F16,
+     0,
+     {512, 4096, 4096, 1},
+     "splits=3,split_grain=64,reduction=serial",
+     "it differs from one chain in as many outputs as an A100 did in triton issue 1481"}};
 
 /* One call, and the choice as it takes shape. */
 typedef struct request {
@@ -116,6 +126,7 @@ static bool take_published_call(request *self)
     for (size_t i = 0; i < TCEMU_COUNT(published_calls); i++) {
         const struct published_call *known = &published_calls[i];
         if (strcmp(known->model, self->library->model->name) != 0 ||
+            known->multiprocessors != self->library->multiprocessors ||
             kind->format != known->format || kind->output != known->format ||
             kind->mode != TCEMU_CALL_PLAIN || kind->layout != known->layout ||
             memcmp(self->call.sizes, known->sizes, sizeof known->sizes) != 0)
