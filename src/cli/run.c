@@ -27,6 +27,7 @@ static const cli_option table[] = {
     TEXT("out", "FOLDER", "Where --check puts its reproductions. Default: tcemu-check."),
     FLAG("strict", "Fail rather than run a matrix product natively."),
     TEXT("instruction", "NAME", "Use this instruction in place of the library's."),
+    TEXT("recipe", "NAME[,OPTION]...", "Multiply linear layers in FP8 or FP4, as in fp8-row."),
     TEXT("in", "FORMAT[,FORMAT]", "Multiply in this format, or one for each operand."),
     TEXT("acc", "FORMAT", "Use the instruction that has this accumulator."),
     TEXT("unit", "FILE", "Change parameters of the units by a JSON file, before any --set."),

@@ -1,6 +1,8 @@
-"""in_format: which products it changes, and how their operands are scaled."""
+"""recipe=: its options, the layers that it converts, and its bytes against a card's."""
 
 import contextlib
+import pickle
+import re
 
 import pytest
 import torch
@@ -8,11 +10,12 @@ from torch import nn
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
+import recipe_reference
 import tcemu
 from bits import assert_same_bits
-from tcemu.torch import drift, emulate
+from tcemu.torch import Recipe, drift, emulate, virtual_card
 
-RECIPES = [("h100", "e4m3"), ("b200", "mxfp8"), ("b200", "nvfp4")]
+FP8 = Recipe.NAMES[:3]
 
 
 @pytest.fixture(autouse=True)
@@ -20,324 +23,205 @@ def seeded():
     torch.manual_seed(0)
 
 
-def inputs_of(run):
-    """A's format in each product, in order of first use."""
-    return [call.formats[0] for call in run.calls]
+def operands(*shapes, dtype=torch.bfloat16):
+    """With magnitudes so uneven that a scale along the wrong axis shows."""
+    made = (torch.randn(shape) * 2.0 ** torch.randint(-6, 6, shape) for shape in shapes)
+    return [x.to(dtype).requires_grad_() for x in made]
 
 
-def relative_error(found, exact):
-    return ((found.double() - exact.double()).norm() / exact.double().norm()).item()
+def passes(linear, x, w, pull):
+    y = linear(x, w)
+    return y, *torch.autograd.grad(y, (x, w), pull)
 
 
-@pytest.mark.parametrize(
-    ("gpu", "name"), [("hopper", "bf16"), ("hopper", "tf32"), ("mi100", "bf16"), ("rdna3", "f16")]
-)
-def test_a_wide_format_is_a_plain_cast(gpu, name):
-    a, b = torch.randn(2, 8, 64), torch.randn(2, 64, 8)
-    with emulate(gpu, in_format=name) as run:
-        d = a @ b
-    assert [call.formats for call in run.calls] == [(name, name, "f32")]
-    rounded = tcemu.convert(a, name), tcemu.convert(b, name)
-    assert_same_bits(d, tcemu.matmul(*rounded, gpu=gpu, in_format=name))
+def assert_all_same(found, expected):
+    for one, other in zip(found, expected, strict=True):
+        assert_same_bits(one, other)
 
 
-def scaled_mm(a, b, bias=None, *, fast=False):
-    """torchao's float8 product with a scale for each tensor."""
-    factors = [(448 / x.abs().max().double()).float() for x in (a, b)]
-    a, b = (
-        (x.float() * factor).clamp(-448, 448).to(torch.float8_e4m3fn).contiguous()
-        for x, factor in zip((a, b.t()), factors, strict=True)
-    )
-    scales = [factor.reciprocal() for factor in factors]
-    return torch._scaled_mm(a, b.t(), *scales, bias, None, torch.bfloat16, fast)
-
-
-def test_fp8_is_the_recipe_as_people_write_it():
-    layer = nn.Linear(512, 256).bfloat16()
-    x, pull = (1e4 * torch.randn(256, 512)).bfloat16(), (1e-7 * torch.randn(256, 256)).bfloat16()
-    with emulate("h100", in_format="e4m3") as run:
-        y = layer(x.requires_grad_())
-        y.backward(pull)
-    with emulate("h100"), torch.no_grad():
-        assert_same_bits(y, scaled_mm(x, layer.weight.t(), layer.bias, fast=True))
-        assert_same_bits(x.grad, scaled_mm(pull, layer.weight))
-        assert_same_bits(layer.weight.grad, scaled_mm(pull.t(), x))
-    assert run.evidence == {"assumed": 3}
-
-
-def test_mx_scales_round_up_so_that_nothing_is_clipped():
-    with emulate("b200", in_format="mxfp8"):
-        assert functional.linear(torch.tensor([[500.0]]), torch.ones(1, 1)) == 512
+def test_text_and_keywords_make_the_same_recipe():
+    recipe = Recipe("fp8-row", skip=["mlp", "layers.0"], gradients="e5m2", fused_bias=True)
+    assert recipe == Recipe("FP8-row, fused-bias, skip=mlp,skip=layers.0", gradients="e5m2")
+    assert str(recipe) == "fp8-row,skip=mlp,skip=layers.0,gradients=e5m2,fused_bias"
+    assert {recipe} == {Recipe(str(recipe)), Recipe(recipe), pickle.loads(pickle.dumps(recipe))}
+    assert str(Recipe(Recipe("fp8-tensor"), backward=False)) == "fp8-tensor,backward=false"
+    assert Recipe("mxfp8,weights_only=false,scale_rule=rceil") == Recipe("mxfp8")
 
 
 @pytest.mark.parametrize(
-    ("gpu", "name", "most"),
+    ("options", "error", "message"),
     [
-        *[("h100", name, 0.1) for name in ("e4m3", "e5m2", ("e4m3", "e5m2"))],
-        *[("b200", name, 0.1) for name in ("mxfp8", "e2m3", "e3m2")],
-        *[("b200", name, 0.3) for name in ("nvfp4", "mxfp4", "e2m1", ("mxfp8", "mxfp4"))],
-        ("mi300x", "e4m3fnuz", 0.1),
-        ("rdna4", "e5m2", 0.1),
-        ("RTX 4090", "e4m3", 0.1),
+        ({"recipe": "fp8-rows"}, ValueError, "unknown recipe 'fp8-rows': choose from fp8-tensor"),
+        ({"recipe": "nvfp4,weight_only"}, ValueError, "no option 'weight_only'.*weights_only"),
+        ({"recipe": "nvfp4,gradients=e5m2"}, ValueError, "nvfp4 has no choice of gradients"),
+        ({"recipe": "fp8-row,scale_rule=floor"}, ValueError, "multiply or divide, not 'floor'"),
+        ({"recipe": "fp8-row,backward=no"}, ValueError, "True or False, not 'no'"),
+        ({"recipe": "fp8-row,weights_only,fused_bias"}, ValueError, "no meaning with weights_only"),
+        ({"recipe": "fp8-row,skip"}, ValueError, "skip takes names of layers"),
+        ({"recipe": "fp8-row", "in_format": "bf16"}, ValueError, "leave out in_format"),
+        ({"recipe": ["fp8-row"]}, TypeError, "a name or a tcemu.torch.Recipe"),
+        ({"recipe": "nvfp4"}, tcemu.UnsupportedError, "h100 cannot run.*'nvfp4,weights_only'"),
+        ({"recipe": "fp8-row", "gpu": "a100"}, tcemu.UnsupportedError, "a100 cannot run"),
     ],
 )
-@pytest.mark.parametrize("size", [1e-12, 1e9])
-def test_no_pass_flushes_or_overflows(gpu, name, most, size):
-    def passes():
-        y = functional.linear(x, w)
-        return y, *torch.autograd.grad(y, (x, w), pull)
-
-    x, w, pull = ((size * torch.randn(40, 40)).requires_grad_() for _ in range(3))
-    with emulate(gpu, in_format=name, strict=True):
-        found = passes()
-    assert all(0.01 < error < most for error in map(relative_error, found, passes()))
-
-
-def test_an_infinity_is_not_hidden_from_a_loss_scaler():
-    with emulate("h100", in_format="e4m3"):
-        assert functional.linear(torch.tensor([[torch.inf, 1]]), torch.ones(2, 2)).isnan().all()
-
-
-class Projection(nn.Module):
-    """Written as transformers' Conv1D is, or with a bare product."""
-
-    def __init__(self, biased):
-        super().__init__()
-        self.weight = nn.Parameter(torch.randn(32, 48))
-        self.bias = nn.Parameter(torch.randn(48)) if biased else None
-
-    def forward(self, x):
-        if self.bias is None:
-            return x @ self.weight
-        return torch.addmm(self.bias, x.flatten(0, 1), self.weight)
-
-
-LAYERS = {
-    "Linear": lambda: nn.Linear(32, 48),
-    "normed": lambda: nn.utils.parametrizations.weight_norm(nn.Linear(32, 48, bias=False)),
-    "Conv1D": lambda: Projection(biased=True),
-    "bare": lambda: Projection(biased=False),
-}
-MODES = [contextlib.nullcontext, torch.no_grad, torch.inference_mode]
-
-
-@pytest.mark.parametrize("name", LAYERS)
-@pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("autocast", [False, True])
-@pytest.mark.parametrize("frozen", [False, True])
-def test_every_linear_layer_is_converted(name, mode, autocast, frozen):
-    layer = LAYERS[name]().requires_grad_(not frozen)
-    x = torch.randn(5, 3, 32, requires_grad=True).transpose(0, 1)
-    with emulate("h100", in_format="e4m3") as run:
-        with mode(), torch.autocast("cuda", enabled=autocast):
-            y = layer(x)
-        if y.requires_grad:
-            y.sum().backward()
-    assert set(inputs_of(run)) == {"e4m3"}
-    assert y.dtype == (torch.float16 if autocast else torch.float32)
-
-
-class Others(nn.Module):
-    """Every kind of product that recipes leave alone."""
-
-    def __init__(self):
-        super().__init__()
-        self.convolution, self.recurrent = nn.Conv1d(8, 8, 1), nn.GRU(16, 16)
-        self.lm_head = nn.Linear(16, 8)
-
-    def forward(self, x):
-        x = self.recurrent(self.convolution(x))[0]
-        x = x @ x.mT @ x + x[0] @ x[0].T @ x[1]
-        x = functional.scaled_dot_product_attention(*[x[None]] * 3)[0]
-        return self.lm_head(x + functional.scaled_dot_product_attention(*[x[0]] * 3))
-
-
-@pytest.mark.parametrize(("gpu", "name"), RECIPES)
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-def test_other_products_keep_their_own_arithmetic(gpu, name, dtype):
-    def passes(**options):
-        with emulate(gpu, **options):
-            y = model(x)
-            return y, *torch.autograd.grad(y.sum(), list(model.parameters()))
-
-    model, x = Others().to(dtype), torch.randn(2, 8, 16, dtype=dtype)
-    for found, expected in zip(passes(in_format=name), passes(), strict=True):
-        assert_same_bits(found, expected)
-
-
-@pytest.mark.parametrize(
-    "options",
-    [
-        *({"in_format": name} for name in ("bf16", "f16", "tf32", "e4m3")),
-        {"in_format": "e4m3", "instruction": "mma.m16n8k32", "acc_format": "f16"},
-        {"unit": tcemu.unit("h100", in_format="bf16")},
-        {"unit": tcemu.unit("h100", in_format="e4m3")},
-    ],
-)
-def test_what_autocast_leaves_in_f32_stays_so(options):
-    positions, x = torch.arange(70000.0, 70008).view(1, 1, 8), torch.randn(30, 4)
-
-    def products():
-        with torch.autocast("cuda"), torch.autocast("cuda", enabled=False):
-            opted_out = functional.linear(x, x)
-        return x[None, :, :1] @ positions, x[:, :1] @ positions[0], torch.cdist(x, x), opted_out
-
-    with emulate("h100", **options):
-        found = products()
-    with emulate("h100"):
-        for each, expected in zip(found, products(), strict=True):
-            assert_same_bits(each, expected)
-
-
-def test_a_narrow_unit_is_given_scaled_operands():
-    x = 1e4 * torch.randn(16, 32)
-    with emulate("h100", unit=tcemu.unit("h100", in_format="e4m3", fraction_bits=10)) as run:
-        y = functional.linear(x, x)
-    assert [call.instruction for call in run.calls] == ["custom"]
-    assert relative_error(y, x @ x.T) < 0.1
-
-
-@pytest.mark.parametrize("reentrant", [False, True])
-def test_a_checkpoint_and_a_late_backward_change_nothing(reentrant):
-    model = nn.Sequential(nn.Linear(32, 32), nn.Tanh(), nn.Linear(32, 32))
-    x, y = (torch.linspace(-1, 1, 512).view(16, 32).requires_grad_() for _ in "xy")
-    with emulate("h100", in_format="e4m3"):
-        model(x).sum().backward()
-        loss = checkpoint(model, y, use_reentrant=reentrant).sum()
-    loss.backward()
-    assert_same_bits(y.grad, x.grad)
-
-
-def test_drift_follows_the_recipe():
-    model = nn.Sequential(nn.Conv1d(4, 4, 1), nn.Linear(32, 32)).bfloat16()
-    report = drift(model, 1e4 * torch.randn(2, 4, 32).bfloat16(), "h100", in_format="e4m3")
-    convolution, linear = (layer.added["h100"].relative for layer in report.layers)
-    assert convolution < 1e-3 < 0.01 < linear < 0.1
-
-
-class Model(nn.Module):
-    """`work` is its forward pass."""
-
-    def __init__(self, work):
-        super().__init__()
-        self.work, self.square = work, nn.Parameter(torch.randn(32, 32))
-        self.listed = nn.ParameterList([torch.randn(32, 48), torch.randn(32, 3 * 24)])
-        self.table, self.layer = nn.Embedding(99, 32), nn.Linear(32, 16)
-        self.output, self.lm_head = nn.Linear(32, 99), nn.Sequential(nn.Linear(32, 7))
-        self.output.weight = self.table.weight
-
-    def forward(self, x):
-        return self.work(self, x)
-
-
-@pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("autocast", [False, True])
-@pytest.mark.parametrize(
-    ("converted", "work"),
-    [
-        (True, lambda m, x: x @ m.listed[0]),
-        (True, lambda m, x: x @ m.layer.weight.T),
-        (True, lambda m, x: x @ (m.square + 1)),
-        (True, lambda m, x: torch.einsum("btd,de->bte", x, m.listed[0])),
-        (False, lambda m, x: x @ x.mT),
-        (False, lambda m, x: torch.einsum("bid,bjd->bij", x, x)),
-        (False, lambda m, x: functional.linear(x, m.table.weight)),
-        (False, lambda m, x: x @ m.table.weight.T),
-        (False, lambda m, x: m.output(x)),
-        (False, lambda m, x: m.lm_head(x)),
-    ],
-)
-def test_a_layer_is_known_by_its_weight(converted, work, mode, autocast):
-    model = Model(work)
-    with emulate("h100", in_format="e4m3") as run, mode(), torch.autocast("cuda", enabled=autocast):
-        model(torch.randn(2, 32, 32))
-    assert (inputs_of(run) == ["e4m3"]) == converted
-
-
-@pytest.mark.parametrize("mode", MODES)
-def test_a_slice_of_a_weight_is_a_weight(mode):
-    model = Model(lambda m, x: x @ m.listed[1].chunk(3, 1)[1])
-    with emulate("h100", in_format="e4m3") as run, mode():
-        model(torch.randn(5, 32))
-    assert inputs_of(run) == ["e4m3"]
-
-
-def test_making_a_weight_is_no_layer():
-    merged = Model(lambda m, x: x @ (m.square @ m.listed[0]))
-    normed = nn.utils.parametrizations.spectral_norm(nn.Linear(32, 48))
-    for model in merged, normed:
-        with emulate("h100", in_format="e4m3") as run:
-            model(torch.randn(5, 32))
-        *others, last = inputs_of(run)
-        assert (set(others), last) == ({"f32"}, "e4m3")
-
-
-def test_outside_modules_a_layer_is_a_product_with_one_matrix():
-    x, w = torch.randn(2, 7, 32), torch.randn(32, 48)
-    with emulate("h100", in_format="e4m3") as run:
-        y = torch.einsum("btd,de->bte", x, w)
-        torch.matmul(x.transpose(0, 1), w)
-        torch.einsum("bid,bjd->bij", y, y)
-    assert inputs_of(run) == ["e4m3", "e4m3", "f32"]
-
-
-def test_an_optimizer_converts_only_its_closure():
-    w = nn.Parameter(torch.randn(32, 32))
-    with emulate("h100", in_format="e4m3") as run:
-        torch.optim.Muon([w]).step(lambda: (torch.ones(5, 32) @ w).sum().backward())
-    assert inputs_of(run) == ["e4m3", "e4m3", "bf16", "bf16"]
+def test_a_bad_recipe_is_refused_at_once(options, error, message):
+    with pytest.raises(error, match=message):
+        emulate(**{"gpu": "h100", **options})
 
 
 class ByHand(torch.autograd.Function):
     @staticmethod
     def forward(ctx, x, w):
         ctx.save_for_backward(x, w)
-        return x @ w
+        return x @ w.T
 
     @staticmethod
-    def backward(ctx, grad):
+    def backward(ctx, g):
         x, w = ctx.saved_tensors
-        return grad @ w.T, x.T @ grad
+        return g @ w, (x.T @ g).T
 
 
-def rotated(m, x):
-    with torch.no_grad():
-        angles = torch.arange(300.0, 308)[:, None] @ torch.linspace(0.1, 1, 32)[None]
-    return m.layer(x * angles.cos())
+WAYS = {
+    "linear": functional.linear,
+    "matmul": lambda x, w: x @ w.T,
+    "row-major weight": lambda x, w: x @ w.T.contiguous(),
+    "column-major input": lambda x, w: x.T.contiguous().T @ w.T,
+    "weight first": lambda x, w: (w @ x.T).T,
+    "einsum": lambda x, w: torch.einsum("tk,nk->tn", x, w),
+    "checkpoint": lambda x, w: checkpoint(functional.linear, x, w, use_reentrant=False),
+    "by hand": ByHand.apply,
+}
+
+
+@pytest.mark.parametrize("name", FP8)
+@pytest.mark.parametrize("way", WAYS)
+def test_operands_are_told_apart_however_a_square_layer_is_written(name, way):
+    recipe, (x, w, pull) = Recipe(name, gradients="e5m2"), operands(*[(144, 144)] * 3)
+    w = nn.Parameter(w)
+    with emulate("h100", recipe=recipe):
+        found = passes(WAYS[way], x, w, pull)
+    with emulate("h100"):
+        expected = passes(lambda *both: recipe_reference.linear(*both, None, recipe), x, w, pull)
+    assert_all_same(found, expected)
+
+
+@pytest.mark.parametrize("name", ["mxfp8", "mxfp8,gradients=e5m2", "mxfp4", "nvfp4"])
+def test_each_product_has_its_blocks_along_its_own_sum(name):
+    recipe, (x, w, pull) = Recipe(name), operands((40, 96), (72, 96), (40, 72))
+    rule, gradients = recipe.scale_rule, "mxfp8-e5m2" if "e5m2" in name else recipe.name
+
+    def product(a, b, first):
+        a, b = (
+            tcemu.quantize(a, first, rule=rule),
+            tcemu.quantize(b, recipe.name, axis=0, rule=rule),
+        )
+        return tcemu.matmul(a, b, gpu="b200", plan="cublas", out_format="bf16")
+
+    with emulate("b200", recipe=recipe) as run:
+        found = passes(functional.linear, x, w, pull)
+    expected = (
+        product(x, w.T, recipe.name),
+        product(pull, w, gradients),
+        product(pull.T, x, gradients),
+    )
+    assert_all_same(found, expected)
+    assert run.evidence == {"assumed": 3}
+
+
+@pytest.mark.parametrize(("name", "gpu"), [("mxfp8", "t4"), ("mxfp4", "mi100"), ("nvfp4", "h100")])
+@pytest.mark.parametrize("way", ["linear", "row-major weight", "weight first"])
+def test_weights_alone_are_the_plain_layer_with_rounded_weights(name, gpu, way):
+    x, w, pull = operands(*[(72, 72)] * 3, dtype=torch.float16)
+    recipe = Recipe(name, weights_only=True)
+    rounded = tcemu.quantize(w, name, rule=recipe.scale_rule).dequantize("f16")
+    with emulate(gpu, recipe=recipe):
+        found = passes(WAYS[way], x, nn.Parameter(w), pull)
+    with emulate(gpu):
+        assert_all_same(found, passes(WAYS[way], x, nn.Parameter(torch.tensor(rounded)), pull))
+
+
+def test_an_mi300_takes_its_own_fp8_formats():
+    with emulate("mi300x", recipe="fp8-tensor") as run:
+        nn.Linear(32, 16)(torch.randn(8, 32)).sum().backward()
+    assert [call.formats[:2] for call in run.calls] == [("e4m3fnuz",) * 2, ("e5m2fnuz", "e4m3fnuz")]
+
+
+class Model(nn.Module):
+    def __init__(self):
+        super().__init__()
+        blocks = ({"up": nn.Linear(16, 16), "down": nn.Linear(16, 16)} for _ in range(11))
+        self.layers, self.lm_head = nn.ModuleList(map(nn.ModuleDict, blocks)), nn.Linear(16, 32)
+
+    def forward(self, x):
+        for block in self.layers:
+            x = block.down(block.up(x))
+        return self.lm_head(x)
 
 
 @pytest.mark.parametrize(
-    "work",
+    ("options", "converted"),
     [
-        rotated,
-        lambda m, x: m.lm_head(x).softmax(0),
-        lambda m, x: (x @ x.T).sin() @ x @ m.square,
-        lambda m, x: ByHand.apply(x, m.listed[0]).sin(),
+        ("", r"layers.*"),
+        (",skip=down", r".*up"),
+        (",layers=layers.1", r"layers\.1\..*"),
+        (",layers=layers.[2-4],skip=3.d*", r"layers\.([24]\..*|3\.up)"),
+        (",layers=lm_head,layers=10.up", r"lm_head|layers\.10\.up"),
     ],
 )
-@pytest.mark.parametrize("way", ["create_graph", "checkpoint", "reentrant"])
-def test_every_way_back_converts_the_same_products(work, way):
-    def gradient(**options):
-        x = torch.linspace(-1, 1, 256).view(8, 32).requires_grad_()
-        with emulate("h100", in_format="e4m3"):
-            loss = model(x).square().sum()
-        if options:
-            return torch.autograd.grad(loss, x, **options)[0]
-        loss.backward()
-        return x.grad
-
-    model = Model(work)
-    expected = gradient()
-    if way == "create_graph":
-        assert_same_bits(gradient(create_graph=True), expected)
-    else:
-        model.work = lambda m, x: checkpoint(work, m, x, use_reentrant=way == "reentrant")
-        assert_same_bits(gradient(), expected)
+def test_layers_are_chosen_by_name(options, converted):
+    model = Model()
+    names = [name for name, layer in model.named_modules() if isinstance(layer, nn.Linear)]
+    with emulate("h100", recipe=f"fp8-row{options}") as run:
+        model(torch.randn(4, 16, requires_grad=True)).sum().backward()
+    assert run.layers == {name: bool(re.fullmatch(converted, name)) for name in names}
+    narrow = sum(count for call, count in run.calls.items() if call.formats[0] == "e4m3")
+    assert narrow == 3 * sum(run.layers.values())
 
 
-@pytest.mark.parametrize(("weight", "expected"), [("square", "e4m3"), ("table.weight", "f32")])
-def test_a_backward_by_hand_goes_the_way_of_its_forward(weight, expected):
-    model = Model(lambda m, x: ByHand.apply(x, m.get_parameter(weight).T))
-    with emulate("h100", in_format="e4m3") as run:
-        model(torch.randn(8, 32, requires_grad=True)).sum().backward()
-    assert (set(inputs_of(run)), run.emulated.total()) == ({expected}, 3)
+def test_a_layer_that_is_left_out_keeps_its_bytes():
+    model, x = nn.Sequential(nn.Linear(64, 64)).bfloat16(), torch.randn(5, 3, 64).bfloat16()
+    with emulate("h100", recipe="fp8-row,skip=0"):
+        found = model(x.transpose(0, 1))
+    with emulate("h100"):
+        assert_same_bits(found, model(x.transpose(0, 1)))
+
+
+def test_the_table_folds_repeated_layers():
+    with emulate("h100", recipe="fp8-row,skip=4.down") as run, torch.inference_mode():
+        Model()(torch.randn(4, 16))
+    assert [line.split() for line in str(run).splitlines()[-4:]] == [
+        ["layers.[0-10].up", "11", "yes"],
+        ["layers.[0-3,5-10].down", "10", "yes"],
+        ["layers.4.down", "1", "no"],
+        ["lm_head", "1", "no"],
+    ]
+    assert "fp8-row,skip=4.down converted 21 of the 23 linear layers" in str(run)
+
+
+def test_attention_names_its_two_layers():
+    layer = nn.TransformerEncoderLayer(16, 2, 32, batch_first=True).eval()
+    with emulate("h100", recipe="fp8-row,skip=out_proj") as run, torch.no_grad():
+        layer(torch.randn(2, 4, 16))
+    names = "self_attn.in_proj_weight", "self_attn.out_proj", "linear1", "linear2"
+    assert run.layers == {name: "out" not in name for name in names}
+
+
+@pytest.mark.parametrize("start", [emulate, virtual_card])
+@pytest.mark.parametrize("is_found_later", [False, True])
+def test_a_pattern_must_match_in_some_model(start, is_found_later):
+    device = "cpu" if start is emulate else "cuda"
+    refused = pytest.raises(ValueError, match=r"'down', but no layer.*like these: \[0-1\]")
+    with contextlib.nullcontext() if is_found_later else refused:
+        with start("h100", recipe="fp8-row,skip=down"):
+            x = torch.randn(4, 16, device=device)
+            with pytest.warns(UserWarning, match="'down'"):
+                nn.Sequential(nn.Linear(16, 16), nn.Linear(16, 16)).to(device)(x)
+            if is_found_later:
+                Model().to(device)(x)
+
+
+def test_drift_takes_a_recipe():
+    model = nn.Sequential(nn.Linear(32, 32), nn.Linear(32, 32)).bfloat16()
+    report = drift(model, torch.randn(8, 32).bfloat16(), "h100", recipe="fp8-row,skip=0")
+    plain, converted = (layer.added["h100"].relative for layer in report.layers)
+    assert plain < 1e-3 < 0.01 < converted < 0.1

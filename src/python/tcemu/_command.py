@@ -48,6 +48,7 @@ def parser() -> argparse.ArgumentParser:
     add("--out", metavar="FOLDER", default="tcemu-check", help="for --check's reproductions")
     add("--strict", action="store_true", help="fail rather than run a matrix product natively")
     add("--instruction", metavar="NAME", help="use this instruction in place of the library's")
+    add("--recipe", metavar="NAME[,OPTION]...", help="multiply linear layers in FP8 or FP4")
     add("--in", dest="inputs", metavar="FORMAT[,FORMAT]", help="multiply in these formats")
     add("--acc", metavar="FORMAT", help="use the instruction that has this accumulator")
     add("--unit", type=os.path.abspath, metavar="FILE", help="change the units by a JSON file")
@@ -90,6 +91,7 @@ def emulation_options(given: argparse.Namespace) -> dict[str, Any]:
         "gpu": given.gpu or gpu,
         "strict": given.strict,
         "instruction": given.instruction or instruction,
+        "recipe": given.recipe,
         "in_format": inputs[0] if inputs and len(inputs) == 1 else inputs,
         "acc_format": given.acc,
         "unit_changes": unit | dict(given.set),

@@ -6,6 +6,7 @@ import torch  # noqa: F401
 from . import _autocast, _backward, _bypasses, _compilers  # noqa: F401 (each changes PyTorch)
 from ._drift import drift
 from ._drift_report import Change, GpuDrift, Layer, NetworkDrift, Pair
+from ._recipe import Recipe
 from ._report import Call, NativeProductError
 from ._run import Run, emulate
 from ._verdict import Verdict
@@ -19,6 +20,7 @@ __all__ = [
     "NativeProductError",
     "NetworkDrift",
     "Pair",
+    "Recipe",
     "Run",
     "Verdict",
     "VirtualCard",

@@ -22,6 +22,7 @@ from ._backward import emulator_of
 from ._bypasses import LAYERS
 from ._internals import Key, Overload, has_kernel, name_of
 from ._mode import current_block, tensors_in, thread_mode
+from ._origin import placed
 from ._placement import Device
 from ._process import process, reads_field, replaces
 from ._products import require
@@ -145,6 +146,9 @@ def _follow(rule: Rule, func: Overload, args: Any, kwargs: Any) -> Any:
             return func(*args, **kwargs)
         if rule is _giving_f32:
             return func(*args, **kwargs, dtype=dtype)
+        if func is aten.linear.default:
+            with placed(uncast=args):
+                return func(*_cast_all(args, dtype), **kwargs)
         result = func(*_cast_all(args, dtype), **kwargs)
         # CUDA's kernel sums in f32 too, and then rounds.
         return result.to(args[0].dtype) if func is aten.avg_pool3d.default else result

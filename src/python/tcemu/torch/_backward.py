@@ -17,9 +17,10 @@ from .. import _amp
 from . import _internals
 from ._internals import Key, Overload, has_kernel
 from ._mode import OPAQUE, Mode, current_block, thread_mode
-from ._origin import ORIGIN, Origin, Resumed, frames, placed, running
+from ._origin import ORIGIN, Resumed, frames, placed, running
 from ._process import emulating, lifetime, process, replaces
 from ._products import Emulator
+from ._recipe_roles import note_gradient
 from ._registry import KERNELS, is_product
 from ._scope import Block, Scope
 
@@ -87,10 +88,12 @@ def marking(func: Overload, _keys: Any, /, *args: Any, **kwargs: Any) -> Any:
         node: Any = _internals.base_of(x).grad_fn if isinstance(x, Tensor) else None
         if node is not None and (block := current_block()):
             tensors = [each for each in args if isinstance(each, Tensor)]
-            module, within, _, converted = block.emulator.origin(func.name(), tensors)
+            origin = block.emulator.origin(func.name(), tensors)
             maker, marks = _maker(block.emulator), node.metadata
-            marks[_MAKER], marks[ORIGIN] = maker, Origin(module, within, True, converted)
+            marks[_MAKER], marks[ORIGIN] = maker, origin._replace(backward=True)
             node.register_prehook(maker.before_node)
+            if origin.layer is not None:
+                node.register_prehook(note_gradient)
             break
     return result
 
@@ -111,6 +114,8 @@ def _resuming(emulator: Emulator, work: Callable[..., Any], *, recomputes: bool)
 
     def resume(*args: Any) -> Any:
         block, node = current_block(), _internals.running_node()
+        if emulator.chooser.recipe.scales and not recomputes:
+            note_gradient(args)
         with placed(resumed=Resumed(modules, recomputes, node, sys._getframe())):
             if block is not None and _amp.state.emulating:
                 return work(*args)

@@ -16,7 +16,8 @@ from .._gemm import Gemm
 from .._operator_plans import OperatorPlan
 from .._plans import Plan
 from .._units import InputFormats, Unit, model
-from ._recipe import ORDINARY, Recipe
+from ._recipe import Recipe
+from ._recipe_conversion import ORDINARY, Conversion
 from ._report import Call
 
 # Choices kept for reuse. Decoding meets a new shape with every token.
@@ -37,6 +38,7 @@ class Chooser:
         self,
         gpu: str,
         *,
+        recipe: Recipe | str | None = None,
         in_format: InputFormats | None = None,
         plan: Plan | str | None = None,
         plan_tables: PlanTables = (),
@@ -48,8 +50,9 @@ class Chooser:
         self._in_format, self.plan, self._pins = in_format, plan, pins
         wanted = request(in_format=in_format, plan=plan, role=_c.Role.ROLE_LIBRARY_CALL, **pins)
         _c.request_check(self.card, wanted, None)
-        self.recipe = Recipe(in_format, pins.get("unit"))
-        self.is_pinned = any(each is not None for each in (in_format, *pins.values()))
+        self.recipe = Conversion(gpu, recipe, in_format, pins.get("unit"))
+        self.recipe.check(gpu, self.card, **pins)
+        self.is_pinned = any(each is not None for each in (recipe, in_format, *pins.values()))
         self._known: dict[tuple[Any, ...], tuple[Unit, Plan, Call]] = {}
         self.placeholder = Unit()
         self.variant = 0

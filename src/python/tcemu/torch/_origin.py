@@ -4,15 +4,18 @@ import contextlib
 import inspect
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from types import FrameType
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 from torch import nn
 
 from ._internals import running_node
 from ._switches import RECURRENT
+
+if TYPE_CHECKING:
+    from ._recipe_roles import Operands
 
 # An autograd node that was made in a block keeps its Origin under this key of its metadata.
 ORIGIN = "tcemu origin"
@@ -25,7 +28,8 @@ class Origin(NamedTuple):
     module: str | None = None  # Its name within the outermost running module, which is "".
     within: str | None = None  # The operator that it is a part of, if the GPU fuses that one.
     backward: bool = False
-    converted: bool = True  # Whether `in_format` applies to it.
+    converted: bool = True  # Whether `in_format`, and the instruction asked for, apply to it.
+    layer: "Operands | None" = None  # What its operands are, if a recipe quantises them.
 
 
 class Resumed(NamedTuple):
@@ -40,6 +44,9 @@ class Resumed(NamedTuple):
 class _Place(threading.local):
     enclosing: str | None = None  # The operator being split, if it is one that `in_format` goes by.
     fused: str | None = None  # The outermost of _FUSED that is being split.
+    layer: "Operands | None" = None  # Those of the `linear` that is being split.
+    uncast: Sequence[Any] = ()  # The arguments that `linear` had before autocast.
+    gradient: tuple[Any, ...] | None = None  # Tells the running node's gradient from other tensors.
     resumed = Resumed([], False, None, None)
 
 

@@ -16,6 +16,7 @@ from .. import _c
 from .._arrays import ArrayLike, as_array, viewed_tensor
 from .._c import Role
 from .._gemm import Gemm
+from . import _recipe_products
 from ._choice import Chooser
 from ._internals import Overload, name_of
 from ._launch import Launcher, Prepared
@@ -107,11 +108,15 @@ class Emulator:
 
     def origin(self, name: str, tensors: Sequence[Tensor]) -> Origin:
         """Of the operator that is being dispatched. A derivative goes the way of its product."""
-        return inherited() or Origin(
+        recipe = self.chooser.recipe
+        if origin := inherited():
+            is_plain = not recipe.scales and origin.layer is None
+            return origin if is_plain else recipe.derivative(origin, name, tensors)
+        return Origin(
             running_module() if self.observers or self.on_result else None,
             place.fused,
             is_backward(),
-            self.chooser.recipe.converts(name, tensors),
+            *recipe.converts(name, tensors),
         )
 
     def operation(self, name: str) -> "Operation":
@@ -241,15 +246,12 @@ class Operation:
         return prepared.call
 
     def _step(self, gemm: Gemm, role: Role, options: dict[str, int]) -> Step:
-        emulator, (module, within, backward, converted) = self.emulator, self.origin
+        emulator, (module, within, backward, converted, _) = self.emulator, self.origin
         name, chooser = within or self.name, emulator.chooser
         if gemm.a.dtype == np.float32:
             options.setdefault("allow_tf32", allows_tf32(name, chooser.vendor))
         elif gemm.a.dtype == np.float16 and chooser.vendor == "AMD":
             options.setdefault("bf16_alternate", takes_f16_as_bf16(name))
-        if converted and chooser.recipe.quantize(gemm):
-            # Both libraries of recipes keep the slower, better sums for the gradients.
-            options.update(fast_accumulation=not backward, quantized=True)
         call = chooser.settle(name, gemm, role=role, converted=converted, **options)
         gemm.threads = emulator.threads
         return Step(call, module, backward, gemm)
@@ -277,11 +279,15 @@ class Operation:
         bias: Tensor | None = None,
         alpha: float = 1,
         beta: float = 1,
-        scales: tuple[Tensor, Tensor, tuple[int, int, int]] | None = None,
+        scales: tuple[ArrayLike, ArrayLike, tuple[int, int, int]] | None = None,
         **options: int,
     ) -> None:
         """Fills `d` as the card's GEMM library would. `options` are tcemu_library_options."""
         if not d.numel():
+            return
+        if (layer := self.origin.layer) is not None:
+            joins: dict[str, Any] = {"c": c, "bias": bias, "alpha": alpha, "beta": beta}
+            _recipe_products.multiply(self, layer, a, b, d, **joins, **options)
             return
         arrays = _view(a), _view(b), _view(d), _view(c), _view(bias)
         gemm = Gemm(self.emulator.chooser.placeholder, None, *arrays, float(alpha), float(beta))

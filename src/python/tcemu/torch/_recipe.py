@@ -1,125 +1,153 @@
-"""Which products `in_format` changes, and how their operands are scaled.
+"""A recipe as the user states it: its name and options, in Python or as text."""
 
-Formats of 8 bits or fewer follow the recipes of Transformer Engine and torchao, and wider ones
-follow autocast. docs/pytorch-operators.md gives the rules.
-"""
+import dataclasses
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
-import contextlib
-import math
-from collections.abc import Sequence
-from typing import Any
-
-import torch
-from torch import Tensor, nn
-from torch.optim import Optimizer
-
-from .. import _amp
-from .._arrays import stored_format
-from .._formats import Format, as_format
-from .._gemm import Gemm
-from .._quantize import block_formats_in, joint_scale, quantize, quantize_fp8
-from .._units import InputFormats, Unit, input_formats
-from ._internals import base_of
-from ._origin import is_backward, place, running
-
-# The types that models are kept in, which `in_format` replaces.
-_ORDINARY_TYPES = (torch.float32, torch.float16, torch.bfloat16)
-ORDINARY = tuple(map(as_format, _ORDINARY_TYPES))
-
-
-def _output_head(owner: Any) -> object:
-    with contextlib.suppress(AttributeError):
-        if (named := owner.get_output_embeddings()) is not None:
-            return named
-    return getattr(owner, "lm_head", None)
+_FP8_RULES = "multiply", "power-of-two", "divide"
+_MX_RULES = "rceil", "floor", "ceil", "even"
+_FP8_GRADIENTS = "e4m3", "e5m2"
+# The values that each recipe takes for an option. The first is its default, which is torchao's.
+_CHOICES: dict[str, dict[str, tuple[Any, ...]]] = {
+    "fp8-tensor": {
+        "gradients": ("e5m2", "e4m3"),
+        "scale_rule": _FP8_RULES,
+        "fast_accumulation": (True, False),
+    },
+    "fp8-row": {
+        "gradients": _FP8_GRADIENTS,
+        "scale_rule": ("power-of-two", "multiply", "divide"),
+        "fast_accumulation": (True, False),
+    },
+    "fp8-block": {"gradients": _FP8_GRADIENTS, "scale_rule": _FP8_RULES},
+    "mxfp8": {"gradients": _FP8_GRADIENTS, "scale_rule": _MX_RULES},
+    "mxfp4": {"scale_rule": _MX_RULES},
+    "nvfp4": {},
+}
+_COMMON = {"weights_only": (False, True), "backward": (True, False), "fused_bias": (False, True)}
+_PATTERNS = "layers", "skip"
+_OPTIONS = *_PATTERNS, *_COMMON, *_CHOICES["fp8-tensor"]
+_TRUTH = {"true": True, "false": False}
 
 
-def _is_one_matrix(x: Tensor) -> bool:
-    return x.dim() < 3 or x.stride(0) == 0 or (len(x) == 1 and place.enclosing == "einsum")
-
-
-def _weights_in_shape(a: Tensor, b: Tensor, module: nn.Module) -> list[nn.Parameter]:
-    """A cast, such as autocast's, hides which tensor an operand came from, but not its shape."""
-    shapes = [sorted(x.shape[-2:]) for x in (a, b)]
-    matrices = [shape for x, shape in zip((a, b), shapes, strict=True) if _is_one_matrix(x)]
-    if is_backward() and a.dim() == 2:
-        # An autograd.Function computes a weight's gradient without the weight.
-        matrices.append(sorted((len(a), b.shape[-1])))
-    # Stacked experts are met one or several at a time, and einsum flattens a weight.
-    sizes = list(map(math.prod, matrices)) if place.enclosing == "einsum" else []
-    return [w for w in module.parameters() if sorted(w.shape) in matrices] + [
-        w
-        for w in module.parameters(recurse=False)
-        if w.dim() > 2 and (sorted(w.shape[-2:]) in shapes or w.numel() in sizes)
-    ]
-
-
-def _is_linear_layer(a: Tensor, b: Tensor) -> bool:
-    owners, in_linear = running((nn.Module, Optimizer)), place.enclosing == "linear"
-    # An optimizer's own products are no layer's, but it may call a closure that runs the model.
-    if owners and isinstance(owners[0], Optimizer) and not torch.is_grad_enabled():
-        return False
-    modules = list(dict.fromkeys(each for each in owners if isinstance(each, nn.Module)))
-    if not modules:
-        # Nothing tells a weight here, so every product with one matrix counts.
-        return in_linear or _is_one_matrix(a) or _is_one_matrix(b)
-    heads = [each for each in map(_output_head, modules) if isinstance(each, nn.Module)]
-    if isinstance(modules[0], nn.RNNBase | nn.RNNCellBase) or any(x in modules for x in heads):
-        return False
-    viewed = [x for x in map(base_of, (a, b)) if isinstance(x, nn.Parameter) and x.dim() > 1]
-    held = set(map(id, modules[0].parameters()))
-    # LoRA multiplies two weights to make one, and a parametrization is handed the one it changes.
-    if not in_linear and (len(viewed) == 2 or not held.issuperset(map(id, viewed))):
-        return False
-    # A head also shows by its weight, which is often the table of the input's embeddings.
-    heads += [x for near in modules[:2] for x in near.modules() if isinstance(x, nn.Embedding)]
-    tables = {id(w) for head in heads for w in head.parameters()}
-    weights = viewed or _weights_in_shape(a, b, modules[0])
-    return any(id(w) not in tables for w in weights) if weights else in_linear
-
-
-class Recipe:
-    def __init__(self, in_format: InputFormats | None = None, unit: Unit | None = None) -> None:
-        self._blocks = block_formats_in(in_format)
-        # Of A and B in the products that are converted. Empty if none is.
-        self.formats: tuple[Format, ...] = tuple(
-            [each.element for each in self._blocks]
-            if self._blocks
-            else filter(None, (unit.a_format, unit.b_format) if unit else input_formats(in_format))
-        )
-        self.scales = any(each.bits <= 8 for each in self.formats)
-
-    def converts(self, operator: str, tensors: Sequence[Tensor]) -> bool:
-        """Whether the caller's formats, and the unit that goes with them, are this operator's."""
-        if not self.formats or not tensors or tensors[0].dtype not in _ORDINARY_TYPES:
-            return True
-        enclosing, in_f32 = place.enclosing, tensors[0].dtype is torch.float32
-        autocast = any(region.requested for region in _amp.state.stack)
-        # What autocast has left in f32, the program wants in f32.
-        if in_f32 and (enclosing == "cdist" or (autocast and enclosing != "attention")):
-            return False
-        if not ("mm" in operator or "mv" in operator) or enclosing == "attention":
-            return not self.scales
-        operands = tensors[1:3] if "add" in operator else tensors[:2]
-        # An outer product sums nothing. It is how rotary embeddings turn positions into angles.
-        if operands[0].shape[-1:] == (1,) and enclosing != "linear" and (in_f32 or self.scales):
-            return False
-        return not self.scales or (len(operands) == 2 and _is_linear_layer(*operands))
-
-    def quantize(self, gemm: Gemm) -> bool:
-        """Gives `gemm` the operands that a recipe would hand to _scaled_mm, if it needs any."""
-        if not self.scales or stored_format(gemm.a) not in ORDINARY:
-            return False
-        if self._blocks:
-            # OCP's own rule clips a block's largest values, so the recipes round the scale up.
-            a, b = (
-                quantize(x, to.name, axis=k, rule="rceil" if to.scale.name == "ue8m0" else None)
-                for x, to, k in zip((gemm.a, gemm.b), self._blocks, (-1, -2), strict=True)
-            )
-            gemm.a, gemm.b, gemm.scale_a, gemm.scale_b = a.elements, b.elements, a.scales, b.scales
-            gemm.scale_block = 1, 1, self._blocks[0].block
-            gemm.alpha *= joint_scale(a, b)
+def _parse(text: str) -> tuple[str, dict[str, Any]]:
+    name, *settings = (part.strip() for part in text.split(","))
+    if name.lower() not in _CHOICES:
+        raise ValueError(f"unknown recipe '{name}': choose from {', '.join(_CHOICES)}")
+    options: dict[str, Any] = {}
+    for setting in settings:
+        key, equals, value = (part.strip() for part in setting.partition("="))
+        option = key.replace("-", "_")
+        if option not in _OPTIONS:
+            raise ValueError(f"a recipe has no option '{key}': choose from {', '.join(_OPTIONS)}")
+        if option in _PATTERNS:
+            options.setdefault(option, []).append(value)
         else:
-            gemm.a, gemm.scale_a = quantize_fp8(gemm.a, self.formats[0], (0, 0))
-            gemm.b, gemm.scale_b = quantize_fp8(gemm.b, self.formats[1], (0, 0), axis=-2)
-        return True
+            options[option] = _TRUTH.get(value.lower(), value) if equals else True
+    return name.lower(), options
+
+
+def _patterns(option: str, given: str | Iterable[str]) -> tuple[str, ...]:
+    patterns = tuple(given) if isinstance(given, Iterable) and type(given) is not str else (given,)
+    if not all(isinstance(each, str) and each for each in patterns):
+        raise ValueError(f"{option} takes names of layers, or patterns for them, not {given!r}")
+    if option == "layers" and not patterns:
+        raise ValueError("layers is empty, so the recipe would convert nothing")
+    return patterns
+
+
+def _choices(name: str, options: dict[str, Any]) -> dict[str, tuple[Any, ...]]:
+    choices = _COMMON | _CHOICES[name]
+    if options.get("weights_only"):
+        return {key: choices[key] for key in ("weights_only", "scale_rule") if key in choices}
+    if not options.get("backward", True):
+        choices.pop("gradients", None)
+    return choices
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Recipe:
+    """How linear layers are multiplied in FP8 or FP4. docs/recipes.md defines each recipe.
+
+    An option that does not apply to the recipe is None.
+
+    Args:
+        recipe: One of `Recipe.NAMES`, text such as "nvfp4,weights_only,skip=mlp", or a Recipe.
+        weights_only: Quantise only the weights, and multiply in the model's own type.
+        layers: Convert only the layers that have these names. By default, all but an output head.
+        skip: Leave out the layers that have these names.
+        backward: If false, the backward pass is left in the model's own type.
+        gradients: Their format: "e4m3" or "e5m2".
+        scale_rule: How a scale follows from the largest magnitude under it.
+        fast_accumulation: `use_fast_accum` of the forward product.
+        fused_bias: Add the bias before the product is rounded, and not after.
+    """
+
+    __module__ = "tcemu.torch"
+    NAMES: ClassVar[tuple[str, ...]] = tuple(_CHOICES)
+
+    name: str
+    weights_only: bool
+    layers: tuple[str, ...]
+    skip: tuple[str, ...]
+    backward: bool | None
+    gradients: str | None
+    scale_rule: str | None
+    fast_accumulation: bool | None
+    fused_bias: bool | None
+
+    def __init__(
+        self,
+        recipe: "str | Recipe",
+        /,
+        *,
+        weights_only: bool | None = None,
+        layers: str | Iterable[str] | None = None,
+        skip: str | Iterable[str] | None = None,
+        backward: bool | None = None,
+        gradients: str | None = None,
+        scale_rule: str | None = None,
+        fast_accumulation: bool | None = None,
+        fused_bias: bool | None = None,
+    ) -> None:
+        given = {key: x for key, x in locals().items() if key in _OPTIONS and x is not None}
+        if not isinstance(recipe, str | Recipe):
+            raise TypeError(f"a recipe is a name or a tcemu.torch.Recipe, not {recipe!r}")
+        name, options = _parse(recipe) if isinstance(recipe, str) else recipe._stated()
+        options |= given
+        fields: dict[str, Any] = dict.fromkeys(_OPTIONS)
+        for key in _PATTERNS:
+            fields[key] = _patterns(key, options.pop(key)) if key in options else ()
+        choices = _choices(name, options)
+        for key, value in options.items():
+            if key not in _COMMON | _CHOICES[name]:
+                raise ValueError(f"{name} has no choice of {key}")
+            if key not in choices:
+                cause = "weights_only" if options.get("weights_only") else "backward=False"
+                raise ValueError(f"{key} has no meaning with {cause}")
+            if value not in choices[key]:
+                valid = " or ".join(map(str, choices[key]))
+                raise ValueError(f"{key} of {name} is {valid}, not {value!r}")
+        defaults = {key: values[0] for key, values in choices.items()}
+        vars(self).update(fields | defaults | options, name=name)
+
+    def _stated(self) -> tuple[str, dict[str, Any]]:
+        """Its name, and the options that are not at their defaults."""
+        defaults = {key: values[0] for key, values in (_COMMON | _CHOICES[self.name]).items()}
+        fields = dataclasses.asdict(self)
+        name = fields.pop("name")
+        return name, {key: x for key, x in fields.items() if x not in (None, (), defaults.get(key))}
+
+    def __str__(self) -> str:
+        name, options = self._stated()
+        parts = [name]
+        for key, value in options.items():
+            if key in _PATTERNS:
+                parts += [f"{key}={each}" for each in value]
+            else:
+                parts.append(key if value is True else f"{key}={str(value).lower()}")
+        return ",".join(parts)
+
+    def __repr__(self) -> str:
+        return f"Recipe({str(self)!r})"

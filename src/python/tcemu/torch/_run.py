@@ -22,6 +22,7 @@ from ._exceptions import Tracker
 from ._mode import current_block, thread_mode
 from ._process import lifetime, opened
 from ._products import Emulator, Observer
+from ._recipe import Recipe
 from ._report import Call, NativeProductError, table
 from ._scope import Block, generator_around
 from ._variants import DEFAULT_VARIANTS, check_variants, open_calls, variants_of
@@ -72,6 +73,8 @@ class Run:
                 "this block was entered in another thread, so its products in this one ran "
                 "natively. If it is in a generator, decorate that with the run instead"
             )
+        if error is None and not self._open:
+            self._emulator.chooser.recipe.layers.check_patterns()
 
     def __call__(self, function: _Function) -> _Function:
         return cast(_Function, decorate(self._emulator, function))
@@ -85,6 +88,11 @@ class Run:
     def operators(self) -> Counter[Call]:
         """The same for the emulated operators that hold no product."""
         return self._emulator.others.of(Call)
+
+    @property
+    def layers(self) -> dict[str, bool]:
+        """Each linear layer that a recipe has met, by name, and whether it was converted."""
+        return dict(self._emulator.chooser.recipe.layers.met)
 
     @property
     def verdict(self) -> Verdict:
@@ -139,13 +147,16 @@ class Run:
         return self._tracker.report()
 
     def __str__(self) -> str:
-        return f"{self.verdict}\n{table(self._emulator.tally, self._emulator.others)}"
+        text = f"{self.verdict}\n{table(self._emulator.tally, self._emulator.others)}"
+        recipe = self._emulator.chooser.recipe
+        return f"{text}\n\n{recipe.summary()}\n{recipe.layers.table()}" if self.layers else text
 
 
 def emulate(
     gpu: str,
     *,
     strict: bool = False,
+    recipe: Recipe | str | None = None,
     in_format: InputFormats | None = None,
     acc_format: FormatLike | None = None,
     instruction: str | None = None,
@@ -163,6 +174,7 @@ def emulate(
     Args:
         gpu: A card, an architecture or a target. Only a card has recorded plans.
         strict: Raise NativeProductError rather than run a matrix product natively.
+        recipe: Multiply linear layers in FP8 or FP4: a Recipe, or its text, such as "fp8-row".
         in_format: Multiply f32, f16 and bf16 operands in this format, or pair of formats. One of 8
             bits or fewer, such as "e4m3" or "nvfp4", is scaled, and only for linear layers.
         acc_format: Use the instruction that has this accumulator.
@@ -179,6 +191,7 @@ def emulate(
     chooser = Chooser(
         gpu,
         instruction=instruction,
+        recipe=recipe,
         in_format=in_format,
         acc_format=acc_format,
         unit=unit,

@@ -172,6 +172,8 @@ class VirtualCard(Run):
         traceback: TracebackType | None,
     ) -> None:
         self.close()
+        if error is None:
+            self._emulator.chooser.recipe.layers.check_patterns()
 
     def __call__(self, function: Any) -> Any:
         raise TypeError("a virtual card is no decorator: use `with virtual_card(gpu):`")

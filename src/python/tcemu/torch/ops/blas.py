@@ -1,13 +1,15 @@
 """mm and its relatives, split into library calls as aten/src/ATen/native/cuda/Blas.cpp does."""
 
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from ... import _amp
 from .._internals import Key, Overload, run_kernel
-from .._origin import placed
+from .._origin import place, placed
 from .._products import Operation, require
 from .._registry import aten, implements, intercepts
 
@@ -146,15 +148,27 @@ def matmul(_op: Operation, a: Tensor, b: Tensor) -> Any:
     return torch.bmm(a.expand(len(many), -1, -1), b.expand(len(many), -1, -1))
 
 
-def _name_parts(func: Overload, op: Operation, x: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """`in_format` goes by these operators, which their products do not show."""
+def _as_recipes_take(args: tuple[Any, ...], uncast: Sequence[Any]) -> tuple[Any, ...]:
+    """Recipes make one matrix of a layer's input, and share no cast of autocast's between calls."""
+    x, *others = (
+        old.to(new.dtype) if new is not None and new is _amp.state.casts.get(old) else new
+        for new, old in zip(args, uncast, strict=True)
+    )
+    return x.contiguous(), *others
+
+
+def _name_parts(func: Overload, op: Operation, /, *args: Any, **kwargs: Any) -> Any:
+    """Recipes and `in_format` go by these operators, which their products do not show."""
     recipe = op.emulator.chooser.recipe
     if not recipe.formats:
         return NotImplemented
-    if recipe.scales and op.name == "linear":
-        x = x.contiguous()  # Recipes make one matrix of a layer's input.
-    with placed(enclosing=op.name):
-        return run_kernel(func, Key.CompositeImplicitAutograd, x, *args, **kwargs)
+    uncast = place.uncast or args
+    with placed(enclosing=op.name, layer=None, uncast=()):
+        if recipe.scales and op.name == "linear":
+            place.layer = recipe.of_linear(args[0], args[1], uncast[1])
+            if place.layer is not None and not recipe.weights_only:
+                args = _as_recipes_take(args, uncast)
+        return run_kernel(func, Key.CompositeImplicitAutograd, *args, **kwargs)
 
 
 for _func in aten.linear.default, aten.einsum.default, aten.cdist.default:

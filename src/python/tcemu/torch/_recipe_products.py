@@ -1,0 +1,135 @@
+"""Runs one product of a converted layer, as a recipe would call _scaled_mm."""
+
+import dataclasses
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from .._arrays import Array, as_array
+from .._formats import as_format
+from .._quantize import Quantized, dequantize_fp8, joint_scale, quantize, quantize_fp8
+from ._recipe_conversion import Scaling
+from ._recipe_roles import Operands, Role
+from ._registry import aten
+
+if TYPE_CHECKING:
+    from ._products import Operation
+
+# _scaled_mm takes FP8 in multiples of this, so the recipes pad with zeros.
+_MULTIPLE = 16
+_K_OF_A, _K_OF_B = -1, -2
+
+
+class _Scaled(NamedTuple):
+    elements: Array
+    scales: Array
+    blocks: Quantized | None = None
+
+
+def _quantized(x: Tensor, how: Scaling, k: int, threads: int | None) -> _Scaled:
+    values = as_array(x)
+    if how.block_format:
+        made = quantize(values, how.block_format, axis=k, rule=how.rule, threads=threads)
+        return _Scaled(made.elements, made.scales, made)
+    options: dict[str, Any] = {"axis": k, "rule": how.rule, "least": how.least, "threads": threads}
+    return _Scaled(*quantize_fp8(values, how.element, how.tile, **options))
+
+
+def _source(x: Tensor, layer: Operands, k: int) -> Tensor:
+    """What a weight is quantised from. Under autocast, the recipes take it before its cast."""
+    if layer.uncast is not None and x.dim() == 2:
+        return layer.uncast.t() if (k == _K_OF_B) != layer.turned else layer.uncast
+    return x
+
+
+def _rounded_weight(x: Tensor, layer: Operands, k: int, how: Scaling, threads: Any) -> Tensor:
+    """The values that a quantised weight stands for, in the type and the layout of `x`."""
+    is_repeated = x.dim() == 3 and x.stride(0) == 0
+    one = x[0] if is_repeated else x
+    inputs = (_K_OF_A + _K_OF_B - k) if layer.turned else k
+    scaled, to = _quantized(_source(one, layer, k), how, inputs, threads), as_format(x.dtype)
+    if scaled.blocks:
+        values = scaled.blocks.dequantize(to, threads=threads)
+    else:
+        values = dequantize_fp8(*scaled[:2], how.tile, to, axis=inputs, threads=threads)
+    made = torch.from_numpy(values.view(f"i{x.element_size()}")).view(x.dtype)
+    if made.stride() != one.stride():
+        made = torch.empty_like(one).copy_(made)
+    return made.expand(x.shape) if is_repeated else made
+
+
+def _padded(x: Tensor, rows: int, columns: int) -> Tensor:
+    """To multiples of these."""
+    more = 0, -x.shape[-1] % columns, 0, -x.shape[-2] % rows
+    return torch.constant_pad_nd(x, more) if any(more) else x
+
+
+def _scaled_mm(
+    op: "Operation", a: Tensor, b: Tensor, d: Tensor, how: tuple[Scaling, Scaling], **joins: Any
+) -> None:
+    """`joins` are C, the bias, alpha and beta."""
+    recipe, threads = op.emulator.chooser.recipe, op.emulator.threads
+    depth, whole = how[0].tile[1], d
+    if not how[0].block_format and joins["c"] is None:
+        # With scales for blocks, cuBLAS is particular about the rows too.
+        a, b = _padded(a, _MULTIPLE if depth else 1, _MULTIPLE), _padded(b, _MULTIPLE, _MULTIPLE)
+        if joins["bias"] is not None:
+            joins["bias"] = _padded(joins["bias"], 1, _MULTIPLE)
+        shape = *d.shape[:-2], a.shape[-2], b.shape[-1]
+        whole = d if d.shape == shape and d.is_contiguous() else d.new_empty(shape)
+    left, right = _quantized(a, how[0], _K_OF_A, threads), _quantized(b, how[1], _K_OF_B, threads)
+    if left.blocks and right.blocks:
+        joins["alpha"] *= joint_scale(left.blocks, right.blocks)
+    op.call_library(
+        left.elements,
+        right.elements,
+        whole,
+        scales=(left.scales, right.scales, (how[0].tile[0] or 1, how[1].tile[0] or 1, depth)),
+        # The recipes keep the slower, better sums for the gradients.
+        fast_accumulation=recipe.fast_accumulation and not op.origin.backward,
+        quantized=True,
+        **joins,
+    )
+    if whole is not d:
+        d.copy_(whole[..., : d.shape[-2], : d.shape[-1]])
+
+
+def multiply(
+    op: "Operation",
+    layer: Operands,
+    a: Tensor,
+    b: Tensor,
+    d: Tensor,
+    *,
+    c: Tensor | None,
+    bias: Tensor | None,
+    alpha: float,
+    beta: float,
+    **options: Any,
+) -> None:
+    """Takes the place of `op.call_library`."""
+    emulator, recipe = op.emulator, op.emulator.chooser.recipe
+    op, how = dataclasses.replace(op, origin=op.origin._replace(layer=None)), recipe.scalings(layer)
+    if recipe.weights_only:
+        if layer.a is Role.WEIGHT:
+            a = _rounded_weight(a, layer, _K_OF_A, how[0], emulator.threads)
+        if layer.b is Role.WEIGHT:
+            b = _rounded_weight(b, layer, _K_OF_B, how[1], emulator.threads)
+        op.call_library(a, b, d, c=c, bias=bias, alpha=alpha, beta=beta, **options)
+        return
+
+    a = _source(a, layer, _K_OF_A) if layer.a is Role.WEIGHT else a
+    b = _source(b, layer, _K_OF_B) if layer.b is Role.WEIGHT else b
+    if recipe.stated and layer.a > layer.b:
+        c = bias if c is None else c
+        a, b, d, how, c, bias = b.mT, a.mT, d.mT, how[::-1], c if c is None else c.mT, None
+    if c is not None and beta == 1 and c.dim() == 2 and (c.stride(0) == 0 or len(c) == 1):
+        c, bias = None, c
+    # _scaled_mm takes no bias for a result in f32.
+    is_fused = bias is not None and recipe.fused_bias and d.element_size() == 2
+    fused = bias[:1] if bias is not None and is_fused else None
+    op.out = None
+    _scaled_mm(op, a, b, d, how, c=c, bias=fused, alpha=alpha, beta=beta)
+    if bias is not None and not is_fused:
+        d.copy_(op.call(aten.add.Tensor, d, bias) if emulator.covers_others else d + bias)
