@@ -211,13 +211,13 @@ def test_attention_names_its_two_layers():
 def test_a_pattern_must_match_in_some_model(start, is_found_later):
     device = "cpu" if start is emulate else "cuda"
     refused = pytest.raises(ValueError, match=r"'down', but no layer.*like these: \[0-1\]")
-    with contextlib.nullcontext() if is_found_later else refused:
-        with start("h100", recipe="fp8-row,skip=down"):
-            x = torch.randn(4, 16, device=device)
-            with pytest.warns(UserWarning, match="'down'"):
-                nn.Sequential(nn.Linear(16, 16), nn.Linear(16, 16)).to(device)(x)
-            if is_found_later:
-                Model().to(device)(x)
+    ending = contextlib.nullcontext() if is_found_later else refused
+    with ending, start("h100", recipe="fp8-row,skip=down"):
+        x = torch.randn(4, 16, device=device)
+        with pytest.warns(UserWarning, match="'down'"):
+            nn.Sequential(nn.Linear(16, 16), nn.Linear(16, 16)).to(device)(x)
+        if is_found_later:
+            Model().to(device)(x)
 
 
 def test_drift_takes_a_recipe():

@@ -30,7 +30,7 @@ from tcemu.torch import Recipe, emulate, virtual_card
 from workloads import log_uniform
 
 DIGITS = 12
-MOST_PRODUCTS = 1 << 27
+MOST_PRODUCTS, MOST_WEIGHTS = 1 << 27, 1 << 22
 # The type of the tensors, and the one that autocast lowers them to.
 TYPES = {
     "bf16": (torch.bfloat16, None),
@@ -74,7 +74,7 @@ def draw_sizes(rng: random.Random) -> tuple[list[int], int]:
             (1 << rng.randrange(14), 128 * rng.randint(1, 8), log_uniform(rng, 1, 600))
         )
         k, n = width(), width()
-        if sum(batch or [1]) * rows * k * n <= MOST_PRODUCTS:
+        if sum(batch or [1]) * rows * k * n <= MOST_PRODUCTS and k * n <= MOST_WEIGHTS:
             return [*batch, rows, k], n
 
 
