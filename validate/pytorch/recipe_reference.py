@@ -36,7 +36,7 @@ def quantize(x, dtype, tile, rule):
 def product(a, b, dtype, tiles, rule, bias=None, fast=False):
     """a @ b.T, where `dtype` is a's format."""
     (m, n), out, depth = (len(a), len(b)), a.dtype, tiles[0][1]
-    a, scale_a = quantize(pad(a, 16 if depth else 1, 16), dtype, tiles[0], rule)
+    a, scale_a = quantize(pad(a, 4 if depth else 1, 16), dtype, tiles[0], rule)
     b, scale_b = quantize(pad(b, 16, 16), E4M3, tiles[1], rule)
     bias = None if bias is None else F.pad(bias, (0, -n % 16))
     if depth:

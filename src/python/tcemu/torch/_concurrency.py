@@ -127,6 +127,7 @@ def decorate(emulator: Emulator, function: Callable[..., Any]) -> Callable[..., 
         for _, is_result, wrap in _RESUMABLE:
             if is_result(result):
                 return wrap(emulator, lambda: result)()
+        emulator.chooser.recipe.layers.check_patterns()
         return result
 
     wrappers = (wrap(emulator, function) for is_kind, _, wrap in _RESUMABLE if is_kind(function))

@@ -104,6 +104,12 @@ class Conversion:
         self._scalings = _by_role(stated, gpu) if stated else _by_side(in_format, unit)
         self.formats = tuple(each.element for each in self._scalings)  # Empty if nothing changes.
         self.scales = any(each.bits <= 8 for each in self.formats)
+        # What reports call it. None unless layers are quantised.
+        self.label = str(stated) if stated else None
+        if self.scales and not stated:
+            self.label = "/".join(
+                dict.fromkeys(x.block_format or x.element.name for x in self._scalings)
+            )
         self.layers = Layers(stated.layers, stated.skip) if stated else Layers()
         self.weights_only = bool(stated and stated.weights_only)
         self.fused_bias = not stated or bool(stated.fused_bias)
@@ -127,7 +133,7 @@ class Conversion:
             ) from None
 
     def summary(self) -> str:
-        met, name = self.layers.met, printable(self.stated or "in_format")
+        met, name = self.layers.met, printable(self.label)
         return f"{name} converted {sum(met.values())} of the {len(met)} linear layers that ran."
 
     def scalings(self, operands: Operands) -> tuple[Scaling, Scaling]:

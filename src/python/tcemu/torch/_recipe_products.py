@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 # _scaled_mm takes FP8 in multiples of this, so the recipes pad with zeros.
 _MULTIPLE = 16
+_ROWS_WITH_BLOCKS = 4  # With scales for blocks, cuBLAS takes rows in multiples of this.
 _K_OF_A, _K_OF_B = -1, -2
 
 
@@ -38,15 +39,20 @@ def _quantized(x: Tensor, how: Scaling, k: int, threads: int | None) -> _Scaled:
 
 def _source(x: Tensor, layer: Operands, k: int) -> Tensor:
     """What a weight is quantised from. Under autocast, the recipes take it before its cast."""
-    if layer.uncast is not None and x.dim() == 2:
-        return layer.uncast.t() if (k == _K_OF_B) != layer.turned else layer.uncast
+    if layer.uncast is not None and _once(x).numel() == layer.uncast.numel():
+        weight = layer.uncast.t() if (k == _K_OF_B) != layer.turned else layer.uncast
+        return weight if x.dim() == 2 else weight.expand(x.shape)
     return x
+
+
+def _once(x: Tensor) -> Tensor:
+    """One matrix, if the batch only repeats it."""
+    return x[:1] if x.dim() == 3 and x.stride(0) == 0 else x
 
 
 def _rounded_weight(x: Tensor, layer: Operands, k: int, how: Scaling, threads: Any) -> Tensor:
     """The values that a quantised weight stands for, in the type and the layout of `x`."""
-    is_repeated = x.dim() == 3 and x.stride(0) == 0
-    one = x[0] if is_repeated else x
+    one = _once(x)
     inputs = (_K_OF_A + _K_OF_B - k) if layer.turned else k
     scaled, to = _quantized(_source(one, layer, k), how, inputs, threads), as_format(x.dtype)
     if scaled.blocks:
@@ -56,7 +62,7 @@ def _rounded_weight(x: Tensor, layer: Operands, k: int, how: Scaling, threads: A
     made = torch.from_numpy(values.view(f"i{x.element_size()}")).view(x.dtype)
     if made.stride() != one.stride():
         made = torch.empty_like(one).copy_(made)
-    return made.expand(x.shape) if is_repeated else made
+    return made if one is x else made.expand(x.shape)
 
 
 def _padded(x: Tensor, rows: int, columns: int) -> Tensor:
@@ -70,10 +76,10 @@ def _scaled_mm(
 ) -> None:
     """`joins` are C, the bias, alpha and beta."""
     recipe, threads = op.emulator.chooser.recipe, op.emulator.threads
-    depth, whole = how[0].tile[1], d
+    depth, whole, a, b = how[0].tile[1], d, _once(a), _once(b)
     if not how[0].block_format and joins["c"] is None:
-        # With scales for blocks, cuBLAS is particular about the rows too.
-        a, b = _padded(a, _MULTIPLE if depth else 1, _MULTIPLE), _padded(b, _MULTIPLE, _MULTIPLE)
+        a = _padded(a, _ROWS_WITH_BLOCKS if depth else 1, _MULTIPLE)
+        b = _padded(b, _MULTIPLE, _MULTIPLE)
         if joins["bias"] is not None:
             joins["bias"] = _padded(joins["bias"], 1, _MULTIPLE)
         shape = *d.shape[:-2], a.shape[-2], b.shape[-1]

@@ -149,7 +149,9 @@ class Run:
     def __str__(self) -> str:
         text = f"{self.verdict}\n{table(self._emulator.tally, self._emulator.others)}"
         recipe = self._emulator.chooser.recipe
-        return f"{text}\n\n{recipe.summary()}\n{recipe.layers.table()}" if self.layers else text
+        if recipe.label:
+            text += f"\n\n{recipe.summary()}"
+        return f"{text}\n{recipe.layers.table()}" if self.layers else text
 
 
 def emulate(

@@ -26,12 +26,15 @@ class Verdict:
     gpu: str
     reasons: dict[str, tuple[str, ...]]  # Each reason for doubt, and the operators that it is for.
     variant: int = 0  # If not 0, the run took made-up orders, and so claims nothing.
+    recipe: str | None = None  # The bytes in question are those of this recipe, run on the card.
 
     def __bool__(self) -> bool:
         return not self.reasons and not self.variant
 
     def __str__(self) -> str:
         whose = f"the bytes that the {printable(self.gpu)} gives"
+        if self.recipe:
+            whose += f" for the recipe {printable(self.recipe)}"
         if self.variant:
             return (
                 f"These are not claimed to be {whose}: variant {self.variant} takes one of the "
@@ -65,4 +68,5 @@ def judge(emulator: Emulator) -> Verdict:
         reasons[reason] = (*reasons.get(reason, ()), operator)
     facts, own = emulator.chooser.card.facts()
     name = facts.name.decode() if facts and own else emulator.chooser.gpu
-    return Verdict(name, reasons, emulator.chooser.variant)
+    recipe = emulator.chooser.recipe.label
+    return Verdict(name, reasons, emulator.chooser.variant, recipe)

@@ -77,6 +77,8 @@ def _lines(card: VirtualCard, given: argparse.Namespace) -> Iterator[str]:
     yield f"{name}: emulated {products} matrix products and {others} other operators."
     if given.table:
         yield str(card).partition("\n")[2]
+    elif (recipe := card._emulator.chooser.recipe).label:
+        yield f"{name}: {recipe.summary()}"
     if given.exceptions:
         yield str(card.exceptions)
 
@@ -88,7 +90,9 @@ def _report(card: VirtualCard, given: argparse.Namespace, process: int, always: 
         os.write(2, "".join(f"{line}\n" for line in _lines(card, given)).encode())
 
 
-def _open(given: argparse.Namespace, options: dict[str, Any], *, always_reports: bool) -> None:
+def _open(
+    given: argparse.Namespace, options: dict[str, Any], *, always_reports: bool
+) -> VirtualCard:
     devices = int(os.environ.get("LOCAL_WORLD_SIZE", 1)) if given.devices is None else given.devices
     card = virtual_card(devices=devices, **options)
     # Exit handlers run in reverse, so the script's own are counted.
@@ -100,6 +104,7 @@ def _open(given: argparse.Namespace, options: dict[str, Any], *, always_reports:
             util.Finalize(None, _report, (card, given, os.getpid(), False), exitpriority=0)
 
     util.register_after_fork(card, report_at_end)
+    return card
 
 
 def inherit() -> None:
@@ -110,17 +115,25 @@ def inherit() -> None:
 
 def run(given: argparse.Namespace, options: dict[str, Any], command: list[str]) -> Any:
     try:
-        _open(given, options, always_reports=True)
+        card = _open(given, options, always_reports=True)
     except (OSError, ValueError, NotImplementedError) as error:
         fail(error)
     os.environ[INHERITED] = json.dumps({**vars(given), "command": None})
     paths = str(_STARTUP), os.environ.get("PYTHONPATH")
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
-    return _exit_status(command, is_module=given.module, is_virtual=True)
+    status = _exit_status(command, is_module=given.module, is_virtual=True)
+    if not status:
+        try:
+            card._emulator.chooser.recipe.layers.check_patterns()
+        except ValueError as error:
+            fail(error)
+    return status
 
 
 def check(given: argparse.Namespace, options: dict[str, Any], command: list[str]) -> Any:
     """The script's own status comes first. Otherwise it is 1 if an operator differed."""
+    if given.recipe:
+        fail("--check takes no --recipe: the real card runs the script as it is written")
     if not torch.cuda.is_available():
         fail("--check compares with a real card, and PyTorch finds none on this machine")
     statuses = []
