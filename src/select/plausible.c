@@ -13,9 +13,10 @@ enum {
     WAVES = 4,         /* Splits multiply the blocks up to so many for each multiprocessor. */
     MOST_SPLITS = 128, /* And for a serial reduction: */
     MOST_SERIAL_SPLITS = 32,
-    THIN = 16,  /* So few rows or columns may go to a matrix-vector kernel, */
-    SMALL = 32, /* and a size this small to any kernel without a matrix unit. */
-    SLICE = 32, /* The consecutive k that a warp of a sliced kernel takes. */
+    THIN = 16,   /* So few rows or columns may go to a matrix-vector kernel, */
+    SMALL = 32,  /* and a size this small to any kernel without a matrix unit. */
+    SLICE = 32,  /* The consecutive k that a warp of a sliced kernel takes. */
+    LARGE = 512, /* A k that has several counts of splits. */
     LOAD_BYTES = 16
 };
 
@@ -303,6 +304,16 @@ static int appeal(const tcemu_plausibles *list, size_t index, size_t variant)
     return each->is_far ? 3 : each->recipe.ffma == list->items[0].recipe.ffma ? 2 : 1;
 }
 
+/* Scattered k take several times as long to emulate, and drift no more than splits do. So the usual
+ * two variants avoid them in a large layer, which has enough other plans to choose among. */
+static int rank(const tcemu_call *call, const tcemu_plausibles *list, size_t index, size_t variant)
+{
+    const tcemu_plan *plan = &list->items[index].recipe.plan;
+    bool is_large = call->sizes[TCEMU_SIZE_K] >= LARGE && call->sizes[TCEMU_SIZE_N] >= TILE;
+    bool is_slow = variant <= 2 && is_large && (plan->lanes > 1 || plan->splits_interleave);
+    return (2 * appeal(list, index, variant)) - is_slow;
+}
+
 const tcemu_plausible *tcemu_plan_of_variant(const tcemu_open_call *open,
                                              const tcemu_plausibles *list, size_t variant)
 {
@@ -314,7 +325,7 @@ const tcemu_plausible *tcemu_plan_of_variant(const tcemu_open_call *open,
         sizes[1] = i;
         uint64_t bits =
             tcemu_variant_bits(open->library->model, variant, sizes, TCEMU_COUNT(sizes));
-        int gain = appeal(list, i, variant) - appeal(list, best, variant);
+        int gain = rank(open->call, list, i, variant) - rank(open->call, list, best, variant);
         if (gain > 0 || (gain == 0 && bits >= best_bits)) {
             best = i;
             best_bits = bits;
