@@ -31,6 +31,9 @@ typedef struct tcemu_gemm_report {
     /* Pieces of work that took a vector path with 32-bit lanes, one with 64-bit lanes, and the
      * scalar engine. */
     uint64_t narrow_tiles, wide_tiles, scalar_tiles;
+    /* Sums that were not emulated, since a fast sum and a bound on its error showed what they round
+     * to in D's format. Their work counts among the narrow tiles. */
+    uint64_t decided_sums;
 } tcemu_gemm_report;
 
 /* D = alpha (A B) + beta C + bias, in the plan's order. Start with tcemu_gemm_args_init. */

@@ -16,6 +16,11 @@ INLINE bool any(ints mask)
 {
     return !_mm256_testz_si256((__m256i)mask, (__m256i)mask);
 }
+/* Bit i is set if lane i of the mask is. */
+INLINE uint32_t lane_bits(ints mask)
+{
+    return (uint32_t)_mm256_movemask_ps((__m256)mask);
+}
 
 INLINE ints max_ints(ints x, ints y)
 {
@@ -48,6 +53,16 @@ INLINE words max_bytes(words x, words y)
 INLINE words subtract_bytes(words x, words y)
 {
     return (words)_mm256_subs_epu8((__m256i)x, (__m256i)y);
+}
+
+/* On each unsigned half of a word. */
+INLINE words max_halves(words x, words y)
+{
+    return (words)_mm256_max_epu16((__m256i)x, (__m256i)y);
+}
+INLINE words min_halves(words x, words y)
+{
+    return (words)_mm256_min_epu16((__m256i)x, (__m256i)y);
 }
 
 /* Any value if there is a NaN. */
@@ -162,6 +177,25 @@ INLINE void store_f16(void *destination, floats values)
 INLINE void store_narrowed(float *destination, doubles values)
 {
     _mm_storeu_ps(destination, _mm256_cvtpd_ps((__m256d)values));
+}
+
+/* Lane i of across[j] gets word `at` + j of rows[i]. */
+INLINE void load_across(const uint32_t *const rows[LANES], size_t at, words across[8])
+{
+    UNROLLED_FOR (size_t half = 0; half < 8; half += 4) {
+        __m256i joined[4];
+        UNROLLED_FOR (int i = 0; i < 4; i++)
+            joined[i] = _mm256_loadu2_m128i((const void *)(rows[i + 4] + at + half),
+                                            (const void *)(rows[i] + at + half));
+        __m256i low[2] = {_mm256_unpacklo_epi32(joined[0], joined[1]),
+                          _mm256_unpacklo_epi32(joined[2], joined[3])};
+        __m256i high[2] = {_mm256_unpackhi_epi32(joined[0], joined[1]),
+                           _mm256_unpackhi_epi32(joined[2], joined[3])};
+        across[half] = (words)_mm256_unpacklo_epi64(low[0], low[1]);
+        across[half + 1] = (words)_mm256_unpackhi_epi64(low[0], low[1]);
+        across[half + 2] = (words)_mm256_unpacklo_epi64(high[0], high[1]);
+        across[half + 3] = (words)_mm256_unpackhi_epi64(high[0], high[1]);
+    }
 }
 
 INLINE void transpose(floats rows[LANES])

@@ -16,6 +16,10 @@ INLINE bool any(ints mask)
 {
     return _mm512_test_epi32_mask((__m512i)mask, (__m512i)mask) != 0;
 }
+INLINE uint32_t lane_bits(ints mask)
+{
+    return _mm512_movepi32_mask((__m512i)mask);
+}
 INLINE ints max_ints(ints x, ints y)
 {
     return (ints)_mm512_max_epi32((__m512i)x, (__m512i)y);
@@ -44,6 +48,14 @@ INLINE words max_bytes(words x, words y)
 INLINE words subtract_bytes(words x, words y)
 {
     return (words)_mm512_subs_epu8((__m512i)x, (__m512i)y);
+}
+INLINE words max_halves(words x, words y)
+{
+    return (words)_mm512_max_epu16((__m512i)x, (__m512i)y);
+}
+INLINE words min_halves(words x, words y)
+{
+    return (words)_mm512_min_epu16((__m512i)x, (__m512i)y);
 }
 INLINE doubles max_doubles(doubles x, doubles y)
 {
@@ -146,6 +158,49 @@ INLINE void store_f16(void *destination, floats values)
 INLINE void store_narrowed(float *destination, doubles values)
 {
     _mm256_storeu_ps(destination, _mm512_cvtpd_ps((__m512d)values));
+}
+
+/* Row i shares a vector with row i + 4, and then each quarter is transposed by itself. */
+INLINE void load_across(const uint32_t *const rows[LANES], size_t at, words across[8])
+{
+    __m512i quarters[2][4];
+    UNROLLED_FOR (int group = 0; group < 2; group++) {
+        __m512i joined[4];
+        UNROLLED_FOR (int i = 0; i < 4; i++)
+            joined[i] = _mm512_inserti64x4(
+                _mm512_castsi256_si512(
+                    _mm256_loadu_si256((const void *)(rows[8 * group + i] + at))),
+                _mm256_loadu_si256((const void *)(rows[8 * group + i + 4] + at)), 1);
+        __m512i low[2] = {_mm512_unpacklo_epi32(joined[0], joined[1]),
+                          _mm512_unpacklo_epi32(joined[2], joined[3])};
+        __m512i high[2] = {_mm512_unpackhi_epi32(joined[0], joined[1]),
+                           _mm512_unpackhi_epi32(joined[2], joined[3])};
+        quarters[group][0] = _mm512_unpacklo_epi64(low[0], low[1]);
+        quarters[group][1] = _mm512_unpackhi_epi64(low[0], low[1]);
+        quarters[group][2] = _mm512_unpacklo_epi64(high[0], high[1]);
+        quarters[group][3] = _mm512_unpackhi_epi64(high[0], high[1]);
+    }
+    UNROLLED_FOR (int i = 0; i < 4; i++) {
+        across[i] = (words)_mm512_shuffle_i32x4(quarters[0][i], quarters[1][i], 0x88);
+        across[i + 4] = (words)_mm512_shuffle_i32x4(quarters[0][i], quarters[1][i], 0xDD);
+    }
+}
+
+/* Whether add_pair_products runs on this CPU, and is quicker than two fused multiply-adds, which on
+ * Intel's it is not. */
+#define MAY_MULTIPLY_PAIRS 1
+INLINE bool multiplies_pairs(void)
+{
+    return __builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd");
+}
+
+/* Each word of x and y is two bf16 values. Adds their two products to `sums`, one after the other
+ * and to nearest even, with subnormal operands and results flushed. In assembly, so that the
+ * compiler is not told that every CPU with AVX-512 has the instruction. */
+INLINE floats add_pair_products(floats sums, words x, words y)
+{
+    __asm__("vdpbf16ps %2, %1, %0" : "+v"(sums) : "v"(x), "v"(y));
+    return sums;
 }
 
 /* Interleaving the upper half of the rows with the lower rotates an element's index by one bit, so

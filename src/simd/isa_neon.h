@@ -16,6 +16,10 @@ INLINE bool any(ints mask)
 {
     return vmaxvq_u32((uint32x4_t)mask) != 0;
 }
+INLINE uint32_t lane_bits(ints mask)
+{
+    return vaddvq_u32((uint32x4_t)(mask & (ints){1, 2, 4, 8}));
+}
 INLINE ints max_ints(ints x, ints y)
 {
     return (ints)vmaxq_s32((int32x4_t)x, (int32x4_t)y);
@@ -44,6 +48,14 @@ INLINE words max_bytes(words x, words y)
 INLINE words subtract_bytes(words x, words y)
 {
     return (words)vqsubq_u8((uint8x16_t)x, (uint8x16_t)y);
+}
+INLINE words max_halves(words x, words y)
+{
+    return (words)vmaxq_u16((uint16x8_t)x, (uint16x8_t)y);
+}
+INLINE words min_halves(words x, words y)
+{
+    return (words)vminq_u16((uint16x8_t)x, (uint16x8_t)y);
 }
 INLINE doubles max_doubles(doubles x, doubles y)
 {
@@ -153,4 +165,13 @@ INLINE void transpose(floats rows[LANES])
     rows[1] = (floats)vzip2q_f32(even.val[0], odd.val[0]);
     rows[2] = (floats)vzip1q_f32(even.val[1], odd.val[1]);
     rows[3] = (floats)vzip2q_f32(even.val[1], odd.val[1]);
+}
+
+INLINE void load_across(const uint32_t *const rows[LANES], size_t at, words across[8])
+{
+    UNROLLED_FOR (size_t half = 0; half < 8; half += LANES) {
+        UNROLLED_FOR (size_t i = 0; i < LANES; i++)
+            across[half + i] = (words)vld1q_u32(rows[i] + at + half);
+        transpose((floats *)&across[half]);
+    }
 }

@@ -47,6 +47,10 @@ enum {
 /* It defines ISA(name), which gives each instruction set's symbols a name of their own. */
 #include ISA_HEADER
 
+#ifndef MAY_MULTIPLY_PAIRS
+#define MAY_MULTIPLY_PAIRS 0
+#endif
+
 /* Stops the compiler from regrouping a long sum, for which it would run out of registers. */
 #define KEEP_IN_REGISTER(vector) __asm__("" : "+" VECTOR_REGISTER(vector))
 

@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "base/sized.h"
 #include "ops/gemm/arguments.h"
+#include "ops/gemm/filter/filter.h"
 #include "ops/gemm/tiling.h"
 #include "ops/gemm/transpose.h"
 #include "ops/gemm/watch.h"
@@ -16,7 +17,7 @@ typedef struct driver {
     tcemu_tile_product product;
     tcemu_watcher *watcher;
     size_t product_offset, watch_offset;
-    atomic_uint_least64_t narrow_tiles, wide_tiles, scalar_tiles;
+    atomic_uint_least64_t narrow_tiles, wide_tiles, scalar_tiles, decided_sums;
 } driver;
 
 static tcemu_status run_tile(void *context, size_t index, tcemu_thread *thread, tcemu_error *error)
@@ -37,6 +38,7 @@ static tcemu_status run_tile(void *context, size_t index, tcemu_thread *thread, 
         self->narrow_tiles += worker.counts.in_32_bits;
         self->wide_tiles += worker.counts.in_64_bits;
         self->scalar_tiles += worker.counts.scalar;
+        self->decided_sums += worker.counts.decided;
     }
     return TCEMU_OK;
 }
@@ -80,12 +82,16 @@ static tcemu_status check_and_run(const tcemu_run *run, const tcemu_unit *given_
     driver self = {.args = args,
                    .product = tcemu_tile_product_for(&unit, args->plan->inputs, isa),
                    .watcher = watcher};
+    /* A watcher is shown every sum as the unit leaves it. */
+    if (!watcher)
+        tcemu_tile_product_filter(&self.product, args->d.format);
     if (args->batch && args->m && args->n)
         TCEMU_TRY(run_tiles(run, &self, &report.threads, error));
 
     report.narrow_tiles = self.narrow_tiles;
     report.wide_tiles = self.wide_tiles;
     report.scalar_tiles = self.scalar_tiles;
+    report.decided_sums = self.decided_sums;
     if (args->report)
         tcemu_write_sized(args->report, &report, sizeof report);
     return TCEMU_OK;

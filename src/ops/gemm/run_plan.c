@@ -1,5 +1,6 @@
 /* Runs a plan on one tile. Each level (splits, lanes, chains) leaves its sum in the buffer that it
  * is given, and may use all the buffers after that one. */
+#include "ops/gemm/filter/filter.h"
 #include "ops/gemm/plan_cuts.h"
 #include "ops/gemm/watch.h"
 
@@ -10,6 +11,7 @@ typedef struct plan_run {
     tcemu_cuts cuts;
     size_t buffer_bytes;
     bool c_starts_next_chain;
+    const char *serial_total; /* What the splits so far have given, once there is one. */
 } plan_run;
 
 /* As in BLAS, a beta of 0 means that C is not read. */
@@ -184,6 +186,90 @@ static void load(const plan_run *self, const tcemu_matrix *matrix, tcemu_format 
         &self->work, (tcemu_action){TCEMU_ACTION_LOAD, values, .format = format, .matrix = matrix});
 }
 
+static tcemu_factor factor_of_sum(const plan_run *self)
+{
+    bool scaled = tcemu_plan_has_scales(self->work.product->unit, self->args);
+    return (tcemu_factor){self->args->alpha, scaled && !self->cuts.scale_depth && self->cuts.k, 0};
+}
+
+static void join_matrix(const plan_run *self, tcemu_addend_join how, char *sum, tcemu_factor factor,
+                        const tcemu_matrix *matrix, double beta)
+{
+    char *addend = after(self, sum, 1);
+    load(self, matrix, tcemu_carrier(self->work.product->unit), addend);
+    copy(self, sum, tcemu_tile_join(&self->work, how, sum, factor, addend, beta));
+}
+
+static void apply_epilogue(const plan_run *self, char *sum)
+{
+    const tcemu_gemm_args *args = self->args;
+    tcemu_factor factor = factor_of_sum(self);
+    if (c_joins_last(self->plan, self->work.product->unit, args)) {
+        join_matrix(self, self->plan->c_join, sum, factor, &args->c, args->beta);
+        factor = TCEMU_TIMES(1);
+    }
+    if (args->bias.data)
+        join_matrix(self, self->plan->bias_join, sum, factor, &args->bias, 1);
+    else
+        tcemu_tile_multiply(&self->work, sum, factor);
+}
+
+/* Each serial split is a GEMM of its own, which takes the D of the one before as its C. Returns the
+ * buffer that holds the result. */
+static char *join_serial_total(const plan_run *self, char *sum, char *total)
+{
+    tcemu_tile_round_to_output(&self->work, total);
+    return tcemu_tile_join(&self->work, self->plan->c_join, sum, factor_of_sum(self), total, 1);
+}
+
+static bool rounds_partials(const tcemu_plan *plan)
+{
+    return plan->partials_as_output && (plan->splits > 1 || plan->split_chunk);
+}
+
+/* Whether a chain's sum meets no other chain's before it is rounded to D's format. */
+static bool can_filter(const plan_run *self)
+{
+    const tcemu_cuts *cuts = &self->cuts;
+    return self->work.product->filtered_depth && cuts->lanes == 1 && !cuts->scale_depth &&
+           (!cuts->promotion || cuts->promotion >= cuts->k) &&
+           (cuts->splits == 1 || rounds_partials(self->plan) ||
+            self->plan->reduction == TCEMU_REDUCE_SERIAL);
+}
+
+/* A tcemu_ending: all that happens to such a sum until then. */
+static void end_part(void *context, const tcemu_tile_product *layout, const tcemu_tile *part,
+                     void *values)
+{
+    const plan_run *whole = context;
+    plan_run self = *whole;
+    self.work.product = layout;
+    self.work.tile = part;
+    self.buffer_bytes = tcemu_tile_bytes(layout);
+    if (!self.serial_total) {
+        apply_epilogue(&self, values);
+        return;
+    }
+    size_t stride = whole->work.product->tile_stride;
+    const float *from = (const float *)self.serial_total +
+                        (part->row - whole->work.tile->row) * stride +
+                        (part->column - whole->work.tile->column);
+    float *total = (float *)after(&self, values, 1);
+    for (size_t i = 0; i < part->rows; i++)
+        memcpy(total + i * layout->tile_stride, from + i * stride, part->columns * sizeof *from);
+    copy(&self, values, join_serial_total(&self, values, (char *)total));
+}
+
+static bool run_filtered_span(plan_run *self, tcemu_span span, char *sum, bool from_zero)
+{
+    const tcemu_tile_work *work = &self->work;
+    bool only_rounds = rounds_partials(self->plan) ||
+                       is_one_chain_alone(self->plan, work->product->unit, self->args, &self->cuts);
+    return tcemu_tile_chain_to_output(work->worker, &work->operands, work->tile, span, sum,
+                                      from_zero,
+                                      only_rounds ? NULL : &(tcemu_ending){end_part, self});
+}
+
 static bool run_span(const plan_run *self, tcemu_span span, char *sum, bool from_c)
 {
     tcemu_watch_before(&self->work, sum);
@@ -203,6 +289,12 @@ static void round_as_d(const plan_run *self, tcemu_format format, char *sum)
 static bool run_chain(plan_run *self, tcemu_span span, char *sum)
 {
     const tcemu_unit *unit = self->work.product->unit;
+    size_t leftover = self->plan->leftover_first ? span.count % (size_t)self->plan->tile : 0;
+    bool filters = can_filter(self);
+    if (filters && !leftover && !self->c_starts_next_chain &&
+        self->plan->start != TCEMU_START_FROM_MINUS_ZERO)
+        return run_filtered_span(self, span, sum, true);
+
     if (self->c_starts_next_chain)
         load(self, &self->args->c, tcemu_unit_format(unit, TCEMU_OPERAND_C), sum);
     else if (self->plan->start == TCEMU_START_FROM_MINUS_ZERO)
@@ -211,11 +303,12 @@ static bool run_chain(plan_run *self, tcemu_span span, char *sum)
         clear(self, sum);
     self->c_starts_next_chain = false;
 
-    size_t leftover = self->plan->leftover_first ? span.count % (size_t)self->plan->tile : 0;
     if (leftover && !run_span(self, (tcemu_span){span.start, leftover, 0, 0}, sum, true))
         return false;
     span.start += leftover;
     span.count -= leftover;
+    if (filters)
+        return run_filtered_span(self, span, sum, false);
     if (!run_span(self, span, sum, !leftover))
         return false;
     if (unit->d_format)
@@ -252,37 +345,9 @@ static bool run_split(plan_run *self, size_t split, char *sum)
             return false;
         take_term(self, how, sum, lane, self->cuts.lanes);
     }
-    if (self->plan->partials_as_output && (self->plan->splits > 1 || self->plan->split_chunk))
+    if (rounds_partials(self->plan))
         tcemu_tile_round_to_output(&self->work, sum);
     return true;
-}
-
-static tcemu_factor factor_of_sum(const plan_run *self)
-{
-    bool scaled = tcemu_plan_has_scales(self->work.product->unit, self->args);
-    return (tcemu_factor){self->args->alpha, scaled && !self->cuts.scale_depth && self->cuts.k, 0};
-}
-
-static void join_matrix(const plan_run *self, tcemu_addend_join how, char *sum, tcemu_factor factor,
-                        const tcemu_matrix *matrix, double beta)
-{
-    char *addend = after(self, sum, 1);
-    load(self, matrix, tcemu_carrier(self->work.product->unit), addend);
-    copy(self, sum, tcemu_tile_join(&self->work, how, sum, factor, addend, beta));
-}
-
-static void apply_epilogue(const plan_run *self, char *sum)
-{
-    const tcemu_gemm_args *args = self->args;
-    tcemu_factor factor = factor_of_sum(self);
-    if (c_joins_last(self->plan, self->work.product->unit, args)) {
-        join_matrix(self, self->plan->c_join, sum, factor, &args->c, args->beta);
-        factor = TCEMU_TIMES(1);
-    }
-    if (args->bias.data)
-        join_matrix(self, self->plan->bias_join, sum, factor, &args->bias, 1);
-    else
-        tcemu_tile_multiply(&self->work, sum, factor);
 }
 
 static bool run_splits_side_by_side(plan_run *self, char *sum)
@@ -297,19 +362,17 @@ static bool run_splits_side_by_side(plan_run *self, char *sum)
     return true;
 }
 
-/* Each split is a GEMM of its own, which takes the D of the one before as its C. */
 static bool run_splits_serially(plan_run *self, char *total)
 {
     if (!run_split(self, 0, total))
         return false;
     apply_epilogue(self, total);
+    self->serial_total = total;
     for (size_t split = 1; split < self->cuts.splits; split++) {
         char *sum = after(self, total, 1);
         if (!run_split(self, split, sum))
             return false;
-        tcemu_tile_round_to_output(&self->work, total);
-        copy(self, total,
-             tcemu_tile_join(&self->work, self->plan->c_join, sum, factor_of_sum(self), total, 1));
+        copy(self, total, join_serial_total(self, sum, total));
     }
     return true;
 }

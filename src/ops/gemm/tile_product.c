@@ -1,4 +1,5 @@
 /* Which kernel and which of its paths run a tile product, and how much memory they need. */
+#include "ops/gemm/filter/filter.h"
 #include "ops/gemm/kernel/kernel.h"
 
 enum {
@@ -46,6 +47,9 @@ void tcemu_tile_product_size(tcemu_tile_product *product, size_t rows, size_t co
     product->tile_columns = columns;
     product->depth = depth;
     product->tile_stride = tcemu_round_up(columns, product->kernel->lanes);
+    /* The filter may hand over to a path, which writes whole runs of lanes, in mid row. */
+    if (product->filtered_depth)
+        product->tile_stride += product->kernel->lanes;
     if (product->tile_stride % CROWDED_STRIDE == 0)
         product->tile_stride += product->kernel->lanes;
 }
@@ -68,7 +72,10 @@ double tcemu_chain_work(const tcemu_tile_product *product, size_t rows, size_t c
 
 size_t tcemu_workspace_bytes(const tcemu_tile_product *product)
 {
-    return tcemu_round_up(product->path->workspace_bytes(product), TCEMU_ALIGNMENT);
+    size_t bytes = product->path->workspace_bytes(product);
+    if (product->filtered_depth)
+        bytes = tcemu_larger(bytes, product->kernel->filter->workspace_bytes(product));
+    return tcemu_round_up(bytes, TCEMU_ALIGNMENT);
 }
 
 bool tcemu_tile_chain(tcemu_worker *worker, const tcemu_chain_operands *operands,

@@ -31,6 +31,9 @@ typedef struct tcemu_tile_product {
     /* Whether the workspace has room to pack many columns of B at once, which is quicker if B's
      * column stride is 1. It starts as true, and any B may be given either way. */
     bool packs_many_columns;
+    /* See filter/filter.h: what results are rounded to, and the longest chain to filter, or 0. */
+    tcemu_format filtered_output;
+    size_t filtered_depth;
 } tcemu_tile_product;
 
 /* Which outputs of the operands' product a tile holds. Its values lie row by row, `tile_stride`
@@ -49,6 +52,7 @@ typedef struct tcemu_span {
 /* How often each kind of path has taken one row of a tile through some of its products. */
 typedef struct tcemu_path_counts {
     uint64_t in_32_bits, in_64_bits, scalar;
+    uint64_t decided; /* Single chains that the filter had no need to emulate. */
 } tcemu_path_counts;
 
 /* One thread's means to run a tile product. Only the first two fields must be set. */

@@ -29,6 +29,7 @@ struct tcemu_gemm_kernel {
     bool (*round_row)(float *values, size_t count, tcemu_format format);
     bool (*store_row)(const float *values, size_t count, void *destination, tcemu_format format,
                       ptrdiff_t stride);
+    const struct tcemu_filter *filter; /* NULL in the scalar kernel. */
 };
 
 extern const tcemu_gemm_kernel tcemu_scalar_gemm_kernel;

@@ -1,3 +1,4 @@
+#include "ops/gemm/filter/filter.h"
 #include "ops/gemm/kernel/vector/paths.h"
 #include "ops/gemm/kernel/vector/rows.h"
 
@@ -9,5 +10,7 @@ static const tcemu_path *const paths[] = {
     &ISA(integer_path),        NULL,
 };
 
-const tcemu_gemm_kernel ISA(gemm_kernel) = {WIDTH, paths, ISA(load_row), ISA(round_row),
-                                            ISA(store_row)};
+extern const tcemu_filter ISA(filter);
+
+const tcemu_gemm_kernel ISA(gemm_kernel) = {WIDTH,          paths,          ISA(load_row),
+                                            ISA(round_row), ISA(store_row), &ISA(filter)};
