@@ -85,7 +85,8 @@ class Output(Structure):
 
 class GemmReport(Sized):
     _fields_ = (("size", c_size_t), ("kernel", c_char_p), ("threads", c_int),
-        ("narrow_tiles", c_uint64), ("wide_tiles", c_uint64), ("scalar_tiles", c_uint64))
+        ("narrow_tiles", c_uint64), ("wide_tiles", c_uint64), ("scalar_tiles", c_uint64),
+        ("decided_sums", c_uint64))
 
 class GemmArgs(Sized):
     _fields_ = (("size", c_size_t), ("batch", c_size_t), ("m", c_size_t), ("n", c_size_t),
