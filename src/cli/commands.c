@@ -16,6 +16,7 @@
     X(exceptions) \
     X(inject) \
     X(drift) \
+    X(generate) \
     X(explain) \
     /* This line ends the list. */
 /* clang-format on */

@@ -1,27 +1,16 @@
 /* The virtual card is in the Python package. This checks the command line, and hands it over. */
-#include "cli/command.h"
+#include "cli/python.h"
 
-#include <errno.h>
-#include <stdlib.h>
-#include <string.h>
 #include <tcemu/context.h>
-#include <unistd.h>
 
-/* Python reads the options again, so each needs only somewhere to go. */
-typedef struct run_options {
-    bool flag;
-    const char *text;
-    int64_t count;
-} run_options;
-
-#define FLAG(...) CLI_FLAG(run_options, flag, __VA_ARGS__)
-#define TEXT(...) CLI_TEXT(run_options, text, __VA_ARGS__)
+#define FLAG CLI_PYTHON_FLAG
+#define TEXT CLI_PYTHON_TEXT
 
 /* src/python/tcemu/_command.py has the same. */
 static const cli_option table[] = {
     TEXT("gpu", "NAME", "An NVIDIA card or architecture, such as H100 or T4."),
-    CLI_INTEGER(run_options, count, "devices", 1, 64, "N",
-                "How many there are. Default: 1, or under torchrun its count of processes."),
+    CLI_PYTHON_INTEGER("devices", 1, 64, "N",
+                       "How many there are. Default: 1, or under torchrun its count of processes."),
     FLAG("module", "SCRIPT is the name of a module, as for python -m.", .letter = 'm'),
     FLAG("check", "Run on this machine's card, and compare each operator with the emulator."),
     TEXT("out", "FOLDER", "Where --check puts its reproductions. Default: tcemu-check."),
@@ -35,27 +24,10 @@ static const cli_option table[] = {
     TEXT("plan", "PLAN", "Use this plan for products, in place of the library's."),
     TEXT("plan-table", "FILE", "Plans that were recorded on this card. May be repeated."),
     TEXT("operator-plan", "NAME.KEY=VALUE", "Change another operator's plan. May be repeated."),
-    CLI_INTEGER(run_options, count, "threads", 0, TCEMU_MAX_THREADS, "N", "Use at most N threads."),
+    CLI_PYTHON_INTEGER("threads", 0, TCEMU_MAX_THREADS, "N", "Use at most N threads."),
     FLAG("exceptions", "Report the NaNs, overflows, subnormals and flushes in products."),
     FLAG("table", "List every kind of call, with its evidence."),
     {0}};
-
-static tcemu_status run_script(cli_call *call, const void *options)
-{
-    (void)options;
-    const char *python = getenv("TCEMU_PYTHON");
-    const char *start[] = {python && *python ? python : "python3", "-m", "tcemu"};
-    const char **command = (const char **)cli_allocate(
-        call, TCEMU_COUNT(start) + call->arguments.count + 1, sizeof *command);
-    if (!command)
-        return TCEMU_NO_MEMORY;
-    for (size_t i = 0; i < TCEMU_COUNT(start) + call->arguments.count; i++)
-        command[i] =
-            i < TCEMU_COUNT(start) ? start[i] : call->arguments.items[i - TCEMU_COUNT(start)];
-    execvp(command[0], (char *const *)command);
-    return IO_FAIL(call->error, "%s: %s. TCEMU_PYTHON may name a Python that has the package tcemu",
-                   command[0], strerror(errno));
-}
 
 const cli_command cli_run_command = {
     .name = "run",
@@ -74,5 +46,5 @@ const cli_command cli_run_command = {
     .max_operands = SIZE_MAX,
     .options_come_first = true,
     .options = table,
-    .options_size = sizeof(run_options),
-    .run = run_script};
+    .options_size = sizeof(cli_python_options),
+    .run = cli_hand_to_python};

@@ -1,4 +1,4 @@
-"""The package's `tcemu` command. `run` is its own, and the others are the C program's."""
+"""The package's `tcemu` command. `run` and `generate` are its own, and the rest the C program's."""
 
 import argparse
 import json
@@ -21,12 +21,12 @@ def fail(message: object) -> NoReturn:
     sys.exit(BAD_INPUT)
 
 
-class _Parser(argparse.ArgumentParser):
+class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        fail(f"{message}\nSee tcemu run --help.")
+        fail(f"{message}\nSee {self.prog} --help.")
 
 
-def _setting(text: str) -> tuple[str, str]:
+def setting(text: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
     if not (key and equals):
         raise argparse.ArgumentTypeError(f"takes KEY=VALUE, not '{text}'")
@@ -35,7 +35,7 @@ def _setting(text: str) -> tuple[str, str]:
 
 def parser() -> argparse.ArgumentParser:
     """src/cli/run.c has the same options, for the C program's help."""
-    made = _Parser(
+    made = Parser(
         prog="tcemu run",
         usage="%(prog)s --gpu NAME [OPTION]... SCRIPT [ARGUMENT]...",
         description="Runs a PyTorch script that was written for CUDA, on a virtual card.",
@@ -52,7 +52,7 @@ def parser() -> argparse.ArgumentParser:
     add("--in", dest="inputs", metavar="FORMAT[,FORMAT]", help="multiply in these formats")
     add("--acc", metavar="FORMAT", help="use the instruction that has this accumulator")
     add("--unit", type=os.path.abspath, metavar="FILE", help="change the units by a JSON file")
-    settings: dict[str, Any] = {"type": _setting, "action": "append", "default": []}
+    settings: dict[str, Any] = {"type": setting, "action": "append", "default": []}
     add("--set", metavar="KEY=VALUE", help="change a parameter of the units", **settings)
     add("--plan", help="use this plan for products, in place of the library's")
     tables: dict[str, Any] = {**settings, "type": os.path.abspath}
@@ -146,7 +146,11 @@ def _is_compiled(path: str) -> bool:
 
 
 def main() -> NoReturn:
+    from . import _command_generate
+
     arguments = sys.argv[1:]
+    if arguments[:1] == ["generate"]:
+        _command_generate.main(arguments[1:])
     if arguments[:1] == ["run"]:
         _run(arguments[1:])
     # This command may come first on the PATH, and must not hide the program.
@@ -155,11 +159,12 @@ def main() -> NoReturn:
             os.execv(program, [program, *arguments])
     if arguments == ["--version"]:
         print("tcemu", _c.version().decode())
-    elif arguments in (["--help"], ["-h"], ["help"], ["help", "run"]):
-        parser().print_help()
+    elif arguments in (["--help"], ["-h"], ["help"], ["help", "run"], ["help", "generate"]):
+        helps = {"run": parser, "generate": _command_generate.parser}
+        print("\n".join(helps[name]().format_help() for name in arguments[1:] or helps), end="")
     else:
         fail(
-            "the Python package has one command, `tcemu run`. The others are the C program's, "
-            "which is not on the PATH: docs/install.md tells how to build it"
+            "the Python package has the commands `run` and `generate`. The others are the C "
+            "program's, which is not on the PATH: docs/install.md tells how to build it"
         )
     sys.exit(0)

@@ -6,6 +6,8 @@ import torch  # noqa: F401
 from . import _autocast, _backward, _bypasses, _compilers  # noqa: F401 (each changes PyTorch)
 from ._drift import drift
 from ._drift_report import Change, GpuDrift, Layer, NetworkDrift, Pair
+from ._generation import compare_generation
+from ._generation_report import Answer, Divergence, Generation, GenerationComparison, Rival, Token
 from ._recipe import Recipe
 from ._report import Call, NativeProductError
 from ._run import Run, emulate
@@ -13,17 +15,24 @@ from ._verdict import Verdict
 from .device import VirtualCard, virtual_card
 
 __all__ = [
+    "Answer",
     "Call",
     "Change",
+    "Divergence",
+    "Generation",
+    "GenerationComparison",
     "GpuDrift",
     "Layer",
     "NativeProductError",
     "NetworkDrift",
     "Pair",
     "Recipe",
+    "Rival",
     "Run",
+    "Token",
     "Verdict",
     "VirtualCard",
+    "compare_generation",
     "drift",
     "emulate",
     "virtual_card",

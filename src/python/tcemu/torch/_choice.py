@@ -55,6 +55,7 @@ class Chooser:
         self.is_pinned = any(each is not None for each in (recipe, in_format, *pins.values()))
         self._known: dict[tuple[Any, ...], tuple[Unit, Plan, Call]] = {}
         self.placeholder = Unit()
+        self.stated: dict[str, Any] = {}  # The arguments that `emulate` was given.
         self.variant = 0
         self.operator_plans = {name: dict(each) for name, each in (operator_plans or {}).items()}
         for name, changes in self.operator_plans.items():

@@ -190,6 +190,7 @@ def emulate(
         threads: The most to use. By default $TCEMU_THREADS, or else `torch.get_num_threads()`.
         exceptions: Track NaNs, infinities, overflows, subnormals and flushes, in `run.exceptions`.
     """
+    stated = dict(locals())
     chooser = Chooser(
         gpu,
         instruction=instruction,
@@ -203,6 +204,7 @@ def emulate(
         operator_plans=operator_plans,
     )
     chooser.variant = check_variants("variant", variant)
+    chooser.stated = stated
     if threads is None and not os.environ.get("TCEMU_THREADS"):
         threads = torch.get_num_threads()
     emulator = Emulator(chooser, strict=strict, threads=check_threads(threads))

@@ -1,0 +1,150 @@
+"""`tcemu generate`: loads a model by its name or folder, and runs compare_generation."""
+
+import argparse
+import importlib.util
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any, NoReturn
+
+from ._command import Parser, fail, setting
+from ._terminal import printable
+from ._units import model
+
+
+def _names(text: str) -> list[str]:
+    return [each.strip() for each in text.split(",")]
+
+
+def _sizes(text: str) -> list[int]:
+    if not all(each.isdecimal() and int(each) for each in _names(text)):
+        raise argparse.ArgumentTypeError(f"takes whole numbers from 1, as in 1,8, not '{text}'")
+    return list(map(int, _names(text)))
+
+
+def parser() -> argparse.ArgumentParser:
+    """src/cli/generate.c has the same options, for the C program's help."""
+    made = Parser(
+        prog="tcemu generate",
+        usage="%(prog)s [OPTION]... MODEL [PROMPT]...",
+        description="Compares a language model's text across GPUs, batch sizes and formats.",
+    )
+    add = made.add_argument
+    add("model", metavar="MODEL", help="a name on the Hugging Face Hub, or a folder")
+    add("texts", metavar="PROMPT", nargs="*", default=[], help="a text to go on from")
+    several: dict[str, Any] = {"action": "extend", "metavar": "NAME[,NAME]..."}
+    add("--gpu", type=_names, help="by default H100, A100, T4 and MI300X", **several)
+    several["metavar"] = "N[,N]..."
+    add("--batch-size", type=_sizes, help="run the prompts in batches of each size", **several)
+    add("--format", action="append", help="a type such as f16, or a recipe such as fp8-row")
+    add("--type", choices=("bf16", "f16", "f32"), help="load the model in this type")
+    add("--max-new-tokens", type=int, metavar="N", help="the most for each prompt: 64")
+    add("--prompts", type=Path, metavar="FILE", help="one on each line, or .json or .jsonl")
+    add("--chat", action="store_true", help="put each prompt through the chat template")
+    settings: dict[str, Any] = {"type": setting, "action": "append", "default": []}
+    add("--setting", metavar="KEY=VALUE", help="one of generate's: do_sample=true", **settings)
+    add("--seed", type=int, metavar="N", help="for sampling")
+    add("--variants", type=int, metavar="N", help="orders to try, where a card's is not known")
+    add("--html", type=Path, metavar="FILE", help="write the report as a page too")
+    add("--trust-remote-code", action="store_true", help="run the code that comes with the model")
+    add("--threads", type=int, metavar="N", help="the most to use")
+    add("--json", action="store_true", help="print the report as JSON")
+    add("-q", "--quiet", action="store_true", help="show no progress")
+    return made
+
+
+def _read_prompts(path: Path) -> list[Any]:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        lines = [line for line in text.split("\n") if line.strip()]
+        if path.suffix.lower() == ".jsonl":
+            found = list(map(json.loads, lines))
+        else:
+            found = json.loads(text) if path.suffix.lower() == ".json" else lines
+    except UnicodeError:
+        raise ValueError(f"{path}: not UTF-8 text") from None
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+    if not isinstance(found, list) or not found:
+        raise ValueError(f"{path}: expected a list of prompts")
+    # Data sets keep a prompt under one of these names.
+    return [x.get("messages", x.get("prompt", x)) if isinstance(x, dict) else x for x in found]
+
+
+def _value(text: str) -> Any:
+    try:
+        return json.loads(text.lower() if text in ("True", "False") else text)
+    except ValueError:
+        return text
+
+
+def _check_page(path: Path, prompts: Path | None) -> None:
+    """Before the work, which a bad path would lose."""
+    if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise ValueError(f"{path}: cannot be written")
+    if prompts and path.exists() and path.samefile(prompts):
+        raise ValueError(f"{path}: the page would replace the prompts")
+
+
+def _load(given: argparse.Namespace) -> tuple[Any, Any]:
+    import transformers
+
+    from .torch._generation import read_format
+    from .torch._generation_inputs import TYPES
+
+    for each in given.format or ():
+        read_format(each, TYPES["f32"])
+    if given.model.startswith((".", "/")) and not os.path.isdir(given.model):
+        raise ValueError(f"{given.model}: no such folder")
+    if given.quiet or not sys.stderr.isatty():
+        transformers.logging.disable_progress_bar()
+    # Left unsaid, transformers would offer to run the model's code.
+    trust = {"trust_remote_code": given.trust_remote_code}
+    config = transformers.AutoConfig.from_pretrained(given.model, **trust)
+    kind = "AutoModelForSeq2SeqLM" if config.is_encoder_decoder else "AutoModelForCausalLM"
+    loaded = getattr(transformers, kind).from_pretrained(
+        given.model, dtype=TYPES.get(given.type, "auto"), **trust
+    )
+    return loaded, transformers.AutoTokenizer.from_pretrained(given.model, **trust)
+
+
+def _compare(given: argparse.Namespace) -> None:
+    prompts = given.texts + (_read_prompts(given.prompts) if given.prompts else [])
+    if not prompts:
+        parser().error("give a prompt after the model, or --prompts FILE")
+    for gpu in given.gpu or ():
+        model(gpu)
+    if given.html:
+        _check_page(given.html, given.prompts)
+    if not all(map(importlib.util.find_spec, ("torch", "transformers"))):
+        fail("`tcemu generate` needs more packages: pip install 'tcemu[torch]' transformers")
+    from .torch import compare_generation
+
+    named = {
+        "gpus": given.gpu,
+        "batch_sizes": given.batch_size,
+        "formats": given.format,
+        "progress": False if given.quiet else None,
+        **{x: getattr(given, x) for x in ("max_new_tokens", "chat", "seed", "variants", "threads")},
+    }
+    options = {key: _value(text) for key, text in given.setting}
+    options |= {name: value for name, value in named.items() if value is not None}
+    report = compare_generation(*_load(given), prompts, **options)
+    try:
+        print(report.to_json() if given.json else report)
+    finally:
+        if given.html:
+            report.to_html(given.html)
+
+
+def main(arguments: list[str]) -> NoReturn:
+    try:
+        _compare(parser().parse_intermixed_args(arguments))
+    except (OSError, TypeError, ValueError) as error:
+        # A message may quote a model's files.
+        text = str(error).replace("the argument `trust_remote_code=True`", "--trust-remote-code")
+        fail("\n".join(map(printable, text.splitlines())))
+    except KeyboardInterrupt:
+        sys.exit(130)
+    sys.exit(0)
