@@ -16,6 +16,11 @@
 #include "ops/gemm/operands.h"
 #include "simd/isa.h"
 
+enum {
+    /* Where at least so much of A is zero, most of NVIDIA's units take less time. */
+    TCEMU_PERCENT_WORTH_SKIPPING = 35
+};
+
 typedef struct tcemu_gemm_kernel tcemu_gemm_kernel;
 typedef struct tcemu_path tcemu_path;
 

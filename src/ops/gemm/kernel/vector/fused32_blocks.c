@@ -20,6 +20,7 @@ enum {
 typedef struct block_operands {
     const uint32_t *a;
     const floats *b;
+    const uint16_t *nonzeros;
     size_t depth;
     /* A cap on 2^(F-E). In a block of zeros, that would be so large that the tiny elements which
      * stand in for them counted. */
@@ -169,6 +170,25 @@ INLINE void add_products(fused32_rows *work, block_operands in, size_t unrolled,
     }
 }
 
+INLINE void add_nonzero_products(fused32_rows *work, block_operands in)
+{
+    FOR_EACH_ROW (row, work) {
+        words scales[VECTORS];
+        words sums[VECTORS];
+        FOR_EACH_VECTOR (v) {
+            scales[v] = min_words((words)row->scales[v], in.largest_scale);
+            sums[v] = row->sums[v];
+        }
+        for (unsigned left = *in.nonzeros++; left; left &= left - 1) {
+            size_t i = (unsigned)__builtin_ctz(left);
+            add_terms(in.a + i * WIDTH, in.b + i * VECTORS, 1, 1, scales, sums, TCEMU_TOWARD_ZERO);
+        }
+        in.a++;
+        FOR_EACH_VECTOR (v)
+            row->sums[v] = sums[v];
+    }
+}
+
 /* For sums that may pass 32 bits: adds them in parts that cannot. */
 INLINE void add_products_in_parts(fused32_rows *work, block_operands in, int rounding)
 {
@@ -203,6 +223,8 @@ INLINE void sum_terms(fused32_rows *work, block_operands in, int rounding)
     bool is_usual = rounding == TCEMU_TOWARD_ZERO;
     if (work->tile->a->fused32.may_pass_32_bits)
         add_products_in_parts(work, in, rounding);
+    else if (is_usual && in.nonzeros)
+        add_nonzero_products(work, in);
     else if (is_usual && in.depth % 16 == 0)
         add_products(work, in, 16, rounding);
     else if (is_usual && in.depth % 8 == 0)
@@ -216,8 +238,10 @@ static void sum_block(fused32_rows *work, size_t position, size_t depth)
     const micro_tile *tile = work->tile;
     const block_operands in = {
         (const uint32_t *)tile->a->fused32.scaled + position * WIDTH + work->first,
-        (const floats *)tile->b->fused32.scaled + position * VECTORS, depth,
-        all_words(FIELD(2 * F32_BIAS + tile->unit->fraction_bits - TRUSTED_FIELD))};
+        (const floats *)tile->b->fused32.scaled + position * VECTORS,
+        tile->a->fused32.skips_zeros ? tile->a->fused32.nonzeros[position / depth] + work->first
+                                     : NULL,
+        depth, all_words(FIELD(2 * F32_BIAS + tile->unit->fraction_bits - TRUSTED_FIELD))};
     switch (tile->unit->term_rounding) {
     case TCEMU_TOWARD_ZERO:
         sum_terms(work, in, TCEMU_TOWARD_ZERO);

@@ -7,7 +7,8 @@ enum {
     /* Elements within so many binades of their lanes' largest give terms that do not underflow. */
     MOST_SPREAD = 45,
     /* One this far below gives less than half of the last bit kept, wherever E is trusted. */
-    NEGLIGIBLE_DISTANCE = 93
+    NEGLIGIBLE_DISTANCE = 93,
+    SAMPLE_STEP = 5
 };
 
 typedef struct source {
@@ -155,6 +156,35 @@ static void prepare_for_adds(const source *in, size_t vector, panel *packed)
     }
 }
 
+/* By a sample of the first lanes. Half of what a ReLU gives is zero, or more. */
+static bool has_many_zeros(const micro_tile *tile, const source *in, size_t lanes)
+{
+    if (tile->block_depth < LEAST_MASKED_BLOCK || tile->block_depth > MOST_MASKED_BLOCK ||
+        tile->unit->term_rounding != TCEMU_TOWARD_ZERO)
+        return false;
+    ints counts = {0};
+    for (size_t position = 0; position < in->depth; position += SAMPLE_STEP)
+        counts -= in->values[position * VECTORS] == 0;
+    size_t zeros = 0;
+    lanes = tcemu_smaller(lanes, LANES);
+    for (size_t i = 0; i < lanes; i++)
+        zeros += (size_t)counts[i];
+    return 100 * zeros >=
+           TCEMU_PERCENT_WORTH_SKIPPING * tcemu_divide_up(in->depth, SAMPLE_STEP) * lanes;
+}
+
+static void find_nonzeros(const micro_tile *tile, const source *in, size_t vector, panel *packed)
+{
+    const floats *value = in->values + vector;
+    for (size_t block = 0; block < tile->blocks; block++) {
+        ints mask = {0};
+        ints bit = all_ints(1);
+        for (size_t i = 0; i < tile->block_depth; i++, value += VECTORS, bit += bit)
+            mask |= bit & (*value != 0);
+        store_halves(&packed->fused32.nonzeros[block][vector * LANES], (words)mask);
+    }
+}
+
 void ISA(prepare_fused32_panel)(const micro_tile *tile, panel *packed, bool is_a)
 {
     const tcemu_unit *unit = tile->unit;
@@ -170,6 +200,7 @@ void ISA(prepare_fused32_panel)(const micro_tile *tile, panel *packed, bool is_a
     packed->fused32.most_shift = INT32_MIN;
     packed->fused32.special_lanes = 0;
     packed->fused32.may_pass_32_bits = false;
+    packed->fused32.skips_zeros = is_a && has_many_zeros(tile, &in, packed->lanes);
     if (unit->scale_format)
         scale_lanes(&in, packed, is_a, true);
     else if (is_a)
@@ -178,6 +209,8 @@ void ISA(prepare_fused32_panel)(const micro_tile *tile, panel *packed, bool is_a
         scale_lanes(&in, packed, false, false);
     for (size_t v = 0; v < in.vectors; v++) {
         packed->fused32.may_pass_32_bits |= is_a && may_pass_32_bits(tile, in.values + v);
+        if (packed->fused32.skips_zeros)
+            find_nonzeros(tile, &in, v, packed);
         if (needs_tiny_terms(unit))
             watch_tiny_elements(&in, v, packed, unit->normalize_products);
         if (is_a && drops_tiny_terms(unit->term_rounding))

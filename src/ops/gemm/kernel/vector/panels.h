@@ -13,6 +13,9 @@ enum {
     WIDTH = VECTORS * LANES,
     MOST_DEPTH = 256,
     SCRATCH_BYTES = (4 * MOST_DEPTH + 2 * WIDTH) * WIDTH * 8,
+    /* The sizes of block whose zeros are worth a mask. */
+    LEAST_MASKED_BLOCK = 8,
+    MOST_MASKED_BLOCK = 16,
     /* A panel's position that holds no element of the span. */
     NO_K = -1
 };
@@ -35,6 +38,9 @@ typedef struct panel {
             int least_shift, most_shift;
             uint64_t special_lanes; /* A bit for each lane that needs the fused64 path. */
             ints shifts[VECTORS];   /* Each lane was scaled by 2 to this. */
+            /* If A has many zeros, a bit for each other element of each block of each row. */
+            bool skips_zeros;
+            uint16_t nonzeros[MOST_DEPTH / LEAST_MASKED_BLOCK][WIDTH];
         } fused32;
         struct {
             float *scale_powers;
