@@ -1,5 +1,5 @@
 /* The figures of one comparison: drift.c and drift_range.c measure them, and drift_tables.c
- * writes them. */
+ * and drift_json.c write them. */
 #ifndef TCEMU_REPORT_DRIFT_H
 #define TCEMU_REPORT_DRIFT_H
 
@@ -12,6 +12,8 @@ enum {
     TCEMU_STAGES = TCEMU_STAGE_OUTPUT_ROUNDING + 1,
     TCEMU_PAIR_STAGES = TCEMU_STAGE_OUTPUT + 1
 };
+
+extern const char *const tcemu_stage_names[TCEMU_STAGES];
 
 /* At a stage that an observed result lacks, a difference has no format. */
 typedef struct tcemu_measured_run {
@@ -52,6 +54,18 @@ typedef struct tcemu_comparison {
     tcemu_left_out *left_out;
     size_t run_count, pair_count, left_out_count;
 } tcemu_comparison;
+
+static inline uint64_t tcemu_count_compared(const tcemu_comparison *all)
+{
+    return all->runs[0].errors[TCEMU_STAGE_OUTPUT].count;
+}
+
+/* Only its rtol and atol are set: those that cover the outputs of every pair, under any
+ * plausible plans. */
+tcemu_difference tcemu_tolerance_of(const tcemu_comparison *all);
+
+/* Adds its members to the open object. */
+void tcemu_json_comparison(tcemu_text *json, const tcemu_comparison *all);
 
 size_t tcemu_count_open_runs(const tcemu_comparison *all);
 

@@ -81,7 +81,7 @@ tcemu_status tcemu_measure_ranges(tcemu_comparison *all, size_t samples, uint64_
                                   tcemu_phase *phase, tcemu_error *error)
 {
     const tcemu_phase whole = *phase;
-    size_t open = tcemu_count_open_runs(all);
+    size_t open = tcemu_larger(tcemu_count_open_runs(all), 1);
     size_t fewer = tcemu_larger(SAMPLES_OF_ALL_PAIRS / open / open, LEAST_SAMPLES);
     fewer = tcemu_smaller(tcemu_smaller(fewer, MOST_SAMPLES), samples);
     tcemu_drift *drift = NULL;

@@ -1,148 +1,26 @@
-/* The text and the JSON of a comparison, and of a sweep. docs/drift.md defines the figures. */
+/* The text of a comparison, and the report of a sweep. docs/drift.md defines the figures. */
 #include "format/formats.h"
 #include "report/choice.h"
 #include "report/drift.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 #define RUN_RANGE "run|>plans|>differ|>relative"
 #define PARTS "run|>input rounding|>accumulation|>output rounding|>all"
 
-static const char *const stage_names[] = {[TCEMU_STAGE_ACCUMULATOR] = "accumulator",
-                                          [TCEMU_STAGE_OUTPUT] = "output",
-                                          [TCEMU_STAGE_INPUT_ROUNDING] = "input_rounding",
-                                          [TCEMU_STAGE_ACCUMULATION] = "accumulation",
-                                          [TCEMU_STAGE_OUTPUT_ROUNDING] = "output_rounding"};
-
-static uint64_t count_compared(const tcemu_comparison *all)
-{
-    return all->runs[0].errors[TCEMU_STAGE_OUTPUT].count;
-}
-
-/* The same for the ranges, if there are any. */
+/* The outputs that the ranges were taken on, or without any, the other figures. */
 static uint64_t count_in_ranges(const tcemu_comparison *all)
 {
     for (size_t i = 0; i < all->run_count; i++) {
         if (all->runs[i].range.count)
             return all->runs[i].range.count;
     }
-    return count_compared(all);
+    return tcemu_count_compared(all);
 }
 
 static size_t count_outputs(const tcemu_comparison *all)
 {
     return all->exact.args.batch * all->exact.args.m * all->exact.args.n;
-}
-
-/* Only its rtol and atol are set: those that cover the outputs of every pair, under any
- * plausible plans. */
-static tcemu_difference tolerance_of(const tcemu_comparison *all)
-{
-    tcemu_difference needed = {0};
-    for (const tcemu_measured_pair *pair = all->pairs; pair < all->pairs + all->pair_count;
-         pair++) {
-        const tcemu_difference *output = &pair->differences[TCEMU_STAGE_OUTPUT];
-        needed.rtol = fmax(needed.rtol, fmax(output->rtol, pair->range.rtol));
-        needed.atol = fmax(needed.atol, fmax(output->atol, pair->range.atol));
-    }
-    return needed;
-}
-
-static void put_difference(tcemu_text *json, const char *key, const tcemu_difference *found)
-{
-    if (!found->format) {
-        tcemu_json_null(json, key);
-        return;
-    }
-    tcemu_json_open(json, key, '{');
-    tcemu_json_string(json, "format", tcemu_format_names[found->format]);
-    tcemu_json_count(json, "count", found->count);
-    tcemu_json_count(json, "differing", found->differing);
-    tcemu_json_count(json, "nonfinite", found->nonfinite);
-    tcemu_json_count(json, "median_ulps", found->median_ulps);
-    tcemu_json_count(json, "p99_ulps", found->p99_ulps);
-    tcemu_json_count(json, "max_ulps", found->max_ulps);
-    tcemu_json_real(json, "max_absolute", found->max_absolute);
-    tcemu_json_real(json, "relative", found->relative);
-    tcemu_json_real(json, "bias", found->bias);
-    tcemu_json_real(json, "offset", found->offset);
-    tcemu_json_real(json, "rtol", found->rtol);
-    tcemu_json_real(json, "atol", found->atol);
-    tcemu_json_close(json, '}');
-}
-
-static void put_ends(tcemu_text *json, const char *key, const double ends[2])
-{
-    tcemu_json_open(json, key, '[');
-    tcemu_json_real(json, NULL, ends[0]);
-    tcemu_json_real(json, NULL, ends[1]);
-    tcemu_json_close(json, ']');
-}
-
-static void put_range(tcemu_text *json, const tcemu_spread *range, size_t cases)
-{
-    if (!range->count) {
-        tcemu_json_null(json, "range");
-        return;
-    }
-    tcemu_json_open(json, "range", '{');
-    tcemu_json_count(json, "cases", cases);
-    tcemu_json_count(json, "count", range->count);
-    put_ends(json, "share", range->share);
-    put_ends(json, "relative", range->relative);
-    tcemu_json_real(json, "rtol", range->rtol);
-    tcemu_json_real(json, "atol", range->atol);
-    tcemu_json_close(json, '}');
-}
-
-static void put_run(tcemu_text *json, const tcemu_measured_run *run)
-{
-    const tcemu_choice *choice = run->product.choice;
-    tcemu_json_open(json, NULL, '{');
-    tcemu_json_string(json, "label", run->label);
-    tcemu_json_bool(json, "observed", !choice);
-    if (choice) {
-        tcemu_json_choice(json, choice, run->request.plan_text);
-        tcemu_json_bool(json, "plan_from_library", choice->plan_from_library);
-    }
-    for (size_t stage = 0; stage < TCEMU_STAGES; stage++)
-        put_difference(json, stage_names[stage], &run->errors[stage]);
-    put_range(json, &run->range, run->plans.count);
-    tcemu_json_close(json, '}');
-}
-
-static void put_comparison(tcemu_text *json, const tcemu_comparison *all)
-{
-    tcemu_json_count(json, "batch", all->exact.args.batch);
-    tcemu_json_count(json, "m", all->exact.args.m);
-    tcemu_json_count(json, "n", all->exact.args.n);
-    tcemu_json_count(json, "k", all->exact.args.k);
-    tcemu_json_open(json, "runs", '[');
-    for (size_t i = 0; i < all->run_count; i++)
-        put_run(json, &all->runs[i]);
-    tcemu_json_close(json, ']');
-    tcemu_json_open(json, "pairs", '[');
-    for (const tcemu_measured_pair *pair = all->pairs; pair < all->pairs + all->pair_count;
-         pair++) {
-        tcemu_json_open(json, NULL, '{');
-        tcemu_json_open(json, "labels", '[');
-        tcemu_json_string(json, NULL, pair->runs[0]->label);
-        tcemu_json_string(json, NULL, pair->runs[1]->label);
-        tcemu_json_close(json, ']');
-        for (size_t stage = 0; stage < TCEMU_PAIR_STAGES; stage++)
-            put_difference(json, stage_names[stage], &pair->differences[stage]);
-        put_range(json, &pair->range, pair->runs[0]->plans.count * pair->runs[1]->plans.count);
-        tcemu_json_close(json, '}');
-    }
-    tcemu_json_close(json, ']');
-    tcemu_json_open(json, "left_out", '[');
-    for (size_t i = 0; i < all->left_out_count; i++)
-        tcemu_json_string(json, NULL, all->left_out[i].label);
-    tcemu_json_close(json, ']');
-    tcemu_json_count(json, "compared", count_compared(all));
-    tcemu_json_real(json, "rtol", tolerance_of(all).rtol);
-    tcemu_json_real(json, "atol", tolerance_of(all).atol);
 }
 
 /* `figure` is one of `found`'s. A stage that an observed result lacks gets dashes. */
@@ -219,9 +97,9 @@ static void write_heading(tcemu_text *text, const tcemu_comparison *all)
     if (shape->batch > 1)
         tcemu_text_add(text, "batch = %zu, ", shape->batch);
     tcemu_text_add(text, "m = %zu, n = %zu, k = %zu: ", shape->m, shape->n, shape->k);
-    if (count_compared(all) < count_outputs(all))
-        tcemu_text_add(text, "a sample of %" PRIu64 " of the %zu outputs\n\n", count_compared(all),
-                       count_outputs(all));
+    if (tcemu_count_compared(all) < count_outputs(all))
+        tcemu_text_add(text, "a sample of %" PRIu64 " of the %zu outputs\n\n",
+                       tcemu_count_compared(all), count_outputs(all));
     else
         tcemu_text_add(text, "all %zu outputs\n\n", count_outputs(all));
 
@@ -254,7 +132,7 @@ static void write_errors(tcemu_text *text, const tcemu_comparison *all)
             if (!found->format)
                 continue;
             tcemu_cell(&table, "%s", run->label);
-            tcemu_cell(&table, "%s", stage_names[stage]);
+            tcemu_cell(&table, "%s", tcemu_stage_names[stage]);
             tcemu_cell(&table, "%s", tcemu_format_names[found->format]);
             add_share_and_ulps(&table, found);
             add_figure(&table, found, found->relative);
@@ -281,7 +159,7 @@ static void write_run_ranges(tcemu_text *text, const tcemu_comparison *all)
     tcemu_text_add(text, "\nThese runs' order is not recorded, so the figures above are for one "
                          "plan of several.\nThe output against the exact result, over the plans "
                          "that the library plausibly takes");
-    if (count_in_ranges(all) < count_compared(all))
+    if (count_in_ranges(all) < tcemu_count_compared(all))
         tcemu_text_add(text, " (a sample of %" PRIu64 ")", count_in_ranges(all));
     tcemu_text_add(text, "\n");
     tcemu_table_finish(&table, text);
@@ -360,7 +238,7 @@ static void write_pairs(tcemu_text *text, const tcemu_comparison *all)
     tcemu_text_add(
         text, "\nOn this %s, a test between any two of these outputs %s rtol=%.2g, atol=%.2g\n",
         count_in_ranges(all) < count_outputs(all) ? "sample" : "data", open ? "may need" : "needs",
-        tolerance_of(all).rtol, tolerance_of(all).atol);
+        tcemu_tolerance_of(all).rtol, tcemu_tolerance_of(all).atol);
 }
 
 static void write_nonfinite(tcemu_text *text, const tcemu_comparison *all)
@@ -402,7 +280,7 @@ tcemu_status tcemu_comparison_write(const tcemu_comparison *comparison, tcemu_sw
                                     const tcemu_report **report, tcemu_error *error)
 {
     tcemu_draft draft = tcemu_draft_start();
-    put_comparison(&draft.json, comparison);
+    tcemu_json_comparison(&draft.json, comparison);
     write_heading(&draft.text, comparison);
     write_errors(&draft.text, comparison);
     if (tcemu_count_open_runs(comparison))

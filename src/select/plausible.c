@@ -3,7 +3,6 @@
 #include "base/random.h"
 #include "base/sizes.h"
 #include "select/cublas/search.h"
-#include "unit/unit.h"
 
 #include <stdlib.h>
 
@@ -90,6 +89,18 @@ static tcemu_plausible one_chain(const char *reason)
     return (tcemu_plausible){{tcemu_chain_plan, .evidence = TCEMU_ASSUMED}, reason, false};
 }
 
+/* The card has it, and it is not the one that its GEMMs use anyway. */
+static bool is_another_instruction(const tcemu_open_call *open, const char *name)
+{
+    const tcemu_model *model = open->library->model;
+    tcemu_format in = open->call->kind.format;
+    const tcemu_instruction *usual = NULL;
+    const tcemu_instruction *named = NULL;
+    return tcemu_instruction_find(model, NULL, in, in, TCEMU_F32, &usual, NULL) == TCEMU_OK &&
+           tcemu_instruction_find(model, name, in, in, TCEMU_F32, &named, NULL) == TCEMU_OK &&
+           named != usual;
+}
+
 static void add_unsplit(const tcemu_open_call *open, const traits *call, tcemu_plausibles *list)
 {
     add(list, one_chain("one chain, as in most kernels that do not split k"));
@@ -122,15 +133,11 @@ static void add_unsplit(const tcemu_open_call *open, const traits *call, tcemu_p
             add(list, next);
     }
 
-    const tcemu_model *model = open->library->model;
-    tcemu_format format = open->call->kind.format;
-    const tcemu_instruction *older = NULL;
     next.reason = "a kernel written for Turing, with its shorter instruction, as on an H100";
     next.recipe.instruction = "mma.m16n8k8";
     plan->tile = 32;
     if (call->is_half && !call->is_aligned && !open->keeps_instruction &&
-        tcemu_instruction_find(model, next.recipe.instruction, format, format, TCEMU_F32, &older,
-                               NULL) == TCEMU_OK)
+        is_another_instruction(open, next.recipe.instruction))
         add(list, next);
 }
 

@@ -162,6 +162,22 @@ static tcemu_status write_sweep(const tcemu_report **report)
     return write_comparison(&options, NULL, report);
 }
 
+/* A T4's library may give so small a product to a kernel without the matrix unit. */
+static tcemu_status write_ranges(const tcemu_report **report)
+{
+    const tcemu_matmul_args operands = small_product();
+    const tcemu_request library = {.size = sizeof library,
+                                   .in_format = {"f16", "f16"},
+                                   .out_format = TCEMU_F32,
+                                   .plan_text = "cublas"};
+    const size_t size = sizeof(tcemu_drift_run);
+    const tcemu_drift_run runs[] = {{size, "t4", .card = given.t4, .request = &library},
+                                    {size, "v100", .card = given.v100},
+                                    {size, "card", .observed = &v100_result}};
+    const tcemu_drift_run *list[] = {&runs[0], &runs[1], &runs[2], NULL};
+    return tcemu_report_drift(&operands, list, NULL, NULL, report, &test_error);
+}
+
 static tcemu_status write_explanation(const tcemu_report **report)
 {
     const tcemu_matmul_args operands = small_product();
@@ -271,6 +287,8 @@ static const struct {
     {write_drift, "\nv100  t4?  ", "\"left_out\":[\"old\"],\"compared\":2,", false},
     {write_sweep, "\n1  t4?                0             0                0        0 ",
      "},{\"batch\":1,\"m\":2,\"n\":1,\"k\":2,", false},
+    {write_ranges, "\nBetween runs, over those plans\n", "\"range\":{\"cases\":2,\"count\":2,",
+     false},
     {write_explanation, "These give all 2 outputs exactly:\n", "\"nearest\":[]", false},
     {write_exceptions, "input cast   infinity  propagated      1   2  a[2, 0, 0]\n",
      "\"totals\":{\"a\":2,\"b\":2,", false},

@@ -167,6 +167,17 @@ TEST(nothing_that_the_user_changed_counts_as_recorded)
     }
 }
 
+/* 2 x 2 is 4 in any order. */
+TEST(each_plausible_plan_runs_and_there_is_none_past_the_last)
+{
+    outcome got;
+    dot given = {"t4", TCEMU_F16, 2, {CUBLAS, .plausible = 1}};
+    for (; run(given, &got) == TCEMU_OK; given.request.plausible++)
+        REQUIRE(got.value == 4 && got.plan_evidence == TCEMU_ASSUMED, "%g", got.value);
+    REQUIRE(given.request.plausible > 5, "%zu", given.request.plausible);
+    REQUIRE(strstr(test_error.message, "the last such plan"), "%s", test_error.message);
+}
+
 /* B is repeated along one axis of the batch and not the other, so it has to be copied. */
 TEST(a_flattened_choice_is_the_same_product)
 {
