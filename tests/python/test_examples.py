@@ -2,6 +2,7 @@
 
 import json
 import re
+import runpy
 import subprocess
 import sys
 from itertools import pairwise
@@ -51,6 +52,22 @@ def test_distilgpt2_drift(output, tmp_path):
     assert 0 < head["MI300X"]["relative"] < head["A100"]["relative"] < 2**-11
     assert len({head[gpu]["relative"] for gpu in ("V100", "A100", "H100", "MI300X")}) == 4
     assert (tmp_path / "distilgpt2-drift.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_recipe_perplexity():
+    """Its measure, on a model that is small enough for every recipe."""
+    torch, transformers = map(pytest.importorskip, ("torch", "transformers"))
+    example = runpy.run_path(str(EXAMPLES / "recipe_perplexity.py"))
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 64, "intermediate_size": 64, "num_attention_heads": 1}
+    config = transformers.LlamaConfig(num_hidden_layers=1, vocab_size=64, **sizes)
+    model, tokens = transformers.LlamaForCausalLM(config).bfloat16(), torch.randint(64, (33,))
+    with torch.no_grad():
+        losses, divergences = example["measure"](model, tokens, example["RUNS"]).mean(-1).T
+        own = model(tokens[None], labels=tokens[None]).loss
+    assert losses[0].item() == pytest.approx(own.item(), rel=1e-3)
+    found = dict(zip((recipe for _, recipe in example["RUNS"]), divergences, strict=True))
+    assert found[None] < found["fp8-row"] < found["nvfp4,weights_only"] < found["nvfp4"]
 
 
 def test_explain_h100(output):

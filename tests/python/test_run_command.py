@@ -115,6 +115,15 @@ def test_bad_command_lines_are_refused(arguments, saying, monkeypatch, capsys):
     assert saying in capsys.readouterr().err
 
 
+def test_a_recipe_is_reported_and_a_misspelt_layer_fails_the_run(tmp_path):
+    text = "import torch; torch.nn.Sequential(torch.nn.Linear(8, 8)).cuda()(torch.ones(8).cuda())"
+    options = "--gpu", "t4", "--recipe", "nvfp4,weights_only,skip=haed"
+    done = run(PROGRAM, "run", *options, script(tmp_path, text))
+    assert "converted 1 of the 1 linear layers" in done.stderr
+    assert "tcemu: the recipe names 'haed', but no layer" in done.stderr
+    assert done.returncode == 2
+
+
 def test_the_program_and_the_package_have_the_same_options():
     texts = run(PROGRAM, "run", "--help").stdout, _command.parser().format_help()
     program, package = (set(re.findall(r"^  (?:-\w, )?(--[\w-]+)", x, re.M)) for x in texts)

@@ -286,8 +286,7 @@ class Operation:
         if not d.numel():
             return
         if (layer := self.origin.layer) is not None:
-            joins: dict[str, Any] = {"c": c, "bias": bias, "alpha": alpha, "beta": beta}
-            _recipe_products.multiply(self, layer, a, b, d, **joins, **options)
+            _recipe_products.multiply(self, layer, a, b, d, c, bias, alpha, beta, options)
             return
         arrays = _view(a), _view(b), _view(d), _view(c), _view(bias)
         gemm = Gemm(self.emulator.chooser.placeholder, None, *arrays, float(alpha), float(beta))

@@ -107,12 +107,11 @@ def multiply(
     a: Tensor,
     b: Tensor,
     d: Tensor,
-    *,
     c: Tensor | None,
     bias: Tensor | None,
     alpha: float,
     beta: float,
-    **options: Any,
+    options: dict[str, Any],
 ) -> None:
     """Takes the place of `op.call_library`."""
     emulator, recipe = op.emulator, op.emulator.chooser.recipe

@@ -150,8 +150,9 @@ def matmul(_op: Operation, a: Tensor, b: Tensor) -> Any:
 
 def _as_recipes_take(args: tuple[Any, ...], uncast: Sequence[Any]) -> tuple[Any, ...]:
     """Recipes make one matrix of a layer's input, and share no cast of autocast's between calls."""
+    casts = _amp.state.casts
     x, *others = (
-        old.to(new.dtype) if new is not None and new is _amp.state.casts.get(old) else new
+        old.to(new.dtype) if old in casts and new is not old else new
         for new, old in zip(args, uncast, strict=True)
     )
     return x.contiguous(), *others
