@@ -148,14 +148,13 @@ def matmul(_op: Operation, a: Tensor, b: Tensor) -> Any:
     return torch.bmm(a.expand(len(many), -1, -1), b.expand(len(many), -1, -1))
 
 
-def _as_recipes_take(args: tuple[Any, ...], uncast: Sequence[Any]) -> tuple[Any, ...]:
+def _as_recipes_take(args: Any, uncast: Sequence[Any], *, weights_only: bool) -> tuple[Any, ...]:
     """Recipes make one matrix of a layer's input, and share no cast of autocast's between calls."""
-    casts = _amp.state.casts
-    x, *others = (
-        old.to(new.dtype) if old in casts and new is not old else new
+    x, weight, *bias = (
+        old.to(new.dtype) if new is not old and old in _amp.state.casts else new
         for new, old in zip(args, uncast, strict=True)
     )
-    return x.contiguous(), *others
+    return (args[0], weight, *args[2:]) if weights_only else (x.contiguous(), weight, *bias)
 
 
 def _name_parts(func: Overload, op: Operation, /, *args: Any, **kwargs: Any) -> Any:
@@ -167,8 +166,8 @@ def _name_parts(func: Overload, op: Operation, /, *args: Any, **kwargs: Any) -> 
     with placed(enclosing=op.name, layer=None, uncast=()):
         if recipe.scales and op.name == "linear":
             place.layer = recipe.of_linear(args[0], args[1], uncast[1])
-            if place.layer is not None and not recipe.weights_only:
-                args = _as_recipes_take(args, uncast)
+            if place.layer is not None:
+                args = _as_recipes_take(args, uncast, weights_only=recipe.weights_only)
         return run_kernel(func, Key.CompositeImplicitAutograd, *args, **kwargs)
 
 
