@@ -64,6 +64,34 @@ INLINE words min_halves(words x, words y)
 {
     return (words)_mm256_min_epu16((__m256i)x, (__m256i)y);
 }
+INLINE words min_bytes(words x, words y)
+{
+    return (words)_mm256_min_epu8((__m256i)x, (__m256i)y);
+}
+
+/* Adds 1 to each byte of `counts` where x's is below y's, both being signed. */
+INLINE words count_lesser_bytes(words counts, words x, words y)
+{
+    return (words)_mm256_sub_epi8((__m256i)counts, _mm256_cmpgt_epi8((__m256i)y, (__m256i)x));
+}
+
+/* For each byte, which is below 16. */
+INLINE words look_up_bytes(const uint8_t table[16], words indices)
+{
+    __m256i repeated = _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)table));
+    return (words)_mm256_shuffle_epi8(repeated, (__m256i)indices);
+}
+
+/* The signed products of two neighbours, summed in a lane twice as wide. No byte of x is negative.
+ */
+INLINE words dot_byte_pairs(words x, words y)
+{
+    return (words)_mm256_maddubs_epi16((__m256i)x, (__m256i)y);
+}
+INLINE ints dot_half_pairs(words x, words y)
+{
+    return (ints)_mm256_madd_epi16((__m256i)x, (__m256i)y);
+}
 
 /* Any value if there is a NaN. */
 INLINE doubles max_doubles(doubles x, doubles y)

@@ -57,6 +57,29 @@ INLINE words min_halves(words x, words y)
 {
     return (words)_mm512_min_epu16((__m512i)x, (__m512i)y);
 }
+INLINE words min_bytes(words x, words y)
+{
+    return (words)_mm512_min_epu8((__m512i)x, (__m512i)y);
+}
+INLINE words count_lesser_bytes(words counts, words x, words y)
+{
+    return (words)_mm512_mask_sub_epi8((__m512i)counts,
+                                       _mm512_cmpgt_epi8_mask((__m512i)y, (__m512i)x),
+                                       (__m512i)counts, _mm512_set1_epi8(-1));
+}
+INLINE words look_up_bytes(const uint8_t table[16], words indices)
+{
+    __m512i repeated = _mm512_broadcast_i32x4(_mm_loadu_si128((const void *)table));
+    return (words)_mm512_shuffle_epi8(repeated, (__m512i)indices);
+}
+INLINE words dot_byte_pairs(words x, words y)
+{
+    return (words)_mm512_maddubs_epi16((__m512i)x, (__m512i)y);
+}
+INLINE ints dot_half_pairs(words x, words y)
+{
+    return (ints)_mm512_madd_epi16((__m512i)x, (__m512i)y);
+}
 INLINE doubles max_doubles(doubles x, doubles y)
 {
     return (doubles)_mm512_max_pd((__m512d)x, (__m512d)y);

@@ -57,6 +57,28 @@ INLINE words min_halves(words x, words y)
 {
     return (words)vminq_u16((uint16x8_t)x, (uint16x8_t)y);
 }
+INLINE words min_bytes(words x, words y)
+{
+    return (words)vminq_u8((uint8x16_t)x, (uint8x16_t)y);
+}
+INLINE words count_lesser_bytes(words counts, words x, words y)
+{
+    return (words)vsubq_u8((uint8x16_t)counts, vcltq_s8((int8x16_t)x, (int8x16_t)y));
+}
+INLINE words look_up_bytes(const uint8_t table[16], words indices)
+{
+    return (words)vqtbl1q_u8(vld1q_u8(table), (uint8x16_t)indices);
+}
+INLINE words dot_byte_pairs(words x, words y)
+{
+    return (words)vpaddq_s16(vmull_s8(vget_low_s8((int8x16_t)x), vget_low_s8((int8x16_t)y)),
+                             vmull_high_s8((int8x16_t)x, (int8x16_t)y));
+}
+INLINE ints dot_half_pairs(words x, words y)
+{
+    return (ints)vpaddq_s32(vmull_s16(vget_low_s16((int16x8_t)x), vget_low_s16((int16x8_t)y)),
+                            vmull_high_s16((int16x8_t)x, (int16x8_t)y));
+}
 INLINE doubles max_doubles(doubles x, doubles y)
 {
     return (doubles)vmaxq_f64((float64x2_t)x, (float64x2_t)y);

@@ -186,7 +186,7 @@ static const char *const few_rows_units[] = {
     "block_size=8 fraction_bits=24 exponent_floor=-70",
     "a_format=f16 b_format=f16",
     "a_format=f16 b_format=f16 block_size=4 blocks_per_step=4 fraction_bits=23 exponent_floor=-21",
-    "a_format=e5m2 b_format=e4m3 block_size=32 fraction_bits=13 result_bits=13",
+    "a_format=e5m2fnuz b_format=e4m3 block_size=32 fraction_bits=13 result_bits=13",
     "a_format=e4m3 b_format=e5m2 widen_to=f16 blocks_per_step=2 fraction_bits=20",
     "a_format=tf32 b_format=tf32 block_size=4 fraction_bits=27"};
 

@@ -36,6 +36,9 @@ enum {
 
 #define FIELD(field) ((uint32_t)(field) << F32_FRACTION_BITS)
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares its argument. */
+#define FOR_EACH_VECTOR(v) UNROLLED_FOR (size_t v = 0; v < VECTORS; v++)
+
 /* One row of outputs, scaled. Exponents are kept as the exponent fields of f32 values. */
 typedef struct fused32_row {
     floats c[VECTORS];
@@ -74,6 +77,13 @@ INLINE scaling scaling_by(ints shifts)
 INLINE floats scaled(floats values, scaling by)
 {
     return values * by.half * by.rest;
+}
+
+/* Byte `vector` of each word, where f32 has its exponent. */
+INLINE ints byte_as_exponent(words bytes, size_t vector)
+{
+    int shift = F32_FRACTION_BITS - 8 * (int)vector;
+    return (ints)((shift > 0 ? bytes << shift : bytes >> -shift) & F32_EXPONENT);
 }
 
 /* Whether the cut makes zero of a tiny term. If so, a tiny element of A can stand in for a zero, so

@@ -10,10 +10,9 @@ enum {
     SHARING_ROWS = LANES < 8 ? LANES : 8
 };
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): these declare their first argument. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares its first argument. */
 #define FOR_EACH_ROW(row, work)                                                                    \
     for (fused32_row *row = (work)->rows, *end = row + (work)->count; row < end; row++)
-#define FOR_EACH_VECTOR(v) UNROLLED_FOR (size_t v = 0; v < VECTORS; v++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Where a block begins in the panels. */
@@ -75,12 +74,6 @@ static void find_largest_products(fused32_rows *work, size_t position, size_t de
         row->largest = bytes;
         a++;
     }
-}
-
-INLINE ints byte_as_exponent(words bytes, size_t vector)
-{
-    int shift = F32_FRACTION_BITS - 8 * (int)vector;
-    return (ints)((shift > 0 ? bytes << shift : bytes >> -shift) & F32_EXPONENT);
 }
 
 /* To an integral value, by a tcemu_rounding, whatever the rounding mode. */

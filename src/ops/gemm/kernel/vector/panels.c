@@ -147,8 +147,7 @@ static bool run_panel(micro_tile *work, const tcemu_chain_operands *operands,
     return true;
 }
 
-/* Whatever lay past the last column could send a row to a slower path. */
-static void clear_margin(const tcemu_tile_product *product, const tcemu_tile *tile, char *values)
+void ISA(clear_margin)(const tcemu_tile_product *product, const tcemu_tile *tile, char *values)
 {
     size_t bytes = tcemu_format_bytes(tcemu_carrier(product->unit));
     size_t margin = tcemu_round_up(tile->columns, WIDTH) - tile->columns;
@@ -167,7 +166,7 @@ bool ISA(chain)(tcemu_worker *worker, const tcemu_chain_operands *operands, cons
                        .block_depth = block_depth(product),
                        .stride = product->tile_stride,
                        .scratch = lay_out(product, worker->workspace)};
-    clear_margin(product, tile, values);
+    ISA(clear_margin)(product, tile, values);
     size_t products = steps_in_a_panel(product) * tcemu_step_size(unit);
     for (size_t first = 0; first < span.count; first += products) {
         size_t count = tcemu_smaller(products, span.count - first);

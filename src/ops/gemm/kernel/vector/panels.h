@@ -82,6 +82,9 @@ typedef struct micro_kernel {
 /* What every path needs of a unit: steps that fit in a panel, and nothing that packing ignores. */
 bool ISA(can_pack)(const tcemu_unit *unit);
 
+/* Whatever lay past the last column could send a row to a slower path. */
+void ISA(clear_margin)(const tcemu_tile_product *product, const tcemu_tile *tile, char *values);
+
 size_t ISA(workspace_bytes)(const tcemu_tile_product *product);
 bool ISA(chain)(tcemu_worker *worker, const tcemu_chain_operands *operands, const tcemu_tile *tile,
                 tcemu_span span, void *values, bool from_c);

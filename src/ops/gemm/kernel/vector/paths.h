@@ -3,6 +3,7 @@
 
 #include "ops/gemm/kernel/vector/panels.h"
 
+extern const tcemu_path ISA(fp4_path), ISA(fp8_short_path), ISA(fp8_long_path);
 extern const tcemu_path ISA(fused32_path), ISA(fused64_path), ISA(fused64_groups_path),
     ISA(fma_path), ISA(fma_f64_path), ISA(exact_block_path), ISA(pairwise_path), ISA(staged_path),
     ISA(integer_path);

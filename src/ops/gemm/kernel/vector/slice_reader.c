@@ -1,0 +1,147 @@
+#include "ops/gemm/kernel/vector/slice_reader.h"
+
+void ISA(open_slices)(slice_reader *reader, const tcemu_tile_product *product,
+                      const tcemu_chain_operands *operands, size_t batch, bool is_a)
+{
+    reader->source = ISA(pack_source)(product, operands, batch, is_a);
+    reader->converts = reader->source.reader.from != reader->source.reader.to;
+    if (reader->converts)
+        reader->encoder = encoder_for(reader->source.reader.to);
+}
+
+INLINE words codes_of(const slice_reader *reader, floats values)
+{
+    return choose(exponent_bits(values) == (int32_t)F32_EXPONENT, all_words(INT8_MAX),
+                  to_elements(&reader->encoder, values, true) & UINT8_MAX);
+}
+
+/* Copies `count` elements as codes. There is room for whole vectors of them, and what is written
+ * past the last is zero. */
+static void copy_codes(const slice_reader *reader, const char *start, ptrdiff_t stride,
+                       size_t count, uint8_t *codes)
+{
+    if (reader->converts) {
+        floats values[SLICE_DEPTH / LANES];
+        ISA(read_row)(&reader->source.reader, start, stride, count, values);
+        for (size_t v = 0; v * LANES < count; v++)
+            store_bytes(codes + v * LANES, codes_of(reader, values[v]));
+    } else if (stride == 1) {
+        memcpy(codes, start, count);
+    } else {
+        for (size_t i = 0; i < count; i++)
+            codes[i] = (uint8_t)start[(ptrdiff_t)i * stride];
+    }
+}
+
+/* From lanes that each hold their codes side by side, `pitch` bytes apart. */
+INLINE void read_along(const char *start, ptrdiff_t pitch, slice *codes)
+{
+    for (size_t first = 0; first < QUADS; first += LANES) {
+        floats square[LANES];
+        UNROLLED_FOR (int i = 0; i < LANES; i++)
+            square[i] = load_floats(start + i * pitch + 4 * first);
+        transpose(square);
+        UNROLLED_FOR (size_t i = 0; i < LANES; i++)
+            codes->quads[first + i] = (words)square[i];
+    }
+}
+
+/* From values of k that each hold their lanes side by side. */
+INLINE void read_across(const char *start, ptrdiff_t pitch, slice *codes)
+{
+    for (size_t q = 0; q < QUADS; q++) {
+        words quad = {0};
+        UNROLLED_FOR (int i = 0; i < 4; i++, start += pitch) {
+            __builtin_prefetch(start + WIDTH, 0, 2);
+            quad |= load_bytes(start) << (8 * i);
+        }
+        codes->quads[q] = quad;
+    }
+}
+
+static void read_elements(const slice_reader *reader, size_t lane, size_t lanes, size_t k,
+                          size_t depth, slice *codes)
+{
+    const pack_source *source = &reader->source;
+    const ptrdiff_t width = (ptrdiff_t)tcemu_format_bytes(source->reader.from);
+    const ptrdiff_t lane_pitch = source->lane_stride * width;
+    const ptrdiff_t k_pitch = source->k_stride * width;
+    const char *start = source->data + (ptrdiff_t)lane * lane_pitch + (ptrdiff_t)k * k_pitch;
+    bool is_whole = !reader->converts && lanes == LANES && depth == SLICE_DEPTH;
+    if (is_whole && k_pitch == 1) {
+        /* The same k of the next columns, which lie too far apart for the CPU to foresee. */
+        UNROLLED_FOR (int i = 0; i < LANES; i++)
+            __builtin_prefetch(start + (WIDTH + i) * lane_pitch, 0, 2);
+        read_along(start, lane_pitch, codes);
+    } else if (is_whole && lane_pitch == 1) {
+        read_across(start, k_pitch, codes);
+    } else if (source->lane_stride == 1 && source->k_stride != 1) {
+        uint8_t copy[SLICE_DEPTH][LANES] = {0};
+        for (size_t i = 0; i < depth; i++, start += k_pitch) {
+            __builtin_prefetch(start + WIDTH * lane_pitch, 0, 2);
+            copy_codes(reader, start, 1, lanes, copy[i]);
+        }
+        read_across((const char *)copy, LANES, codes);
+    } else {
+        uint8_t copy[LANES][SLICE_DEPTH] = {0};
+        for (size_t i = 0; i < lanes; i++, start += lane_pitch)
+            copy_codes(reader, start, source->k_stride, depth, copy[i]);
+        read_along((const char *)copy, SLICE_DEPTH, codes);
+    }
+}
+
+INLINE void gather_scales(const uint8_t *start, ptrdiff_t lane_stride, ptrdiff_t k_stride,
+                          size_t lanes, size_t count, uint32_t *scales)
+{
+    for (size_t i = 0; i < lanes; i++, start += lane_stride) {
+        uint32_t four = 0;
+        for (size_t block = 0; block < count; block++)
+            four |= (uint32_t)start[(ptrdiff_t)block * k_stride] << (8 * block);
+        scales[i] = four;
+    }
+}
+
+/* A scale that covers no element has the code 0. */
+static void read_scales(const pack_source *source, size_t lane, size_t lanes, size_t k,
+                        size_t depth, uint32_t *scales)
+{
+    const tcemu_chain_operands *operands = source->operands;
+    const tcemu_unit *unit = source->product->unit;
+    const tcemu_matrix *given = source->is_a ? &operands->scale_a : &operands->scale_b;
+    /* The length of a scale's block is a power of two, and a division would take too long. */
+    const int shift = __builtin_ctz((unsigned)unit->scale_block);
+    const size_t count = ((depth - 1) >> shift) + 1;
+    if (given->format != unit->scale_format ||
+        (source->is_a ? operands->scale_rows : operands->scale_columns) != 1) {
+        for (size_t i = 0; i < lanes * count; i++)
+            scales[i / count] |=
+                (uint32_t)tcemu_scale_code(unit, operands, source->is_a, source->batch,
+                                           lane + i / count, k + (i % count << shift))
+                << (8 * (i % count));
+        return;
+    }
+    const uint8_t *start = source->is_a ? tcemu_element(given, source->batch, lane, k >> shift)
+                                        : tcemu_element(given, source->batch, k >> shift, lane);
+    ptrdiff_t lane_stride = source->is_a ? given->row_stride : given->column_stride;
+    ptrdiff_t k_stride = source->is_a ? given->column_stride : given->row_stride;
+    /* With constants, each lane is one load. */
+    if (k_stride == 1 && lanes == LANES && count == 4)
+        gather_scales(start, lane_stride, 1, LANES, 4, scales);
+    else if (k_stride == 1 && lanes == LANES && count == 2)
+        gather_scales(start, lane_stride, 1, LANES, 2, scales);
+    else
+        gather_scales(start, lane_stride, k_stride, lanes, count, scales);
+}
+
+void ISA(read_slice)(const slice_reader *reader, size_t lane, size_t lanes, size_t k, size_t depth,
+                     slice *codes)
+{
+    if (!lanes) {
+        *codes = (slice){0};
+        return;
+    }
+    codes->scales = (words){0};
+    if (reader->source.product->unit->scale_format)
+        read_scales(&reader->source, lane, lanes, k, depth, (uint32_t *)&codes->scales);
+    read_elements(reader, lane, lanes, k, depth, codes);
+}

@@ -1,0 +1,24 @@
+/* From a matrix, in any format and layout, to slices. */
+#ifndef TCEMU_OPS_GEMM_KERNEL_VECTOR_SLICE_READER_H
+#define TCEMU_OPS_GEMM_KERNEL_VECTOR_SLICE_READER_H
+
+#include "format/kernel/vector/encode.h"
+#include "ops/gemm/kernel/vector/pack.h"
+#include "ops/gemm/kernel/vector/slices.h"
+
+typedef struct slice_reader {
+    pack_source source;
+    /* Whether elements are stored in another format than the unit's. Reading them then needs the
+     * default floating-point mode, and makes 0x7F of any that is not finite. */
+    bool converts;
+    encoder encoder;
+} slice_reader;
+
+void ISA(open_slices)(slice_reader *reader, const tcemu_tile_product *product,
+                      const tcemu_chain_operands *operands, size_t batch, bool is_a);
+
+/* `lanes` lanes from `lane` on, perhaps none, and `depth` values of k from `k` on. */
+void ISA(read_slice)(const slice_reader *reader, size_t lane, size_t lanes, size_t k, size_t depth,
+                     slice *codes);
+
+#endif
