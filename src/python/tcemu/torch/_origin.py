@@ -5,6 +5,7 @@ import inspect
 import threading
 import weakref
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from types import FrameType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -92,12 +93,23 @@ def running(kind: Any) -> list[Any]:
     return [each for each in owners if issubclass(type(each), kind)]
 
 
+# For each outermost module, the names of those in it by their ids.
+_names: weakref.WeakKeyDictionary[nn.Module, dict[int, str]] = weakref.WeakKeyDictionary()
+
+
+def name_within(root: nn.Module, module: nn.Module) -> str:
+    """A search of the whole model for every operator would take quadratic time."""
+    with contextlib.suppress(KeyError, AttributeError):
+        name = _names[root][id(module)]
+        if module is root or attrgetter(name)(root) is module:
+            return name
+    names = _names[root] = {id(each): name for name, each in root.named_modules()}
+    return names.get(id(module), type(module).__name__)
+
+
 def running_module() -> str | None:
     modules = running(nn.Module)
-    if not modules:
-        return None
-    names = (name for name, module in modules[-1].named_modules() if module is modules[0])
-    return next(names, type(modules[0]).__name__)
+    return name_within(modules[-1], modules[0]) if modules else None
 
 
 def inherited() -> Origin | None:
