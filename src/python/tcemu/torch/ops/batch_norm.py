@@ -52,6 +52,7 @@ def route_batch_norm(op: Operation, x: Tensor, *args: Any) -> Any:
     """On the CPU this always becomes native_batch_norm."""
     *tensors, training, momentum, eps, _ = args
     parameters = _named(x, training, *tensors)
+    op = (op.emulator.for_others or op.emulator).operation(op.name)
     if not (
         parameters and op.emulator.covers_others and _takes_cudnn(op, x, parameters, training, eps)
     ):
