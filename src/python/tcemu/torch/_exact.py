@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ._internals import HigherOrder, Overload, name_of, named_arguments, running_node
-from ._report import ORDER_VARIES, RAN_NATIVELY
+from ._report import CPU_GENERATOR, ORDER_VARIES, RAN_NATIVELY
 
 # They make, move, pick or test values, and compute none. Names stand without a final underscore.
 _EXACT = """
@@ -86,7 +86,7 @@ def why_it_may_differ(
     name = _base_name(func)
     if isinstance(func, Overload):
         if torch.Tag.nondeterministic_seeded in func.tags:
-            return "drawn from the CPU's generator"
+            return CPU_GENERATOR
         given = named_arguments(func, args, kwargs) if name in _WRITES else {}
         if given and not given.get("accumulate") and not given.get("reduce"):
             races = not torch.are_deterministic_algorithms_enabled()

@@ -21,7 +21,8 @@ h1 { font-size: 1.4rem; line-height: 1.25; margin: 0 0 .75rem }
 h2 { font-size: 1.15rem; margin: 2rem 0 .25rem }
 h3 { font-size: 1rem; margin: 1.25rem 0 .25rem }
 p { margin: .25rem 0 .75rem }
-.verdict { background: #f1f5f9; border-left: 4px solid #0072b2; padding: .6rem 1rem .1rem }
+.verdict { background: #f1f5f9; border-left: 4px solid #0072b2; padding: .6rem 1rem .1rem;
+           margin-bottom: .75rem }
 .verdict > :first-child { font-size: 1.1rem; font-weight: 600 }
 .note, footer { color: #555 }
 footer { margin-top: 2.5rem; font-size: 13px }

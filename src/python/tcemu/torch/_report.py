@@ -13,6 +13,7 @@ _Kind = TypeVar("_Kind")
 _RECENT = 1024
 
 RAN_NATIVELY = "run by the CPU"
+CPU_GENERATOR = "drawn from the CPU's generator"
 ORDER_VARIES = "the card's own order varies, and one was taken"
 
 

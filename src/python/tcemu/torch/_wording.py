@@ -12,11 +12,12 @@ from torch import nn
 from .._formats import as_format
 from .._terminal import printable
 from .._units import model
-from ._report import ORDER_VARIES, RAN_NATIVELY
+from ._report import CPU_GENERATOR, ORDER_VARIES, RAN_NATIVELY
 from ._run import Run
 
 _WIDTH = 100  # Of printed prose.
-_MOST_NAMED = 3
+_MOST_NAMED, _MOST_LABELS = 3, 8
+_INFERRED = "the order of some sums is inferred"
 
 
 def listed(names: Iterable[str], most: int | None = None) -> str:
@@ -49,7 +50,7 @@ def model_name(module: nn.Module) -> str:
         name = getattr(getattr(part, "config", None), "name_or_path", None)
         if name and isinstance(name, str):
             return (Path(os.path.abspath(name)).name or name) if os.path.isdir(name) else name
-    return type(module).__name__
+    return str(getattr(module, "original_name", type(module).__name__))  # TorchScript has that.
 
 
 def type_name(dtype: torch.dtype) -> str:
@@ -78,27 +79,28 @@ def trust(run: Run) -> str:
     units = {each.evidence for each in card.instructions if each.name in used}
     doubts = []
     if "assumed" in units:
-        doubts.append("no card has confirmed its matrix unit")
+        doubts.append("no card has confirmed the matrix unit")
     if run.evidence["assumed"]:
-        how_many = "" if run.evidence["assumed"] == run.evidence.total() else "some of "
-        doubts.append(f"the order of {how_many}its sums is assumed")
+        doubts.append("the order of the library's sums is assumed")
     elif run.evidence["inferred"] or run.evidence["literature"]:
-        doubts.append("the order of some of its sums is inferred")
+        doubts.append(_INFERRED)
     if run.native:
         doubts.append(f"the CPU ran {listed(run.native, _MOST_NAMED)}")
     others = [name for name in verdict.reasons.get(RAN_NATIVELY, ()) if name not in run.native]
     if others and card.vendor != "NVIDIA":
-        doubts.append("the CPU stands in for its operators other than products")
+        doubts.append("the CPU stands in for the operators between products")
     elif others:
         doubts.append(f"tcemu has no model of {listed(others, _MOST_NAMED)}")
     if varying := verdict.reasons.get(ORDER_VARIES):
         doubts.append(f"the card does not repeat itself in {listed(varying, _MOST_NAMED)}")
+    if drawn := verdict.reasons.get(CPU_GENERATOR):
+        doubts.append(f"{listed(drawn, _MOST_NAMED)} drew the CPU's random numbers")
     if not doubts:
         reason, names = next(iter(verdict.reasons.items()))
         return f"perhaps the card's bytes, but for {listed(names, _MOST_NAMED)} ({reason})"
-    only_inferred = len(doubts) == 1 and doubts[0].endswith("inferred")
-    standing = "probably the card's bytes, though" if only_inferred else "an estimate, as"
-    return f"{standing} {listed(doubts)}"
+    if doubts == [_INFERRED]:
+        return f"probably the card's bytes, though {_INFERRED}"
+    return f"an estimate, as {listed(doubts)}"
 
 
 def trust_sentences(clauses: Mapping[str, str]) -> str:
@@ -106,4 +108,4 @@ def trust_sentences(clauses: Mapping[str, str]) -> str:
     groups: dict[str, list[str]] = {}
     for label, clause in clauses.items():
         groups.setdefault(clause, []).append(label)
-    return " ".join(f"{listed(labels)}: {clause}." for clause, labels in groups.items())
+    return " ".join(f"{listed(whose, _MOST_LABELS)}: {how}." for how, whose in groups.items())
