@@ -11,7 +11,8 @@ from torch import Tensor
 from .. import _c
 from ._choice import REMEMBERED
 from ._placement import is_host
-from ._products import Operation, require
+from ._products import Operation
+from ._recording import allocator
 from ._registry import NATIVE
 
 FORMATS = (torch.float32, torch.bfloat16, torch.float16)
@@ -132,13 +133,18 @@ def result_form(operands: Sequence[Operand], to_float: bool = False) -> _Form | 
 
 
 def empty(form: _Form) -> Tensor:
-    return torch.empty_strided(form.shape, form.strides, dtype=form.dtype, device="cpu")
+    return allocator(form.dtype)(form.shape, form.strides)
+
+
+@functools.cache
+def _largest(dtype: torch.dtype) -> float:
+    return torch.finfo(dtype).max
 
 
 def checked(number: Number, dtype: torch.dtype = torch.float32) -> Any:
     """A parameter that the kernel converts to `dtype`. PyTorch refuses one that does not fit."""
-    fits = not isinstance(number, complex) and not torch.finfo(dtype).max < abs(number) < math.inf
-    require(fits, f"value cannot be converted to type {dtype} without overflow")
+    if isinstance(number, complex) or _largest(dtype) < abs(number) < math.inf:
+        raise RuntimeError(f"value cannot be converted to type {dtype} without overflow")
     return number
 
 

@@ -173,6 +173,8 @@ push_mode = _python_dispatch._push_mode
 pop_mode: Callable[[], Any] = _python_dispatch._pop_mode
 without_modes = _python_dispatch._disable_current_modes
 without_dispatch = torch._C._DisableTorchDispatch
+# Within `__torch_dispatch__`, gives back the dispatch keys that the operator's caller had.
+as_called = torch._C._RestorePythonTLSSnapshot
 mode_count = torch._C._len_torch_dispatch_stack
 mode_at = torch._C._get_dispatch_stack_at
 
@@ -259,7 +261,7 @@ def without_autocast() -> contextlib.AbstractContextManager[Any]:
 @contextlib.contextmanager
 def autocast_as_called() -> Iterator[None]:
     """Autocast is off in `__torch_dispatch__`. This gives it the state that the caller had."""
-    with torch.overrides.enable_reentrant_dispatch():
+    with as_called():
         cpu, cuda = map(torch.is_autocast_enabled, ("cpu", "cuda"))
     exclude = torch._C._SetExcludeDispatchKeyGuard
     with exclude(Key.AutocastCPU, not cpu), exclude(Key.AutocastCUDA, not cuda):
@@ -286,6 +288,11 @@ NODE_MODULES = r"torch\.(autograd\.function|utils\.checkpoint|_compile)"
 running_node: Callable[[], Any] = torch._C._current_autograd_node
 # Runs a function when the backward pass in progress has finished. If that fails, it is dropped.
 after_backward = torch.autograd.Variable._execution_engine.queue_callback
+
+
+# A virtual card replaces these of Tensor's with slower ones.
+is_cpu: Callable[[Tensor], bool] = vars(torch._C.TensorBase)["is_cpu"].__get__
+new_empty_strided = torch._C.TensorBase.new_empty_strided
 
 
 def base_of(tensor: Tensor) -> Tensor:

@@ -23,6 +23,7 @@ from ._report import Call
 # an address's remainder by this, so choosing gets a made-up address with the card's remainder.
 _ALIGNMENT = 32
 _MADE_UP_ADDRESS = 1 << 20
+_AS_THEY_ARE = frozenset((type(None), bool, int, bytes))
 
 
 @functools.cache
@@ -35,8 +36,15 @@ def _misalignment(tensor: Tensor) -> int:
 
 
 def _signature(value: Any) -> Any:
+    if type(value) in _AS_THEY_ARE:
+        return value
     if isinstance(value, Tensor):
-        return value.dtype, value.shape, value.stride(), _misalignment(value)
+        return (
+            value.dtype,
+            value.shape,
+            value.stride(),
+            value.storage_offset() and _misalignment(value),
+        )
     if isinstance(value, (list, tuple)):
         return tuple(map(_signature, value))
     # -0.0 equals 0.0, but is another argument.
@@ -52,17 +60,14 @@ def describe(described: _c.Tensor, tensor: Tensor, address: int) -> None:
     described.shape[:rank], described.strides[:rank] = tensor.shape, tensor.stride()
 
 
-def _fill(args: ctypes.Structure, name: str, value: Any, addresses: list[int]) -> None:
-    """Sets a field, and adds to `addresses` where in `args` a tensor's address belongs."""
-    field, offset = getattr(args, name), getattr(type(args), name).offset
+def _fill(args: ctypes.Structure, name: str, value: Any) -> None:
+    field = getattr(args, name)
     if isinstance(value, Tensor):
-        # The field is a tcemu_tensor, which begins with its address, or else a bare pointer.
-        addresses.append(offset)
         address = _MADE_UP_ADDRESS + _misalignment(value)
         if isinstance(field, _c.Tensor):
             describe(field, value, address)
         elif value.is_contiguous():
-            ctypes.c_void_p.from_buffer(args, offset).value = address
+            ctypes.c_void_p.from_buffer(args, getattr(type(args), name).offset).value = address
         else:
             raise ValueError(f"{name} must be contiguous")
     elif isinstance(value, (list, tuple)):
@@ -71,8 +76,9 @@ def _fill(args: ctypes.Structure, name: str, value: Any, addresses: list[int]) -
         setattr(args, name, value)
 
 
-def _tensors(fields: dict[str, Any]) -> list[Tensor]:
-    return [value for value in fields.values() if isinstance(value, Tensor)]
+def address_word(args: ctypes.Structure, name: str) -> int:
+    """The field is a tcemu_tensor, which begins with its address, or else a bare pointer."""
+    return int(getattr(type(args), name).offset) // ctypes.sizeof(ctypes.c_void_p)
 
 
 @dataclass(slots=True, eq=False)
@@ -90,7 +96,7 @@ class Launch:
     def as_recorded(self, is_product: bool, times: int) -> tuple[LibraryCall, dict[int, Tensor]]:
         own = self.prepared
         call = LibraryCall(own.function, self.args, own.work, own.call, is_product, times, own)
-        return call, dict(zip(own.address_words, _tensors(self.fields), strict=True))
+        return call, {word: self.fields[name] for name, word in own.address_words.items()}
 
 
 @dataclass(slots=True, eq=False)
@@ -100,7 +106,7 @@ class Prepared:
     function: Any  # It has been given the choice.
     choice: _c.OpChoice
     args: ctypes.Structure
-    address_words: list[int]
+    address_words: dict[str, int]  # Where in `args` each tensor's address belongs.
     call: Call
     work: int
     threads: int | None
@@ -108,8 +114,8 @@ class Prepared:
     def bind(self, fields: dict[str, Any], varying: dict[str, Any] | None) -> Launch:
         args = type(self.args).from_buffer_copy(self.args)
         words = memoryview(args).cast("B").cast("P")
-        for index, tensor in zip(self.address_words, _tensors(fields), strict=True):
-            words[index] = tensor.data_ptr()
+        for name, word in self.address_words.items():
+            words[word] = fields[name].data_ptr()
         if varying:
             for name, value in varying.items():
                 setattr(args, name, value)
@@ -147,10 +153,12 @@ class Launcher:
         fields: dict[str, Any],
     ) -> Prepared:
         chooser, args = self._chooser, getattr(_c, f"{kind.title().replace('_', '')}Args")()
-        addresses: list[int] = []
         for name, value in fields.items():
-            _fill(args, name, value, addresses)
-        tensors = _tensors(fields)
+            _fill(args, name, value)
+        words = {
+            name: address_word(args, name) for name, x in fields.items() if isinstance(x, Tensor)
+        }
+        tensors = [fields[name] for name in words]
         numbers = [x for x in tensors if x.is_floating_point()]
         formats = [_format_of(x.dtype) for x in numbers[:1] + numbers[1:][-1:]]
 
@@ -179,7 +187,6 @@ class Launcher:
         plan = plan_of(kind, choice)
         about = evidence, source, choice.varies, choice.order_is_open
         call = Call(operator, shape, names, instruction, plan, *about)
-        words = [offset // ctypes.sizeof(ctypes.c_void_p) for offset in addresses]
         work = math.prod(shape)
         function = functools.partial(getattr(_c, kind), choice)
         return Prepared(function, choice, args, words, call, work, self._threads)

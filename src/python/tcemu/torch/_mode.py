@@ -12,7 +12,7 @@ from torch import Tensor
 from . import _internals, ops  # noqa: F401 (importing ops registers the handlers)
 from ._exact import is_exact, other_derivative, why_it_may_differ
 from ._internals import HigherOrder, Key, Overload, has_kernel, is_wrapper, name_of, run_kernel
-from ._origin import Origin, place, within
+from ._origin import Origin, inherited, place, within
 from ._placement import running
 from ._products import Emulator, Operation, require
 from ._registry import COMPOSITES, FLOATING, KERNELS, NATIVE, REWRITTEN, SPLIT, Handler, is_product
@@ -44,12 +44,14 @@ def tensors_in(args: Any, kwargs: Any) -> list[Tensor]:
         if isinstance(x, Tensor):
             found.append(x)
         elif isinstance(x, (list, tuple)):
-            found += tensors_in(x, {})
+            for each in x:
+                if type(each) is not int:
+                    found += [each] if isinstance(each, Tensor) else tensors_in([each], {})
     return found
 
 
 def is_dense(tensor: Tensor) -> bool:
-    return tensor.is_cpu and tensor.layout is torch.strided and not tensor.is_nested
+    return _internals.is_cpu(tensor) and tensor.layout is torch.strided and not tensor.is_nested
 
 
 def _leave_native(_mode: "Mode", emulator: Emulator, func: Any, args: Any, kwargs: Any) -> Any:
@@ -124,13 +126,17 @@ def _repeat(
     handler: Handler, mode: "Mode", emulator: Emulator, func: Overload, args: Any, kwargs: Any
 ) -> Any:
     """Like `_emulate`, but by a script if there is one."""
-    product = handler.is_product
-    if running.host_tensors or other_derivative() or not emulator.may_repeat(product=product):
-        return _emulate(handler, mode, emulator, func, args, kwargs)
-    key = [id(func), product and emulator.origin(handler.name, ())]
-    return emulator.replays.run(
-        emulator, key, args, kwargs, _emulate, handler, mode, emulator, func, args, kwargs
-    )
+    given, product = (handler, mode, emulator, func, args, kwargs), handler.is_product
+    origin = inherited() if product else None
+    if (
+        running.host_tensors
+        or other_derivative()
+        or not emulator.may_repeat(product)
+        or (origin and origin.layer)
+    ):
+        return _emulate(*given)
+    key = [id(func), origin or (product and place.fused)]
+    return emulator.replays.run(emulator, key, args, kwargs, _emulate, given)
 
 
 def _look_inside(
@@ -195,7 +201,7 @@ def _parts_are_unseen(emulator: Emulator) -> bool:
     return (
         _internals.mode_count() == 1
         and emulator.device is None
-        and emulator.may_repeat(product=True)
+        and emulator.may_repeat(products=True)
         and emulator.for_others is None
         and _internals.running_node() is None
         and not _internals.is_transforming()
@@ -220,7 +226,7 @@ def run_composite(func: Overload, args: Any, kwargs: Any) -> Any:
             ]
             given = handler, emulator, func, args, kwargs
             return emulator.replays.run(
-                emulator, key, args, kwargs, _take_or_split, *given, in_mode=True
+                emulator, key, args, kwargs, _take_or_split, given, in_mode=True
             )
     return _take_or_split(handler, emulator, func, args, kwargs)
 
@@ -231,11 +237,9 @@ def _decompose(mode: "Mode", emulator: Emulator, func: Overload, args: Any, kwar
         return _leave_native(mode, emulator, func, args, kwargs)
     # The parts must meet what they would without a mode: autocast, unless it has seen the whole,
     # and the tracking of views, by which matmul tells a weight and folds its batch.
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(torch.overrides.enable_reentrant_dispatch())
-        if has_kernel(func, Key.AutocastCUDA) or name_of(func) in RECURRENT:
-            stack.enter_context(_internals.without_autocast())
-        stack.enter_context(mode.pushed())
+    seen = has_kernel(func, Key.AutocastCUDA) or name_of(func) in RECURRENT
+    autocast = _internals.without_autocast if seen else contextlib.nullcontext
+    with _internals.as_called(), autocast(), mode.pushed():
         return run_composite(func, args, kwargs)
 
 

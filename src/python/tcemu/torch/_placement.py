@@ -41,4 +41,4 @@ def is_host(tensor: Tensor) -> bool:
 
     CUDA's kernels take such a tensor as they take a Python number.
     """
-    return any(tensor is each for each in running.host_tensors)
+    return id(tensor) in map(id, running.host_tensors)

@@ -1,6 +1,5 @@
 """The one place that all emulated work passes: it gets its plan, is observed and is counted."""
 
-import ctypes
 import dataclasses
 import functools
 import math
@@ -19,7 +18,7 @@ from .._gemm import Gemm
 from . import _recipe_products
 from ._choice import Chooser
 from ._internals import Overload, name_of
-from ._launch import Launcher, Prepared
+from ._launch import Launcher, Prepared, address_word
 from ._openmp import dismiss_workers
 from ._origin import Origin, inherited, is_backward, place, running_module
 from ._placement import Device
@@ -100,9 +99,9 @@ class Emulator:
         # Sees what each emulated operator returns, and may overwrite it.
         self.on_result: Callable[[Operation, Any], None] | None = None
 
-    def may_repeat(self, *, product: bool) -> bool:
+    def may_repeat(self, products: bool) -> bool:
         """A script shows its products to nobody, and a recipe goes by more than their arguments."""
-        if not product:
+        if not products:
             return self.covers_others and self.for_others is None
         return not (self.observers or self.on_result or self.chooser.recipe.formats)
 
@@ -154,9 +153,9 @@ def _view(operand: ArrayLike | None) -> Any:
 
 
 def _as_recorded(gemm: Gemm, call: Call) -> tuple[LibraryCall, dict[int, Tensor]]:
-    args, word = gemm.args(), ctypes.sizeof(ctypes.c_void_p)
+    args = gemm.args()
     tensors = {
-        getattr(type(args), name).offset // word: viewed_tensor(array)
+        address_word(args, name): viewed_tensor(array)
         for name, array in args.pointed_to.items()
         if array is not None
     }
@@ -211,6 +210,11 @@ class Operation:
         **fields: Any,
     ) -> Prepared:
         """Asks tcemu_`kind`_choose. The answer has the `call` that running it would count."""
+        return self._prepare(kind, product, loops, fields)
+
+    def _prepare(
+        self, kind: str, product: bool, loops: tuple[int, ...] | None, fields: dict[str, Any]
+    ) -> Prepared:
         pins: tuple[bool, bool] | None = None
         if product:
             alternate = self.emulator.chooser.vendor == "AMD" and takes_f16_as_bf16(self.name)
@@ -234,7 +238,7 @@ class Operation:
         Those in `varying` do not bear on the choice. A `product` takes the run's pins, is shown to
         observers, and counts as `count` products whose shape is `loops`.
         """
-        prepared = self.choose(kind, product=product, loops=loops, **fields)
+        prepared = self._prepare(kind, product, loops, fields)
         work, emulator = prepared.bind(fields, varying), self.emulator
         if product:
             emulator.run(Step(prepared.call, self.origin.module, self.origin.backward, work), count)

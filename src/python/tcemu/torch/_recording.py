@@ -8,6 +8,7 @@ else, such as copying a tensor or reading a value from one, there is no script.
 import ctypes
 import functools
 import operator
+import re
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,7 +24,7 @@ from ._report import Call
 _Given = ParamSpec("_Given")
 _Value = TypeVar("_Value")
 
-_ALLOCATORS = {"empty", "empty_like", "empty_strided", "empty_permuted", "new_empty"}
+_ALLOCATOR = re.compile("(new_)?empty(_like|_strided|_permuted)?")
 _FILLERS = {"zeros", "full"}
 
 
@@ -82,14 +83,15 @@ def switch(read: Callable[_Given, _Value]) -> Callable[_Given, _Value]:
 
 
 @functools.cache
-def _allocator(dtype: torch.dtype) -> Callable[..., Tensor]:
+def allocator(dtype: torch.dtype) -> Callable[..., Tensor]:
     """Quicker than torch.empty_strided, and no default device or virtual card bears on it."""
     with _internals.without_dispatch():
-        return torch.empty(0, dtype=dtype, device="cpu").new_empty_strided
+        like = torch.empty(0, dtype=dtype, device="cpu")
+    return functools.partial(_internals.new_empty_strided, like)
 
 
 def _maker_like(x: Tensor) -> Callable[[], Tensor]:
-    return functools.partial(_allocator(x.dtype), tuple(x.shape), x.stride())
+    return functools.partial(allocator(x.dtype), tuple(x.shape), x.stride())
 
 
 def _view(shape: Any, strides: Any, number: int, tensors: list[Tensor]) -> Tensor:
@@ -151,7 +153,7 @@ class Recording(_internals.DispatchMode):
         name, root = name_of(func), result
         if name in _FILLERS:
             self._fillers[id(result)] = functools.partial(func, *args, **kwargs)
-        elif name not in _ALLOCATORS:
+        elif not _ALLOCATOR.fullmatch(name):
             # `reshape` and the like count as views even where they copy.
             known = self._roots.get(id(args[0])) if func.is_view or name == "_unsafe_view" else None
             if known is None or not _internals.share_storage(result, known[1]):

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from .._gemm import run_prepared
-from . import _internals
 from ._choice import REMEMBERED
+from ._internals import is_cpu, without_dispatch
 from ._openmp import dismiss_workers
 from ._recording import Recording, Script, thread
 
@@ -40,7 +40,7 @@ def _describe(values: Any, key: list[Any], tensors: list[Tensor], addresses: lis
                 key += x.dtype, x.shape, x.stride(), offset and offset * x.itemsize % ALIGNMENT
             except RuntimeError:  # It is not dense.
                 return False
-            if not (address and x.is_cpu) or x.is_neg():
+            if not (address and is_cpu(x)) or x.is_neg():
                 return False
             tensors.append(x)
             addresses.append(address)
@@ -70,7 +70,7 @@ class Replays:
         args: Any,
         kwargs: Any,
         handle: Callable[..., Any],
-        *given: Any,
+        given: tuple[Any, ...],
         in_mode: bool = False,
     ) -> Any:
         """Has the effect of `handle(*given)`, which runs an operator on `args` and `kwargs`.
@@ -94,7 +94,7 @@ class Replays:
             return self._learn(signature, tensors, handle, given)
         try:
             if in_mode:
-                with _internals.without_dispatch():
+                with without_dispatch():
                     return _play(script, emulator, tensors, addresses)
             return _play(script, emulator, tensors, addresses)
         except ValueError:

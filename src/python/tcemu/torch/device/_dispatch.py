@@ -1,6 +1,5 @@
 """The dispatch mode of a virtual card: it sends the card's operators down `emulate`'s routes."""
 
-import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -17,33 +16,44 @@ from .._placement import running
 from .._registry import aten
 from .._scope import Block, Scope
 from ._distributed import COLLECTIVES, run_collective
-from ._marks import Allocation, Undecided, mark_of, place_of, put, storages
+from ._marks import Allocation, Undecided, common_place, mark_of, place_of, put, storages
 from ._missing import run_missing
 from ._mixing import ENGINE, calling, meeting_place
 from ._refusals import Refusal, refusal_for
 from ._state import CPU, HOST, cards, index_of, thread
 
+_LIFT_FRESH, _PACK_PADDED = aten.lift_fresh.default, aten._pack_padded_sequence.default
+
 
 class _Kind(NamedTuple):
     """What is worked out once for each operator."""
 
+    func: Overload | HigherOrder
     is_alias: bool  # Its results share its argument's storage, and so its mark.
     is_split: bool  # Its parts come back to the mode, and each is placed by itself.
     is_seeded: bool
     refusal: Refusal | None
+    takes_lists: bool = False  # It is one of the _foreach operators.
+    is_collective: bool = False
 
 
-@functools.cache
+# By the operators' ids, since hashing one runs Python code.
+_kinds: dict[int, _Kind] = {}
+
+
 def _kind(func: Overload | HigherOrder) -> _Kind:
     if isinstance(func, HigherOrder):
-        return _Kind(False, True, False, None)
+        return _Kind(func, False, True, False, None)
     is_view = func.is_view and not has_kernel(func, Key.CompositeImplicitAutograd)
     takes_storage = name_of(func) == "set_" and func is not aten.set_.default
     return _Kind(
-        (is_view and func is not aten.lift_fresh.default) or takes_storage,
+        func,
+        (is_view and func is not _LIFT_FRESH) or takes_storage,
         is_split_first(func) or _internals.is_custom(func),
         torch.Tag.nondeterministic_seeded in func.tags,
         refusal_for(func),
+        name_of(func).startswith("_foreach_"),
+        func.namespace in COLLECTIVES,
     )
 
 
@@ -67,35 +77,31 @@ def locate(
         return HOST if index is None else index, ()
     if thread.making is not None:
         return thread.making, ()
-    if not tensors or (func is aten.lift_fresh.default and running.index is not None):
+    if not tensors or (func is _LIFT_FRESH and running.index is not None):
         return _place_of_new(), ()
-    places = {
-        HOST if mark is None else mark.index if type(mark) is Allocation else None
-        for mark in map(mark_of, tensors)
-    }
-    if len(places) == 1 and (index := places.pop()) is not None:
+    if (index := common_place(tensors)) is not None:
         return index, ()
     return meeting_place(func, args, kwargs, tensors, lenient=running.index is not None)
 
 
 def on_card(
-    index: int | None, hosts: Sequence[Tensor], seeded: bool, run: Callable[[], Any]
+    index: int | None, hosts: Sequence[Tensor], seeded: bool, run: Callable[..., Any], *args: Any
 ) -> Any:
     """Runs a handler, to which the tensors are the CPU tensors that they really are."""
     before = running.index, running.host_tensors
     running.index, running.host_tensors = index, hosts and [x for x in hosts if not x.dim()]
     try:
         if index is None or not seeded:
-            return run()
+            return run(*args)
         with drawing_from(cards[-1].generators[index]):
-            return run()
+            return run(*args)
     finally:
         running.index, running.host_tensors = before
 
 
 def as_the_script(function: Callable[..., Any], *args: Any) -> Any:
     """Runs the script's code from within a handler."""
-    return on_card(None, (), False, functools.partial(function, *args))
+    return on_card(None, (), False, function, *args)
 
 
 def _check_room(index: int, args: Any, kwargs: Any) -> None:
@@ -137,7 +143,8 @@ class CardMode(Mode):
     def __torch_dispatch__(
         self, func: Overload, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
-        kind, kwargs = _kind(func), kwargs or {}
+        kind = _kinds.get(id(func)) or _kinds.setdefault(id(func), _kind(func))
+        kwargs = kwargs or {}
         if not cards or _internals.mode_count():
             return super().__torch_dispatch__(func, types, args, kwargs)
         if types and any(map(is_wrapper, types)):
@@ -147,14 +154,14 @@ class CardMode(Mode):
         tensors = tensors_in(args, kwargs)
         if kind.is_split:
             return self._split(func, args, kwargs, tensors)
-        if len(tensors) > 1 and _is_mixed_list(func, args):
+        if kind.takes_lists and _is_mixed_list(args):
             return _element_by_element(self, func, args, kwargs)
         place, elsewhere = locate(func, args, kwargs, tensors)
         index = thread.last = place if isinstance(place, int) else place.index
         if index == HOST or (elsewhere and _is_blocking_copy(func, args)):
             result = _on_host(func, args, kwargs, kind)
         else:
-            result = self._emulate(index, elsewhere, func, args, kwargs, tensors)
+            result = self._emulate(index, elsewhere, kind, func, args, kwargs, tensors)
         if type(place) is Undecided and index == HOST:
             results = tensors_in([result], {})
             if why_it_may_differ(func, args, kwargs, tensors + results):
@@ -175,22 +182,22 @@ class CardMode(Mode):
         self,
         index: int,
         hosts: Sequence[Tensor],
+        kind: _Kind,
         func: Overload,
         args: Any,
         kwargs: Any,
         tensors: list[Tensor],
     ) -> Any:
-        kind = _kind(func)
         cards[-1].use(index)
         if kind.refusal is not None:
             kind.refusal(args, kwargs)
         if not tensors:
             _check_room(index, args, kwargs)
-        run = functools.partial(super().__torch_dispatch__, func, (), args, kwargs)
-        if func.namespace in COLLECTIVES:
-            run = functools.partial(run_collective, func, args, kwargs, tensors)
+        run: tuple[Any, ...] = Mode.__torch_dispatch__, self, func, (), args, kwargs
+        if kind.is_collective:
+            run = run_collective, func, args, kwargs, tensors
         try:
-            return on_card(index, hosts, kind.is_seeded, run)
+            return on_card(index, hosts, kind.is_seeded, *run)
         except NotImplementedError as error:
             return run_missing(error, func, args, kwargs)
 
@@ -200,20 +207,18 @@ def _is_blocking_copy(func: Overload, args: Any) -> bool:
     return name_of(func) in ("copy_", "_foreach_copy_") and not any(args[2:])
 
 
-def _is_mixed_list(func: Overload, args: Any) -> bool:
-    if not (args and type(args[0]) is list and name_of(func).startswith("_foreach_")):
-        return False
-    return len(set(map(place_of, args[0]))) > 1
+def _is_mixed_list(args: Any) -> bool:
+    return bool(args) and type(args[0]) is list and len(set(map(place_of, args[0]))) > 1
 
 
 def _mark_results(place: int | Undecided, func: Overload, result: Any, given: list[Tensor]) -> None:
     results = [result] if isinstance(result, Tensor) else tensors_in([result], {})
-    if func is aten._pack_padded_sequence.default:
+    if func is _PACK_PADDED:
         del results[1:]  # The batch sizes are the CPU's.
+    # An argument stays on the CPU. lift_fresh's is a new tensor that no operator has made.
+    staying = () if func is _LIFT_FRESH else set(map(id, given))
     for y in results:
-        # An argument stays on the CPU. lift_fresh's is a new tensor that no operator has made.
-        is_given = func is not aten.lift_fresh.default and any(y is x for x in given)
-        if is_given and mark_of(y) is None:
+        if id(y) in staying and mark_of(y) is None:
             continue
         if isinstance(place, int):
             put(y, place)

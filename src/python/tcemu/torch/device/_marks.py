@@ -54,6 +54,11 @@ def storages(tensor: Tensor) -> list[Any]:
 
 
 def mark_of(tensor: Tensor) -> Allocation | Undecided | None:
+    if type(tensor) in _PLAIN:
+        try:
+            return _storage_of(tensor).tcemu_mark  # type: ignore[no-any-return]
+        except RuntimeError:
+            pass  # It is made of several.
     for storage in storages(tensor):
         return storage.tcemu_mark  # type: ignore[no-any-return]
     return None
@@ -63,6 +68,18 @@ def place_of(tensor: Tensor) -> int:
     """Its device's index, or HOST."""
     mark = mark_of(tensor)
     return HOST if mark is None else mark.index
+
+
+def common_place(tensors: list[Tensor]) -> int | None:
+    """None if they are in several places, or if one's is undecided."""
+    index = None
+    for x in tensors:
+        mark = mark_of(x)
+        own = HOST if mark is None else mark.index
+        if type(mark) is Undecided or index not in (None, own):
+            return None
+        index = own
+    return index
 
 
 def put_storage(storage: Any, index: int) -> None:
