@@ -5,8 +5,12 @@ so a script that overlooks that thing gives a stale answer.
 """
 
 import contextlib
+import gc
 import math
+import multiprocessing
+import os
 import re
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -18,7 +22,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 import tcemu.torch
 from bits import codes
-from tcemu.torch import _registry, _replay
+from tcemu.torch import _launch, _registry, _replay
 
 TIMES = _replay.CALLS_BEFORE_RECORDING + 3
 
@@ -234,6 +238,155 @@ def test_the_virtual_card_tells_a_number_on_the_host(check):
         return results, torch.cuda.memory_stats()
 
     assert check(program, tcemu.torch.virtual_card)
+
+
+def test_the_virtual_card_places_and_counts_a_layers_results(check):
+    def layer(device, bias=True, across=None):
+        x, weight = data(3, 2, 16).to(device), data(8, 16).to(across or device)
+        return functional.linear(x.transpose(0, 1)[:1], weight, weight[:, 0] if bias else None)
+
+    def attended():
+        return functional.scaled_dot_product_attention(*data(3, 1, 2, 8, 16).cuda(1))
+
+    def program():
+        works = [lambda d=d, b=b: layer(d, b) for b in (False, True) for d in (0, 1, "cpu")]
+        results = repeated(*works, lambda: layer(0, False, 1), lambda: layer(0, False, "cpu"))
+        return results, repeated(attended), [torch.cuda.memory_stats(i) for i in (0, 1)]
+
+    assert check(program, lambda gpu: tcemu.torch.virtual_card(gpu, devices=2))
+
+
+def test_the_cards_generator_moves_on(check):
+    def attended(chance):
+        return functional.scaled_dot_product_attention(*data(3, 1, 2, 8, 16).cuda(), None, chance)
+
+    def program():
+        results = repeated(lambda: attended(0), lambda: attended(0.5), lambda: attended(0))
+        return results, torch.cuda.get_rng_state().tolist()
+
+    assert check(program, tcemu.torch.virtual_card)
+
+
+@pytest.mark.parametrize(
+    ("opener", "device"), [(tcemu.torch.emulate, "cpu"), (tcemu.torch.virtual_card, "cuda")]
+)
+def test_training_is_the_same(check, opener, device):
+    def program():
+        model = torch.nn.TransformerEncoderLayer(16, 2, 32, 0, "gelu", batch_first=True).to(device)
+        optimiser = torch.optim.AdamW(model.parameters(), foreach=True)
+        for _ in range(TIMES):
+            with torch.autocast("cuda", torch.bfloat16):
+                loss = model(data(2, 8, 16, dtype=torch.float32).to(device)).square().mean()
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(model.parameters(), 0.1, foreach=True)
+            optimiser.step()
+        return [(outcome(x.detach), x._version) for x in model.parameters()]
+
+    assert check(program, opener)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"plan": "chain,splits=2"},
+        {"variant": 1},
+        {"operator_plans": {"reduce": {"accumulators": 2}}},
+        {"in_format": "e4m3"},
+        {"recipe": "fp8-row"},
+        {"exceptions": True},
+    ],
+    ids=lambda options: next(iter(options)),
+)
+def test_a_runs_options_hold(check, options):
+    def program():
+        layer = torch.nn.Linear(512, 16).bfloat16()
+        with torch.no_grad():
+            return repeated(lambda: layer(data(16, 512)).sum(1), lambda: data(16, 512) @ data(512))
+
+    def nested():
+        outside = program()
+        with tcemu.torch.emulate("h100", **options) as inner:
+            inside = program()
+        tracked = str(inner.exceptions) if "exceptions" in options else None
+        return outside, inside, inner.calls, inner.operators, tracked, program()
+
+    assert check(nested)
+
+
+def test_an_observer_that_comes_later_sees_every_product():
+    x, seen = data(4, 16), []
+    with tcemu.torch.emulate("h100") as run:
+        repeated(lambda: functional.linear(x, x))
+        run._observers.append(lambda step, proceed: (seen.append(step.call), proceed()))
+        repeated(lambda: functional.linear(x, x))
+    assert len(seen) == TIMES
+
+
+def test_the_default_type_and_device_are_seen(check):
+    def work():
+        return functional.linear(*data(2, 4, 16)) * torch.ones(4, dtype=torch.int32).exp()
+
+    @contextlib.contextmanager
+    def halves():
+        torch.set_default_dtype(torch.float16)
+        try:
+            yield
+        finally:
+            torch.set_default_dtype(torch.float32)
+
+    assert check(
+        lambda: repeated(work, under(halves, work), under(lambda: torch.device("cpu"), work))
+    )
+
+
+def test_a_result_is_no_other_calls(check):
+    def program():
+        x = data(2, 3, 16)
+        results = [functional.linear(x.neg_(), x[0], x[0, 0, :3]).exp() for _ in range(TIMES)]
+        return [codes(y).tobytes() for y in results], len({y.data_ptr() for y in results})
+
+    assert check(program)
+
+
+def test_no_tensor_is_kept_alive():
+    def work():
+        x = data(1, 2, 8, 16)
+        y = functional.scaled_dot_product_attention(x, x, functional.linear(x, data(16, 16)) * 2)
+        return [weakref.ref(each.untyped_storage()) for each in (x, y)]
+
+    gc.disable()
+    try:
+        with tcemu.torch.emulate("h100"):
+            assert not any(each() is not None for _ in range(TIMES) for each in work())
+    finally:
+        gc.enable()
+
+
+def test_the_tables_are_bounded(check, monkeypatch):
+    def program():
+        with tcemu.torch.emulate("h100") as run:
+            results = repeated(*(lambda n=n: data(n) * 3 for n in [*range(1, 9)] * 2))
+        emulator = run._emulator
+        assert max(map(len, [*vars(emulator.replays).values(), emulator.launcher._known])) <= 3
+        return results
+
+    for module in _replay, _launch:
+        monkeypatch.setattr(module, "REMEMBERED", 3)
+    assert check(program)
+
+
+def test_a_forked_child_plays_the_parents_scripts():
+    def work():
+        return outcome(lambda: functional.linear(x, weight) * 3)
+
+    x, weight, fork = data(8, 512), data(512, 512), multiprocessing.get_context("fork")
+    with tcemu.torch.emulate("h100", threads=2):
+        expected = [work() for _ in range(TIMES)][0]  # noqa: RUF015
+        child = fork.Process(target=lambda: os._exit(work() != expected))
+        child.start()
+        child.join(60)
+    child.kill()
+    assert child.exitcode == 0
 
 
 def test_threads_share_scripts(check):

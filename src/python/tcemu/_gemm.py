@@ -87,17 +87,17 @@ def run_interruptibly(
 _shared_context = functools.cache(context)
 
 
-def run_prepared(
+def runner(
     function: Callable[[Any, _c.Context], None],
     args: ctypes.Structure,
     threads: int | None,
     products: int,
-) -> None:
-    """The same with no `progress`, at the least cost to a brief call."""
+) -> Callable[[], None]:
+    """Does the same with no `progress` whenever it is called, at the least cost to a brief call."""
     if products < _BRIEF:
-        function(args, _shared_context(threads))
-    else:
-        run_interruptibly(functools.partial(function, args), context(threads), products, None)
+        return functools.partial(function, args, _shared_context(threads))
+    call = functools.partial(function, args)
+    return lambda: run_interruptibly(call, context(threads), products, None)
 
 
 @dataclass(slots=True, eq=False)

@@ -12,7 +12,7 @@ from .. import _c
 from ._choice import REMEMBERED
 from ._placement import is_host
 from ._products import Operation
-from ._recording import allocator
+from ._recording import new_tensor
 from ._registry import NATIVE
 
 FORMATS = (torch.float32, torch.bfloat16, torch.float16)
@@ -133,7 +133,7 @@ def result_form(operands: Sequence[Operand], to_float: bool = False) -> _Form | 
 
 
 def empty(form: _Form) -> Tensor:
-    return allocator(form.dtype)(form.shape, form.strides)
+    return new_tensor(form.shape, form.strides, form.dtype)
 
 
 @functools.cache

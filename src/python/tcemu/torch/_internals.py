@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import torch
 from torch import Tensor, _ops, _prims_common
-from torch._C._dynamo import eval_frame
+from torch._C._dynamo import eval_frame, guards
 from torch._higher_order_ops.utils import _in_hop_compile
 from torch.autograd import forward_ad
 from torch.utils import _python_dispatch, _pytree
@@ -290,9 +290,10 @@ running_node: Callable[[], Any] = torch._C._current_autograd_node
 after_backward = torch.autograd.Variable._execution_engine.queue_callback
 
 
-# A virtual card replaces these of Tensor's with slower ones.
+# A virtual card replaces Tensor's own with a slower one.
 is_cpu: Callable[[Tensor], bool] = vars(torch._C.TensorBase)["is_cpu"].__get__
-new_empty_strided = torch._C.TensorBase.new_empty_strided
+# Takes a shape and strides, both plain tuples, and a dtype. The dispatcher does not see it.
+allocate: Callable[..., Tensor] = guards._empty_strided_cpu  # type: ignore[attr-defined]
 
 
 def base_of(tensor: Tensor) -> Tensor:

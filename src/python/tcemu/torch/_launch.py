@@ -12,7 +12,7 @@ from torch import Tensor
 from .. import _c
 from .._card import request
 from .._formats import BY_TYPE_NAME, Format, as_format, format_number
-from .._gemm import run_prepared
+from .._gemm import runner
 from .._operator_plans import change, plan_of, unit_of
 from .._units import evidence_name
 from ._choice import REMEMBERED, Chooser
@@ -91,7 +91,7 @@ class Launch:
 
     def run(self) -> None:
         prepared = self.prepared
-        run_prepared(prepared.function, self.args, prepared.threads, prepared.work)
+        runner(prepared.function, self.args, prepared.threads, prepared.work)()
 
     def as_recorded(self, is_product: bool, times: int) -> tuple[LibraryCall, dict[int, Tensor]]:
         own = self.prepared

@@ -127,16 +127,23 @@ def _repeat(
 ) -> Any:
     """Like `_emulate`, but by a script if there is one."""
     given, product = (handler, mode, emulator, func, args, kwargs), handler.is_product
-    origin = inherited() if product else None
-    if (
-        running.host_tensors
-        or other_derivative()
-        or not emulator.may_repeat(product)
-        or (origin and origin.layer)
-    ):
+    if running.host_tensors or not emulator.may_repeat(product):
         return _emulate(*given)
-    key = [id(func), origin or (product and place.fused)]
+    key: list[Any] = [id(func), product and place.fused]
+    if _internals.running_node() is not None:
+        origin = inherited() if product else None
+        if other_derivative() or (origin and origin.layer):
+            return _emulate(*given)
+        key.append(origin)
     return emulator.replays.run(emulator, key, args, kwargs, _emulate, given)
+
+
+def _if_needed(
+    handler: Handler, mode: "Mode", emulator: Emulator, func: Overload, args: Any, kwargs: Any
+) -> Any:
+    if handler.only_if and handler.only_if(*args):
+        return _emulate(handler, mode, emulator, func, args, kwargs)
+    return _internals.call(func, args, kwargs)
 
 
 def _look_inside(
@@ -200,7 +207,6 @@ def _parts_are_unseen(emulator: Emulator) -> bool:
     """Whether nothing but the handlers would meet a composite's parts, if they need no gradient."""
     return (
         _internals.mode_count() == 1
-        and emulator.device is None
         and emulator.may_repeat(products=True)
         and emulator.for_others is None
         and _internals.running_node() is None
@@ -212,23 +218,19 @@ def run_composite(func: Overload, args: Any, kwargs: Any) -> Any:
     """Runs an operator that is made of others: by its handler, if it has one that takes it."""
     if not ((handler := COMPOSITES.get(func)) and (block := current_block())):
         return _split(func, args, kwargs)
-    emulator = block.emulator
-    if handler.repeats and _parts_are_unseen(emulator):
-        # Even with gradients off, matmul folds a batch if the other operand is a weight.
-        trained = [isinstance(x, Tensor) and x.requires_grad for x in args]
-        if not (torch.is_grad_enabled() and any(trained)):
-            key = [
-                id(func),
-                place.fused,
-                emulator.covers_others,
-                torch.is_inference_mode_enabled(),
-                *trained,
-            ]
-            given = handler, emulator, func, args, kwargs
-            return emulator.replays.run(
-                emulator, key, args, kwargs, _take_or_split, given, in_mode=True
-            )
-    return _take_or_split(handler, emulator, func, args, kwargs)
+    emulator, hold = block.emulator, None
+    given = handler, emulator, func, args, kwargs
+    if not (handler.repeats and _parts_are_unseen(emulator)):
+        return _take_or_split(*given)
+    # Even with gradients off, matmul folds a batch if the other operand is a weight.
+    trained = [getattr(x, "requires_grad", None) for x in args]
+    if (torch.is_grad_enabled() and True in trained) or (
+        emulator.device is not None and (hold := emulator.device.holder(args)) is None
+    ):
+        return _take_or_split(*given)
+    modes = place.fused, emulator.covers_others, torch.is_inference_mode_enabled()
+    key = [id(func), *modes, *trained]
+    return emulator.replays.run(emulator, key, args, kwargs, _take_or_split, given, hold)
 
 
 def _decompose(mode: "Mode", emulator: Emulator, func: Overload, args: Any, kwargs: Any) -> Any:
@@ -243,12 +245,13 @@ def _decompose(mode: "Mode", emulator: Emulator, func: Overload, args: Any, kwar
         return run_composite(func, args, kwargs)
 
 
-def _route(func: Overload | HigherOrder) -> Route | None:
+def route_of(func: Overload | HigherOrder) -> Route | None:
     """None for an operator that gives the same bytes on any device."""
     if isinstance(func, HigherOrder):
         return _higher_order
     if handler := KERNELS.get(func):
-        return functools.partial(_repeat if handler.repeats else _emulate, handler)
+        way = _if_needed if handler.only_if else _repeat if handler.repeats else _emulate
+        return functools.partial(way, handler)
     if func in REWRITTEN:
         return _rewrite
     key = next((key for key in _OWN_KERNELS if has_kernel(func, key)), None)
@@ -276,14 +279,14 @@ _sorted: dict[int, _Sorted] = {}
 
 
 def _sort(func: Overload | HigherOrder) -> _Sorted:
-    route, has_handler = _route(func), func in KERNELS
+    route, has_handler = route_of(func), func in KERNELS
     follows_products = is_product(func) or not (has_handler or route is _leave_native)
     return _sorted.setdefault(id(func), _Sorted(func, route, has_handler, follows_products))
 
 
 def is_split_first(func: Overload | HigherOrder) -> bool:
     """Whether it is cut into parts before any of its tensors' devices matter."""
-    return _route(func) in (_decompose, _higher_order)
+    return route_of(func) in (_decompose, _higher_order)
 
 
 class Mode(_internals.DispatchMode):

@@ -22,6 +22,9 @@ class Device(Protocol):
 
     def holds(self, tensor: Tensor) -> bool: ...
 
+    def holder(self, args: Any) -> Callable[[Tensor], object] | None:
+        """What puts a result beside an operator's tensors, if all are on one of its devices."""
+
     def run_whole(self, func: Overload, args: Any, kwargs: Any, run: Callable[[], Any]) -> Any:
         """Runs a composite operator's handler. NotImplemented if its tensors are the CPU's."""
 

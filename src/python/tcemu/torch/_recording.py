@@ -11,7 +11,7 @@ import operator
 import re
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ParamSpec, TypeVar
 
 import torch
@@ -37,6 +37,8 @@ class LibraryCall:
     is_product: bool
     times: int = 1  # How many calls it counts as.
     owner: Any = None  # Keeps alive anything but tensors that `args` points to.
+    # Copies of `args` that no thread is using: the words of each, and what runs the call on it.
+    spares: list[tuple[memoryview, Callable[[], None]]] = field(default_factory=list)
 
 
 # Which word of a call's `args` holds an address, in which tensor that is, and at which byte.
@@ -54,6 +56,7 @@ class Script:
     makers: list[Callable[[], Tensor]]
     calls: list[tuple[LibraryCall, list[Address]]]
     result: Giver
+    of_parts: list[int]  # What a composite's parts returned, which a virtual card would have held.
 
 
 class _Thread(threading.local):
@@ -82,20 +85,29 @@ def switch(read: Callable[_Given, _Value]) -> Callable[_Given, _Value]:
     return noting
 
 
-@functools.cache
-def allocator(dtype: torch.dtype) -> Callable[..., Tensor]:
+def new_tensor(shape: tuple[int, ...], strides: tuple[int, ...], dtype: torch.dtype) -> Tensor:
     """Quicker than torch.empty_strided, and no default device or virtual card bears on it."""
-    with _internals.without_dispatch():
-        like = torch.empty(0, dtype=dtype, device="cpu")
-    return functools.partial(_internals.new_empty_strided, like)
+    x = _internals.allocate(shape, strides, dtype)
+    if thread.recording is not None:
+        thread.recording.roots[id(x)] = x, x
+    return x
 
 
 def _maker_like(x: Tensor) -> Callable[[], Tensor]:
-    return functools.partial(allocator(x.dtype), tuple(x.shape), x.stride())
+    return functools.partial(_internals.allocate, tuple(x.shape), x.stride(), x.dtype)
+
+
+# A composite's script is played above autograd, where the dispatch mode is still active.
+
+
+def _filled(func: Overload, args: Any, kwargs: Any) -> Any:
+    with _internals.without_dispatch():
+        return func(*args, **kwargs)
 
 
 def _view(shape: Any, strides: Any, number: int, tensors: list[Tensor]) -> Tensor:
-    return tensors[number].as_strided(shape, strides)
+    with _internals.without_dispatch():
+        return tensors[number].as_strided(shape, strides)
 
 
 def _constant(value: Any, _tensors: list[Tensor]) -> Any:
@@ -104,6 +116,11 @@ def _constant(value: Any, _tensors: list[Tensor]) -> Any:
 
 def _each(parts: list[Giver], tensors: list[Tensor]) -> tuple[Any, ...]:
     return tuple([part(tensors) for part in parts])
+
+
+def _results(result: Any) -> list[Any]:
+    parts = result if type(result) is tuple else (result,)
+    return [x for x in parts if x is not None and type(x) is not int]
 
 
 class Recording(_internals.DispatchMode):
@@ -115,9 +132,10 @@ class Recording(_internals.DispatchMode):
         self.switches: dict[Any, tuple[Callable[[], Any], Any]] = {}
         self._arguments = arguments
         # For each tensor met, by its id: itself, and the argument or new tensor that it views.
-        self._roots = {id(x): (x, x) for x in arguments}
+        self.roots = {id(x): (x, x) for x in arguments}
         self._fillers: dict[int, Callable[[], Tensor]] = {}
         self._calls: list[tuple[LibraryCall, dict[int, Tensor]]] = []
+        self._of_parts: list[Any] = []
         self._last_watched: int | None = None
 
     def watch(self, operator_id: int, handler: Callable[..., Any], *args: Any) -> Any:
@@ -129,6 +147,8 @@ class Recording(_internals.DispatchMode):
         finally:
             _internals.pop_mode()
             thread.recording = outer
+        if outer is self:
+            self._of_parts += _results(result)
         self._last_watched = operator_id
         return result
 
@@ -148,32 +168,34 @@ class Recording(_internals.DispatchMode):
 
     def _follow(self, func: Overload, args: Any, kwargs: Any, result: Any) -> bool:
         """Whether the operator only made a tensor or a view."""
-        if type(result) is not Tensor or not result.is_cpu or kwargs.get("pin_memory"):
+        if type(result) is not Tensor or not _internals.is_cpu(result) or kwargs.get("pin_memory"):
             return False
         name, root = name_of(func), result
         if name in _FILLERS:
-            self._fillers[id(result)] = functools.partial(func, *args, **kwargs)
+            self._fillers[id(result)] = functools.partial(_filled, func, args, kwargs)
         elif not _ALLOCATOR.fullmatch(name):
             # `reshape` and the like count as views even where they copy.
-            known = self._roots.get(id(args[0])) if func.is_view or name == "_unsafe_view" else None
+            known = self.roots.get(id(args[0])) if func.is_view or name == "_unsafe_view" else None
             if known is None or not _internals.share_storage(result, known[1]):
                 return False
             root = known[1]
-        self._roots.setdefault(id(result), (result, root))
+        self.roots.setdefault(id(result), (result, root))
         return True
 
     def _root(self, x: Tensor) -> Tensor:
-        return self._roots[id(x)][1]
+        return self.roots[id(x)][1]
 
-    def script(self, result: Any) -> Script | None:
+    def script(self, result: Any, *, held_by_card: bool) -> Script | None:
         """For after the handler has returned `result`."""
         parts = result if type(result) is tuple else (result,)
-        results = [x for x in parts if x is not None and type(x) is not int]
+        results = _results(result)
         used = [x for _, tensors in self._calls for x in tensors.values()] + results
-        if self.is_spoiled or not self._calls or any(id(x) not in self._roots for x in used):
+        held = self._of_parts if held_by_card else []
+        if self.is_spoiled or not self._calls or any(id(x) not in self.roots for x in used + held):
             return None
+        fillers = {key: self._fillers.get(key) for key in map(id, map(self._root, used))}
         given = [id(x) for x in self._arguments]
-        made = {id(x): x for x in map(self._root, used) if id(x) not in given}
+        made = {id(x): x for x in map(self._root, used + held) if id(x) not in given}
         order = [*given, *made]
 
         def address(word: int, x: Tensor) -> Address:
@@ -198,9 +220,10 @@ class Recording(_internals.DispatchMode):
         return Script(
             list(self.switches.values()),
             [(i, given.index(key)) for i, key in enumerate(given) if given.index(key) != i],
-            [self._fillers.get(key) or _maker_like(x) for key, x in made.items()],
+            [fillers.get(key) or _maker_like(x) for key, x in made.items()],
             [(call, [address(*each) for each in tensors.items()]) for call, tensors in self._calls],
             functools.partial(_each, givers) if type(result) is tuple else givers[0],
+            [order.index(id(self._root(x))) for x in held],
         )
 
     def _is_sole_view(self, x: Tensor, results: list[Tensor]) -> bool:

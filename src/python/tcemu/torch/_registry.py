@@ -54,6 +54,7 @@ class Handler(NamedTuple):
     outs: tuple[str, ...] = ()  # The names of its out= arguments.
     is_product: bool = False
     repeats: bool = False
+    only_if: Callable[..., bool] | None = None
 
 
 KERNELS: dict[Overload, Handler] = {}
@@ -63,13 +64,17 @@ REWRITTEN: dict[Overload, Callable[..., Any]] = {}
 
 
 def implements(
-    *overloads: Overload, name: str | None = None, any_dtype: bool = False
+    *overloads: Overload,
+    name: str | None = None,
+    any_dtype: bool = False,
+    only_if: Callable[..., bool] | None = None,
 ) -> Callable[[_Function], _Function]:
     """Registers a kernel below autograd, for these overloads and their in-place and out= forms.
 
     It is given dense CPU tensors only, and unless it is a product, NVIDIA's cards only. It returns
     its result, or `op.out` once it has filled that, or NATIVE. If it returns NotImplemented, the
-    operator runs natively and is listed in the verdict.
+    operator runs natively and is listed in the verdict. `only_if` takes the positional arguments,
+    and is a quicker way to answer NATIVE, for a frequent operator that seldom needs its handler.
     """
 
     def register(run: _Function) -> _Function:
@@ -77,7 +82,7 @@ def implements(
         for overload in overloads:
             for form in forms_of(overload):
                 facts = name_of(form).endswith("_"), out_names(form), is_product(form), repeats
-                KERNELS[form] = Handler(run, name or name_of(overload), any_dtype, *facts)
+                KERNELS[form] = Handler(run, name or name_of(overload), any_dtype, *facts, only_if)
         return run
 
     return register

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor, nn
 
-from .._gemm import run_prepared
+from .._gemm import runner
 from ._choice import REMEMBERED
-from ._internals import is_cpu, without_dispatch
+from ._internals import is_cpu
 from ._openmp import dismiss_workers
-from ._recording import Recording, Script, thread
+from ._recording import LibraryCall, Recording, Script, thread
 
 if TYPE_CHECKING:
     from ._products import Emulator
@@ -56,7 +56,7 @@ def _describe(values: Any, key: list[Any], tensors: list[Tensor], addresses: lis
 
 
 class Replays:
-    """The scripts of one run. Threads share them, and nothing changes one that is stored."""
+    """The scripts of one run. Threads share them."""
 
     def __init__(self) -> None:
         self._scripts: dict[tuple[Any, ...], Script] = {}
@@ -71,12 +71,12 @@ class Replays:
         kwargs: Any,
         handle: Callable[..., Any],
         given: tuple[Any, ...],
-        in_mode: bool = False,
+        hold: Callable[[Tensor], object] | None = None,
     ) -> Any:
         """Has the effect of `handle(*given)`, which runs an operator on `args` and `kwargs`.
 
-        `key` has the operator's id, and then anything else that bears on it. With `in_mode`, the
-        dispatch mode is active, as it is above autograd.
+        `key` has the operator's id, and then anything else that bears on it. For a composite on a
+        virtual card, `hold` puts there what its parts would have returned.
         """
         if thread.recording is not None:
             return thread.recording.watch(key[0], handle, *given)
@@ -90,19 +90,21 @@ class Replays:
             return handle(*given)
         signature = tuple(key)
         script = self._scripts.get(signature)
-        if script is None or not _holds(script, tensors):
-            return self._learn(signature, tensors, handle, given)
+        if script is None or ((script.switches or script.twins) and not _holds(script, tensors)):
+            return self._learn(signature, tensors, handle, given, hold is not None)
         try:
-            if in_mode:
-                with without_dispatch():
-                    return _play(script, emulator, tensors, addresses)
-            return _play(script, emulator, tensors, addresses)
+            return _play(script, emulator, tensors, addresses, hold)
         except ValueError:
             pass  # The library refuses tensors that overlap. The handler knows what to make of it.
         return handle(*given)
 
     def _learn(
-        self, signature: Any, tensors: list[Tensor], handle: Callable[..., Any], given: Any
+        self,
+        signature: Any,
+        tensors: list[Tensor],
+        handle: Callable[..., Any],
+        given: Any,
+        on_card: bool,
     ) -> Any:
         calls = self._calls.get(signature, 0)
         if calls is None:
@@ -112,7 +114,7 @@ class Replays:
             return handle(*given)
         recording = Recording(tensors)
         result = recording.watch(signature[0], handle, *given)
-        if script := recording.script(result):
+        if script := recording.script(result, held_by_card=on_card):
             _store(self._scripts, signature, script)
         _store(self._calls, signature, 0 if script else None)
         return result
@@ -131,19 +133,36 @@ def _holds(script: Script, tensors: list[Tensor]) -> bool:
     return not script.twins or all(tensors[i] is tensors[j] for i, j in script.twins)
 
 
-def _play(script: Script, emulator: "Emulator", tensors: list[Tensor], addresses: list[int]) -> Any:
+def _spare(call: LibraryCall, threads: int | None) -> tuple[memoryview, Callable[[], None]]:
+    args = type(call.args).from_buffer_copy(call.args)
+    return memoryview(args).cast("B").cast("P"), runner(call.function, args, threads, call.work)
+
+
+def _play(
+    script: Script,
+    emulator: "Emulator",
+    tensors: list[Tensor],
+    addresses: list[int],
+    hold: Callable[[Tensor], object] | None,
+) -> Any:
     for make in script.makers:
         made = make()
         tensors.append(made)
         addresses.append(made.data_ptr())
     for call, places in script.calls:
-        args = type(call.args).from_buffer_copy(call.args)
-        words = memoryview(args).cast("B").cast("P")
+        try:
+            words, run = spare = call.spares.pop()
+        except IndexError:
+            words, run = spare = _spare(call, emulator.threads)
         for word, number, offset in places:
             words[word] = addresses[number] + offset
         if call.is_product and emulator.threads != 1:
             dismiss_workers()
-        run_prepared(call.function, args, emulator.threads, call.work)
+        run()
+        call.spares.append(spare)
     for call, _ in script.calls:
         (emulator.tally if call.is_product else emulator.others).add(call.counted, call.times)
+    if hold is not None:
+        for number in script.of_parts:
+            hold(tensors[number])
     return script.result(tensors)

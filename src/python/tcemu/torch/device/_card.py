@@ -25,7 +25,7 @@ from .._run import Run, emulate
 from .._scope import Block
 from ._dispatch import CardMode, as_the_script, locate, on_card
 from ._internals import MAKE_FAKE, count_settings, forget_devices, meet_cuda_autocast
-from ._marks import place_of
+from ._marks import common_place, place_of, put
 from ._memory import Memory
 from ._state import HOST, cards, changes, cuda, stands_in, thread
 
@@ -91,6 +91,13 @@ class Card:
 
     def holds(self, tensor: torch.Tensor) -> bool:
         return place_of(tensor) != HOST
+
+    def holder(self, args: Any) -> Callable[[torch.Tensor], object] | None:
+        index = common_place(tensors_in(args, {}))
+        if index is None or index == HOST or thread.making is not None:
+            return None
+        thread.last = self.use(index)
+        return functools.partial(put, index=index)
 
     def run_whole(self, func: Overload, args: Any, kwargs: Any, run: Callable[[], Any]) -> Any:
         try:

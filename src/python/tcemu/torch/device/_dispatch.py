@@ -11,8 +11,9 @@ from .. import _internals
 from .._exact import why_it_may_differ
 from .._generator import as_card_generator, drawing_from
 from .._internals import HigherOrder, Key, Overload, has_kernel, is_wrapper, name_of
-from .._mode import Mode, is_split_first, tensors_in
+from .._mode import Mode, Route, is_split_first, route_of, tensors_in
 from .._placement import running
+from .._products import Emulator
 from .._registry import aten
 from .._scope import Block, Scope
 from ._distributed import COLLECTIVES, run_collective
@@ -33,19 +34,28 @@ class _Kind(NamedTuple):
     is_split: bool  # Its parts come back to the mode, and each is placed by itself.
     is_seeded: bool
     refusal: Refusal | None
-    takes_lists: bool = False  # It is one of the _foreach operators.
-    is_collective: bool = False
+    takes_lists: bool  # It is one of the _foreach operators.
+    route: Route
 
 
 # By the operators' ids, since hashing one runs Python code.
 _kinds: dict[int, _Kind] = {}
 
 
+def _as_it_is(_mode: Mode, _emulator: Emulator, func: Overload, args: Any, kwargs: Any) -> Any:
+    return _internals.call(func, args, kwargs)
+
+
+def _collective(_mode: Mode, _emulator: Emulator, func: Overload, args: Any, kwargs: Any) -> Any:
+    return run_collective(func, args, kwargs, tensors_in(args, kwargs))
+
+
 def _kind(func: Overload | HigherOrder) -> _Kind:
+    route = route_of(func) or _as_it_is
     if isinstance(func, HigherOrder):
-        return _Kind(func, False, True, False, None)
+        return _Kind(func, False, True, False, None, False, route)
     is_view = func.is_view and not has_kernel(func, Key.CompositeImplicitAutograd)
-    takes_storage = name_of(func) == "set_" and func is not aten.set_.default
+    takes_storage = name_of(func) in ("set_", "_unsafe_view") and func is not aten.set_.default
     return _Kind(
         func,
         (is_view and func is not _LIFT_FRESH) or takes_storage,
@@ -53,7 +63,7 @@ def _kind(func: Overload | HigherOrder) -> _Kind:
         torch.Tag.nondeterministic_seeded in func.tags,
         refusal_for(func),
         name_of(func).startswith("_foreach_"),
-        func.namespace in COLLECTIVES,
+        _collective if func.namespace in COLLECTIVES else route,
     )
 
 
@@ -188,16 +198,15 @@ class CardMode(Mode):
         kwargs: Any,
         tensors: list[Tensor],
     ) -> Any:
-        cards[-1].use(index)
+        card = cards[-1]
+        card.use(index)
         if kind.refusal is not None:
             kind.refusal(args, kwargs)
         if not tensors:
             _check_room(index, args, kwargs)
-        run: tuple[Any, ...] = Mode.__torch_dispatch__, self, func, (), args, kwargs
-        if kind.is_collective:
-            run = run_collective, func, args, kwargs, tensors
+        given = self, card.block.emulator, func, args, kwargs
         try:
-            return on_card(index, hosts, kind.is_seeded, *run)
+            return on_card(index, hosts, kind.is_seeded, kind.route, *given)
         except NotImplementedError as error:
             return run_missing(error, func, args, kwargs)
 
@@ -212,7 +221,10 @@ def _is_mixed_list(args: Any) -> bool:
 
 
 def _mark_results(place: int | Undecided, func: Overload, result: Any, given: list[Tensor]) -> None:
-    results = [result] if isinstance(result, Tensor) else tensors_in([result], {})
+    if type(result) is Tensor and type(place) is int and id(result) not in map(id, given):
+        put(result, place)
+        return
+    results = tensors_in([result], {})
     if func is _PACK_PADDED:
         del results[1:]  # The batch sizes are the CPU's.
     # An argument stays on the CPU. lift_fresh's is a new tensor that no operator has made.

@@ -79,24 +79,27 @@ def copy(op: Operation, y: Tensor, x: Tensor, non_blocking: bool = False) -> Any
         return NATIVE  # They overlap or do not broadcast, which PyTorch refuses.
 
 
-def _widened(op: Operation, tensors: Sequence[Tensor]) -> list[Tensor] | None:
-    """With the card's NaNs, if an operator that only moves them would widen some from f16."""
+def _widens_f16(tensors: Sequence[Tensor], _dim: int = 0) -> bool:
+    """Whether an operator that only moves them would, which gives NaNs other bits on a card."""
     dtypes = {x.dtype for x in tensors}
-    if torch.float16 not in dtypes or dtypes.isdisjoint(_WIDEN_F16):
-        return None
+    return torch.float16 in dtypes and not dtypes.isdisjoint(_WIDEN_F16)
+
+
+def _widened(op: Operation, tensors: Sequence[Tensor]) -> list[Tensor]:
     return [to_copy(op, x, torch.float32) if x.dtype is torch.float16 else x for x in tensors]
 
 
-@implements(aten.cat.default, any_dtype=True)
+@implements(aten.cat.default, any_dtype=True, only_if=_widens_f16)
 def cat(op: Operation, tensors: Sequence[Tensor], dim: int = 0) -> Any:
-    widened = _widened(op, tensors)
-    return NATIVE if widened is None else torch.cat(widened, dim, out=op.out)
+    return torch.cat(_widened(op, tensors), dim, out=op.out)
 
 
 @implements(aten.where.self, any_dtype=True)
 def where(op: Operation, condition: Tensor, x: Tensor, y: Tensor) -> Any:
-    widened = _widened(op, (x, y)) if bool(x.dim()) == bool(y.dim()) else None
-    return NATIVE if widened is None else torch.where(condition, widened[0], widened[1])
+    if bool(x.dim()) != bool(y.dim()) or not _widens_f16((x, y)):
+        return NATIVE
+    x, y = _widened(op, (x, y))
+    return torch.where(condition, x, y)
 
 
 @implements(aten.scalar_tensor.default, any_dtype=True)
