@@ -213,8 +213,11 @@ static void add_scalar_kernels(const tcemu_open_call *open, const traits *call,
     /* An H100's commonest, whose sizes stand for rocBLAS's too. */
     static const char *const vector_kernels[] = {
         "lanes=32,lane_reduction=butterfly",
+        "lanes=32,lane_run=4,lane_reduction=butterfly",
         "lanes=32,lane_run=even,lane_run_limit=64,lane_reduction=butterfly",
         "lanes=16,lane_run=even,lane_run_limit=64,lane_reduction=butterfly",
+        "lanes=8,lane_run=even,lane_run_limit=64,lane_reduction=butterfly",
+        "lanes=4,lane_run=even,lane_run_limit=64,lane_reduction=butterfly",
         "lanes=2,lane_run=even,lane_run_limit=64,lane_reduction=butterfly",
         "promotion=16,lanes=16",
         "promotion=128,lanes=4,lane_run=even"};

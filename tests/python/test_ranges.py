@@ -183,18 +183,23 @@ def changes_with_the_batch(run, function, x):
 
 
 def test_variants_show_what_one_chain_hides(rng):
-    x, w = halves(rng, (8, 1024), (256, 1024))
+    x, w = halves(rng, (8, 1024), (1024, 1024))
+
+    def layers(x):
+        # Several, since a variant may by chance give one layer the same plan at both sizes.
+        return torch.cat([functional.linear(x, w[:n]) for n in (256, 512, 768, 1024)], 1)
+
     run = emulate("t4")
     assert run.variants() == []
-    assert not changes_with_the_batch(run, lambda x: functional.linear(x, w), x)
+    assert not changes_with_the_batch(run, layers, x)
     assert run.unknown == run.calls
     assert run.variants(0) == []
     far, near, third = run.variants(3)
-    assert changes_with_the_batch(far, lambda x: functional.linear(x, w), x)
-    assert changes_with_the_batch(near, lambda x: functional.linear(x, w), x)
+    assert changes_with_the_batch(far, layers, x)
+    assert changes_with_the_batch(near, layers, x)
     assert all(map(rounds, far.calls))
     assert not any(map(rounds, near.calls))
-    assert far.evidence == {"assumed": 2}
+    assert far.evidence == {"assumed": 8}
     assert "not claimed" in str(far.verdict)
     same = emulate("t4", variant=3)
     for each in third, same:
@@ -235,3 +240,11 @@ def test_variants_change_convolutions_and_attention(rng, gpu, function, shapes):
     run = emulate(gpu)
     assert not changes_with_the_batch(run, lambda x: function(x, w), x)
     assert any(changes_with_the_batch(each, lambda x: function(x, w), x) for each in run.variants())
+
+
+def test_a_variant_convolves_a_lone_image_without_tf32(rng):
+    x, w = (each.float() / 3 for each in halves(rng, (2, 32, 4, 4), (16, 32, 3, 3)))
+    with emulate("a100", variant=1) as run:
+        functional.conv2d(x[:1], w)
+        functional.conv2d(x, w)
+    assert [call.formats[0] for call in run.calls] == ["f32", "tf32"]

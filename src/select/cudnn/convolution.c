@@ -163,6 +163,19 @@ static tcemu_status choose_cudnn(chooser *self, tcemu_error *error)
     return tcemu_cudnn_take_kernel(&self->call, &kernel, self->choice, error);
 }
 
+/* An H100 runs some small f32 convolutions without the matrix unit, and so does not round them to
+ * tf32. Variant 1 does that to a lone image, which sets it furthest from any batch. */
+static bool leaves_tf32(const chooser *self, uint64_t *bits)
+{
+    const tcemu_request *request = &self->request;
+    if (self->choice->unit->a_format != TCEMU_TF32 || request->unit || request->instruction ||
+        request->in_format[0] || request->in_format[1])
+        return false;
+    if (request->variant == 1)
+        return self->call.args.x.shape[0] == 1;
+    return request->variant > 2 && tcemu_take_digit(bits, 2);
+}
+
 /* An H100's kernels take the channels one, 32, 64 or all at a time, and split deep sums. Some of
  * them keep the partial sums in the result's format, which variant 1 always does and 2 never. */
 static tcemu_status vary_kernel(chooser *self, tcemu_error *error)
@@ -177,6 +190,11 @@ static tcemu_status vary_kernel(chooser *self, tcemu_error *error)
         return TCEMU_OK;
     tcemu_convolution_plan own;
     TCEMU_TRY(tcemu_op_plan_read(self->choice, &tcemu_convolution_plans, &own, error));
+    if (leaves_tf32(self, &bits)) {
+        self->products = (tcemu_op_products){.format = TCEMU_F32, .is_scalar = true};
+        TCEMU_TRY(tcemu_op_choose_unit(self->card, NULL, &self->products, self->choice,
+                                       &own.sum.inputs, error));
+    }
     tcemu_convolution_plan plan = own;
     plan.sum = tcemu_plain_convolution.sum;
     plan.sum.inputs = own.sum.inputs;
@@ -189,8 +207,8 @@ static tcemu_status vary_kernel(chooser *self, tcemu_error *error)
         plan.sum.split_grain = WARP;
         plan.sum.partials_as_output = variant == 1 || (variant > 2 && tcemu_take_digit(&bits, 2));
     }
-    if (tcemu_convolution_can_run(&self->call, &plan, self->choice->unit))
-        tcemu_op_plan_write(&tcemu_convolution_plans, &plan, &self->choice->plan);
+    bool can_run = tcemu_convolution_can_run(&self->call, &plan, self->choice->unit);
+    tcemu_op_plan_write(&tcemu_convolution_plans, can_run ? &plan : &own, &self->choice->plan);
     return TCEMU_OK;
 }
 
