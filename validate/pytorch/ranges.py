@@ -18,6 +18,7 @@ import torch
 import range_networks
 import range_products
 from card import CardError, check_card
+from tcemu.torch._variants import HEADROOM
 
 KINDS = {"products": range_products, "networks": range_networks}
 Line = dict[str, Any]
@@ -59,9 +60,14 @@ def tolerance_holds(found: Line) -> bool:
     return all(found["card"][name] <= found["range"][name] for name in ("rtol", "atol"))
 
 
+def network_range(line: Line, variants: int) -> tuple[float, float]:
+    found = [each["relative"] for each in line["withheld"][: variants + 1]]
+    return min(found), HEADROOM * max(found)
+
+
 def network_holds(line: Line, variants: int) -> bool:
-    ends = [each["relative"] for each in line["withheld"][: variants + 1]]
-    return min(ends) <= line["card"]["relative"] <= max(ends)
+    least, most = network_range(line, variants)
+    return least <= line["card"]["relative"] <= most
 
 
 def foresees_flip(line: Line, variants: int, sign: str) -> bool:
@@ -97,7 +103,7 @@ def product_row(found: list[Line]) -> list[str]:
 def network_row(lines: list[Line], variants: int) -> list[str]:
     drifting = [line for line in lines if line["card"]["relative"]]
     flipped = [line for line in lines if line["card"]["first_flip"] is not None]
-    tops = [max(x["relative"] for x in line["withheld"][: variants + 1]) for line in drifting]
+    tops = [network_range(line, variants)[1] for line in drifting]
     return [
         tally(lines, lambda line: line["card"]["relative"] > 0),
         tally(drifting, lambda line: network_holds(line, variants)),

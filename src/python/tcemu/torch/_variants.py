@@ -9,6 +9,9 @@ from ._report import Call
 # The far end and the near end of the range. Each costs a pass of the network.
 DEFAULT_VARIANTS = 2
 MOST_VARIANTS = 1000
+# Variants are only a sample of a network's orders, so a range of relative differences ends this
+# many times above their largest. docs/unknown-orders.md has how often a card stays below that.
+HEADROOM = 1.25
 
 
 def open_calls(emulator: Emulator) -> Counter[Call]:
