@@ -253,6 +253,30 @@ TEST(every_kernel_runs_a_thin_convolution_alike)
     require_kernels_alike(from, run_convolution, &args);
 }
 
+/* Large enough for the filter, and for copies by whole squares. Half of them follow a ReLU. */
+TEST_ROWS(every_kernel_runs_a_networks_layer_alike, 12)
+{
+    arena *from = arena_seeded((uint64_t)row);
+    const tcemu_format format = row % 4 < 2 ? TCEMU_F16 : TCEMU_BF16;
+    const size_t taps = row % 2 ? 3 : 1;
+    const bool last = row % 5 < 2;
+    const size_t stride = row % 6 == 3 ? 2 : 1, width = 18 * stride;
+    tcemu_convolution_args args = {
+        sizeof args,          .computes = (tcemu_convolution_pass)(row % 3),
+        .groups = 1,          .stride = {1, (int)stride},
+        .dilation = {1, 1},   .padding = {row % 2, row % 2},
+        .channels_last = last};
+    args.x = arena_tensor(from, format, 4, (size_t[]){2, 24, 2, width}, last);
+    args.weight = arena_tensor(from, format, 4, (size_t[]){32, 24, taps, taps}, last);
+    args.y = arena_tensor(from, format, 4, (size_t[]){2, 32, 2, 18}, last);
+    if (args.computes != TCEMU_CONVOLUTION_WEIGHT)
+        args.bias = arena_vector(from, format, result_of(&args)->shape[1]);
+    uint16_t *image = args.computes == TCEMU_CONVOLUTION_DATA ? args.y.data : args.x.data;
+    for (size_t i = 0; row >= 6 && i < width * 2 * 24 * 2; i++)
+        image[i] = arena_size(from, 2) > 1 ? 0 : image[i];
+    require_kernels_alike(from, run_convolution, &args);
+}
+
 TEST(the_pieces_hold_the_terms_of_each_sum)
 {
     arena *from = arena_seeded(1);

@@ -1,9 +1,14 @@
 /* The driver: makes a job of a convolution, with a task for each tile of each group and phase. */
 #include "ops/convolution/implicit_product.h"
 #include "ops/convolution/warps.h"
+#include "ops/gemm/filter/filter.h"
 #include "ops/gemm/tiling.h"
 #include "ops/gemm/transpose.h"
 #include "ops/gemm/waves.h"
+
+enum {
+    LEAST_FILTERED_SIDE = 16
+};
 
 typedef struct driver {
     tcemu_convolution_call call;
@@ -54,20 +59,59 @@ static tcemu_status survey_phases(driver *self, tcemu_error *error)
     return TCEMU_OK;
 }
 
+static bool is_one_chain(const tcemu_plan *sum)
+{
+    return sum->splits == 1 && !sum->split_chunk && sum->lanes == 1 && !sum->promotion &&
+           !sum->leftover_first;
+}
+
 /* A few channels, filled up to a step with zeros, add as they would in a shorter step. */
 static void shorten_steps(driver *self)
 {
     tcemu_convolution_plan *plan = &self->plan;
     tcemu_unit *unit = &self->unit;
     const tcemu_correlation first = tcemu_correlation_of(&self->call, plan, 0);
-    bool is_one_chain = plan->sum.splits == 1 && !plan->sum.split_chunk && plan->sum.lanes == 1 &&
-                        !plan->sum.promotion && !plan->sum.leftover_first && !plan->load;
-    if (!is_one_chain || first.sums_windows || unit->summation != TCEMU_SUM_FUSED ||
-        unit->blocks_per_step != 1 || unit->group_size > 1 || !unit->block_size || !plan->chunk ||
-        plan->chunk % unit->block_size)
+    if (!is_one_chain(&plan->sum) || plan->load || first.sums_windows ||
+        unit->summation != TCEMU_SUM_FUSED || unit->blocks_per_step != 1 || unit->group_size > 1 ||
+        !unit->block_size || !plan->chunk || plan->chunk % unit->block_size)
         return;
     while (unit->block_size % 8 == 0 && first.channels <= (size_t)unit->block_size / 2)
         plan->chunk = unit->block_size /= 2;
+}
+
+static bool suits_filter(const driver *self, tcemu_isa isa, bool has_zeros)
+{
+    const tcemu_convolution_plan *plan = &self->plan;
+    if (!is_one_chain(&plan->sum) || plan->sum.wave)
+        return false;
+    tcemu_tile_product trial = tcemu_tile_product_for(&self->unit, plan->sum.inputs, isa);
+    tcemu_tile_product_filter(&trial, self->call.args.x.format);
+    return self->outline.k * (has_zeros ? 4 : 1) <= trial.filtered_depth && self->outline.k &&
+           tcemu_smaller(self->outline.m, self->outline.n) >= LEAST_FILTERED_SIDE;
+}
+
+/* Chooses between the filter and the plain chain, and which operand is A. The plain chain skips A's
+ * zeros, so an image that has many goes there. */
+static void choose_product(driver *self, const tcemu_correlation *first, tcemu_isa isa)
+{
+    tcemu_implicit_product *product = &self->product;
+    tcemu_gemm_args *outline = &self->outline;
+    size_t lanes = tcemu_tile_lanes(isa);
+    bool filters = false;
+    if (isa != TCEMU_SCALAR && tcemu_suits_warps(first, &self->unit)) {
+        product->warps = first->chunk;
+    } else if (isa != TCEMU_SCALAR) {
+        bool has_zeros =
+            self->unit.summation == TCEMU_SUM_FUSED && tcemu_image_has_many_zeros(first);
+        filters = suits_filter(self, isa, has_zeros);
+        product->transposed = tcemu_transpose_if_fuller(&self->unit, outline, lanes,
+                                                        has_zeros && !filters ? 0.9 : 1.2);
+    }
+    product->element_bytes = tcemu_format_bytes(first->format);
+    product->isa = isa;
+    product->panels = tcemu_tile_product_for(&self->unit, self->plan.sum.inputs, isa);
+    if (filters)
+        tcemu_tile_product_filter(&product->panels, first->format);
 }
 
 static void choose_tiles(driver *self, int threads)
@@ -76,9 +120,11 @@ static void choose_tiles(driver *self, int threads)
         PANEL_ELEMENTS = 1 << 22
     };
     tcemu_tile_product *panels = &self->product.panels;
-    size_t depth = tcemu_panel_depth(&self->unit, self->outline.k);
+    size_t depth = panels->filtered_depth
+                       ? tcemu_round_up(self->outline.k, tcemu_step_size(&self->unit))
+                       : tcemu_panel_depth(&self->unit, self->outline.k);
     tcemu_choose_tiles(panels, &self->outline, self->product.buffers, threads);
-    /* Only a unit that takes a whole sum in one step has panels deep enough for this to matter. */
+    /* Only panels that hold whole sums are deep enough for this to matter. */
     size_t most = tcemu_larger(PANEL_ELEMENTS / depth, 1);
     size_t rows = tcemu_smaller(panels->tile_rows, most);
     size_t columns = tcemu_smaller(panels->tile_columns, most);
@@ -110,14 +156,7 @@ static tcemu_status check_and_run(const tcemu_run *run, const tcemu_op_choice *c
     outline->plan = &self.plan.sum;
     outline->m = first.filters;
     outline->n = first.columns;
-    if (isa != TCEMU_SCALAR)
-        tcemu_transpose_if_thin(&self.unit, outline, tcemu_tile_lanes(isa));
-    self.product.transposed = outline->m != first.filters;
-    self.product.element_bytes = tcemu_format_bytes(first.format);
-    self.product.isa = isa;
-    if (isa != TCEMU_SCALAR && tcemu_suits_warps(&first, &self.unit))
-        self.product.warps = first.chunk;
-    self.product.panels = tcemu_tile_product_for(&self.unit, self.plan.sum.inputs, isa);
+    choose_product(&self, &first, isa);
 
     tcemu_job job = {.task = run_tile,
                      .context = &self,

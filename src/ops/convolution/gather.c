@@ -1,153 +1,209 @@
 #include "ops/convolution/gather.h"
 
+#include "base/random.h"
+#include "ops/gemm/tile_product.h"
+#include "unit/sparse.h"
+
 #include <string.h>
 
 enum {
     LAST = TCEMU_AXES - 1,
-    /* All rows visit so many elements before the next, which keeps their lines in the cache. */
-    BLOCK = 64
+    MANY_CHANNELS = 8,
+    SAMPLES = 128
 };
 
-#define INLINE static inline __attribute__((always_inline))
+/* Points of a list whose elements lie evenly, in the image or else in their own tensor. */
+typedef struct stretch {
+    const tcemu_point *end;
+    ptrdiff_t first, stride, elements;
+} stretch;
 
-/* Each function is compiled for each width of element, so that a copy is one load and one store. */
-#define BY_WIDTH(bytes, function, ...)                                                             \
-    ((bytes) == 2   ? function(2, __VA_ARGS__)                                                     \
-     : (bytes) == 4 ? function(4, __VA_ARGS__)                                                     \
-                    : function(8, __VA_ARGS__))
-
-INLINE void copy(ptrdiff_t bytes, char *to, ptrdiff_t to_step, const char *from,
-                 ptrdiff_t from_step, ptrdiff_t count)
+static ptrdiff_t place_of(const tcemu_point *point, bool in_image)
 {
-    if (count == 1) {
-        memcpy(to, from, (size_t)bytes);
-    } else if (to_step == 1 && from_step == 1) {
-        memcpy(to, from, (size_t)(count * bytes));
-    } else {
-        for (ptrdiff_t i = 0; i < count; i++)
-            memcpy(to + i * to_step * bytes, from + i * from_step * bytes, (size_t)bytes);
-    }
+    return in_image ? point->in_image : point->offset;
 }
 
-/* A matrix whose rows lie evenly in a tensor, and whose columns are a list of its points. */
-typedef struct listed {
-    char *data;
-    ptrdiff_t row_stride, step;
-    size_t rows;
-    const tcemu_points *points;
-} listed;
+/* The longest from `start` on. `step` is the stride within a run. Zeros stand alone. */
+static stretch stretch_from(const tcemu_point *start, const tcemu_point *end, bool in_image,
+                            ptrdiff_t step)
+{
+    stretch found = {start + 1, place_of(start, in_image), step, (ptrdiff_t)start->count};
+    if (start->count == 1 && found.end < end)
+        found.stride = place_of(found.end, in_image) - found.first;
+    for (const tcemu_point *next = found.end; next < end && !start->is_zero; found.end = ++next) {
+        if (next->is_zero || (next->count > 1 && step != found.stride) ||
+            place_of(next, in_image) != found.first + found.elements * found.stride)
+            break;
+        found.elements += (ptrdiff_t)next->count;
+    }
+    return found;
+}
 
-static listed listed_in(const tcemu_part *part, bool of_windows, const tcemu_points *points)
+/* Whether a whole list is one stretch, and so needs no copy. */
+static bool lies_evenly(const tcemu_points *points, bool in_image, ptrdiff_t step, stretch *whole)
+{
+    const tcemu_point *end = points->list + points->length;
+    *whole = stretch_from(points->list, end, in_image, step);
+    return whole->end == end && !points->list->is_zero;
+}
+
+/* The part's rows in the filter or in the windows. A column is a step along the last axis. */
+static tcemu_matrix rows_in(const tcemu_part *part, bool of_windows)
 {
     const tcemu_correlation *self = part->correlation;
     const tcemu_grouped *view = of_windows ? &self->windows : &self->filter;
-    ptrdiff_t row_stride = of_windows ? view->inner : view->outer;
-    ptrdiff_t first = (ptrdiff_t)part->group * view->group + (ptrdiff_t)part->row * row_stride;
-    return (listed){view->data + first * (ptrdiff_t)tcemu_format_bytes(self->format), row_stride,
-                    view->strides[LAST], part->rows, points};
+    tcemu_matrix rows = {view->data, self->format, of_windows ? view->inner : view->outer,
+                         view->strides[LAST], view->group};
+    rows.data = tcemu_element(&rows, part->group, part->row, 0);
+    return rows;
 }
 
-INLINE void move(ptrdiff_t bytes, listed matrix, char *dense, bool to_dense)
+static char *moved(const tcemu_matrix *matrix, ptrdiff_t elements)
 {
-    const tcemu_point *list = matrix.points->list;
-    ptrdiff_t width = (ptrdiff_t)matrix.points->elements;
-    for (size_t first = 0, end = 0; first < matrix.points->length; first = end) {
-        size_t elements = 0;
-        while (end < matrix.points->length && elements < BLOCK)
-            elements += list[end++].count;
-        for (ptrdiff_t row = 0; row < (ptrdiff_t)matrix.rows; row++) {
-            char *place = dense + row * width * bytes;
-            char *line = matrix.data + row * matrix.row_stride * bytes;
-            for (const tcemu_point *point = list + first; point < list + end; point++) {
-                ptrdiff_t count = (ptrdiff_t)point->count;
-                if (!to_dense)
-                    copy(bytes, line + point->offset * bytes, matrix.step, place, 1, count);
-                else if (point->is_zero)
-                    memset(place, 0, (size_t)(count * bytes));
-                else
-                    copy(bytes, place, 1, line + point->offset * bytes, matrix.step, count);
-                place += count * bytes;
-            }
-        }
-        dense += (ptrdiff_t)elements * bytes;
-    }
-}
-
-/* Whether the elements of a list lie evenly, in the image or else in their own tensor, so that they
- * need no copy. `*stride` is that within a run, and becomes that of the whole list. */
-static bool lie_evenly(const tcemu_points *points, bool in_image, ptrdiff_t *stride)
-{
-    const tcemu_point *list = points->list;
-    ptrdiff_t step = *stride;
-    ptrdiff_t first = in_image ? list->in_image : list->offset;
-    if (list->count == 1 && points->length > 1)
-        *stride = (in_image ? list[1].in_image : list[1].offset) - first;
-    for (const tcemu_point *point = list; point < list + points->length; point++) {
-        if (point->is_zero || (in_image ? point->in_image : point->offset) != first ||
-            (point->count > 1 && step != *stride))
-            return false;
-        first += (ptrdiff_t)point->count * *stride;
-    }
-    return true;
+    return (char *)matrix->data + elements * (ptrdiff_t)tcemu_format_bytes(matrix->format);
 }
 
 tcemu_matrix tcemu_gather_factors(const tcemu_part *part, const tcemu_points *terms, void *panel)
 {
-    const tcemu_correlation *self = part->correlation;
-    const listed factors = listed_in(part, self->sums_windows, terms);
-    ptrdiff_t bytes = (ptrdiff_t)tcemu_format_bytes(self->format);
-    ptrdiff_t stride = factors.step;
-    if (lie_evenly(terms, false, &stride) && (stride == 1 || factors.row_stride == 1))
-        return (tcemu_matrix){factors.data + terms->list->offset * bytes, self->format,
-                              factors.row_stride, stride, 0};
-    BY_WIDTH(bytes, move, factors, panel, true);
-    return (tcemu_matrix){panel, self->format, (ptrdiff_t)terms->elements, 1, 0};
+    const tcemu_matrix rows = rows_in(part, part->correlation->sums_windows);
+    const tcemu_point *end = terms->list + terms->length;
+    size_t bytes = tcemu_format_bytes(rows.format);
+    stretch next;
+    if (lies_evenly(terms, false, rows.column_stride, &next) &&
+        (next.stride == 1 || rows.row_stride == 1))
+        return (tcemu_matrix){moved(&rows, next.first), rows.format, rows.row_stride, next.stride,
+                              0};
+
+    const tcemu_matrix dense = {panel, rows.format, (ptrdiff_t)terms->elements, 1, 0};
+    memset(panel, 0, part->rows * terms->elements * bytes);
+    ptrdiff_t done = 0;
+    for (const tcemu_point *point = terms->list; point < end; point = next.end) {
+        next = stretch_from(point, end, false, rows.column_stride);
+        if (!point->is_zero)
+            part->kernel->copy(bytes, &(tcemu_block_copy){moved(&dense, done), dense.row_stride, 1,
+                                                          moved(&rows, next.first), rows.row_stride,
+                                                          next.stride, (ptrdiff_t)part->rows,
+                                                          next.elements});
+        done += next.elements;
+    }
+    return dense;
 }
 
-void tcemu_scatter_results(const tcemu_part *part, void *results)
+void tcemu_scatter_results(const tcemu_part *part, tcemu_matrix results)
 {
-    const tcemu_correlation *self = part->correlation;
-    const listed places = listed_in(part, !self->sums_windows, &part->columns);
-    BY_WIDTH(tcemu_format_bytes(self->format), move, places, results, false);
+    const tcemu_matrix rows = rows_in(part, !part->correlation->sums_windows);
+    const tcemu_point *end = part->columns.list + part->columns.length;
+    size_t done = 0;
+    for (const tcemu_point *point = part->columns.list; point < end;) {
+        const stretch next = stretch_from(point, end, false, rows.column_stride);
+        part->kernel->copy(tcemu_format_bytes(rows.format),
+                           &(tcemu_block_copy){moved(&rows, next.first), rows.row_stride,
+                                               next.stride, tcemu_element(&results, 0, 0, done),
+                                               results.row_stride, results.column_stride,
+                                               (ptrdiff_t)part->rows, next.elements});
+        done += (size_t)next.elements;
+        point = next.end;
+    }
 }
 
-/* Writes what one tap reads in a run of windows, over zeros. */
-INLINE void read_run(ptrdiff_t bytes, const tcemu_correlation *self, const char *image,
-                     const tcemu_point *tap, const tcemu_point *run, char *to)
+/* How many of a list's points are the channels under one tap, in their order. */
+static ptrdiff_t channels_from(const tcemu_correlation *self, const tcemu_point *tap,
+                               const tcemu_point *end)
 {
-    const tcemu_axis *axes = self->axes;
-    if (run->is_zero || (size_t)(tap->at[0] + run->at[0]) >= (size_t)axes[0].size ||
-        (size_t)(tap->at[1] + run->at[1]) >= (size_t)axes[1].size)
-        return;
-    ptrdiff_t stride = axes[LAST].stride;
+    ptrdiff_t count = 1;
+    while (tap + count < end && tap[count].is_zero == tap->is_zero &&
+           !memcmp(tap[count].at, tap->at, sizeof tap->at) &&
+           tap[count].in_image == tap->in_image + count * self->image.inner)
+        count++;
+    return count;
+}
+
+static bool meets_image(const tcemu_axis *axes, const tcemu_point *tap, const tcemu_point *run)
+{
+    return !run->is_zero && (size_t)(tap->at[0] + run->at[0]) < (size_t)axes[0].size &&
+           (size_t)(tap->at[1] + run->at[1]) < (size_t)axes[1].size;
+}
+
+/* How many runs from `run` on are alike but for their place, and lie evenly in the image. */
+static ptrdiff_t runs_alike(const tcemu_axis *axes, const tcemu_point *tap, const tcemu_point *run,
+                            const tcemu_point *end)
+{
+    const tcemu_point *next = run + 1;
+    while (next < end && next->count == run->count && next->at[LAST] == run->at[LAST] &&
+           next->in_image - next[-1].in_image == run[1].in_image - run->in_image &&
+           meets_image(axes, tap, next))
+        next++;
+    return next - run;
+}
+
+/* Copies what some channels under one tap read in such runs, but for the padding. A block has a row
+ * for each channel or, if they are few, for each run. */
+static void read_runs(const tcemu_part *part, const tcemu_matrix *image, const tcemu_point *tap,
+                      ptrdiff_t channels, const tcemu_point *run, ptrdiff_t runs,
+                      const tcemu_matrix *to)
+{
+    const tcemu_axis *axis = &part->correlation->axes[LAST];
+    const ptrdiff_t bytes = (ptrdiff_t)tcemu_format_bytes(image->format);
     ptrdiff_t at = tap->at[LAST] + run->at[LAST];
     ptrdiff_t first = 0;
     ptrdiff_t end = (ptrdiff_t)run->count;
-    while (first < end && at + first * stride < 0)
+    while (first < end && at + first * axis->stride < 0)
         first++;
-    while (first < end && at + (end - 1) * stride >= axes[LAST].size)
+    while (first < end && at + (end - 1) * axis->stride >= axis->size)
         end--;
-    ptrdiff_t step = stride * self->image.strides[LAST];
-    if (first < end)
-        copy(bytes, to + first * bytes, 1,
-             image + (tap->in_image + run->in_image + first * step) * bytes, step, end - first);
+    if (first == end)
+        return;
+    const struct {
+        ptrdiff_t count, to, from;
+    } steps[] = {{channels, to->row_stride, image->row_stride},
+                 {runs, (ptrdiff_t)run->count * to->column_stride,
+                  runs > 1 ? run[1].in_image - run->in_image : 0}},
+      *rows = &steps[channels < MANY_CHANNELS && runs > channels], *blocks = &steps[rows == steps];
+    char *target = moved(to, first * to->column_stride);
+    const char *source = moved(image, tap->in_image + run->in_image + first * image->column_stride);
+    for (ptrdiff_t i = 0; i < blocks->count; i++)
+        part->kernel->copy((size_t)bytes,
+                           &(tcemu_block_copy){target + i * blocks->to * bytes, rows->to,
+                                               to->column_stride, source + i * blocks->from * bytes,
+                                               rows->from, image->column_stride, rows->count,
+                                               end - first});
 }
 
-/* The panel has a row for each tap. */
-INLINE void read_image(ptrdiff_t bytes, const tcemu_part *part, const tcemu_points *taps,
-                       const tcemu_points *runs, char *panel)
+static void read_tap(const tcemu_part *part, const tcemu_matrix *image, const tcemu_point *tap,
+                     ptrdiff_t channels, const tcemu_points *runs, tcemu_matrix to)
 {
-    const tcemu_correlation self = *part->correlation;
-    const char *image = self.image.data + (ptrdiff_t)part->group * self.image.group * bytes;
-    size_t row_bytes = runs->elements * (size_t)bytes;
-    for (size_t i = 0; i < taps->length; i++) {
-        const tcemu_point tap = taps->list[i];
-        char *to = memset(panel + i * row_bytes, 0, row_bytes);
-        for (size_t j = 0; j < runs->length && !tap.is_zero; j++) {
-            read_run(bytes, &self, image, &tap, &runs->list[j], to);
-            to += (ptrdiff_t)runs->list[j].count * bytes;
+    const tcemu_axis *axes = part->correlation->axes;
+    const tcemu_point *end = runs->list + runs->length;
+    for (const tcemu_point *run = runs->list; run < end;) {
+        ptrdiff_t alike = 1;
+        if (meets_image(axes, tap, run)) {
+            alike = runs_alike(axes, tap, run, end);
+            read_runs(part, image, tap, channels, run, alike, &to);
         }
+        to.data = moved(&to, alike * (ptrdiff_t)run->count * to.column_stride);
+        run += alike;
     }
+}
+
+/* Returns a row for each tap. The copy lies as the image does, with or without its channels last.
+ */
+static tcemu_matrix read_image(const tcemu_part *part, const tcemu_matrix *image,
+                               const tcemu_points *taps, const tcemu_points *runs, void *panel)
+{
+    const tcemu_point *end = taps->list + taps->length;
+    tcemu_matrix dense = {panel, image->format, (ptrdiff_t)runs->elements, 1, 0};
+    if (image->row_stride == 1 && part->correlation->channels >= MANY_CHANNELS)
+        dense = (tcemu_matrix){panel, image->format, 1, (ptrdiff_t)taps->length, 0};
+    memset(panel, 0, taps->length * runs->elements * tcemu_format_bytes(image->format));
+    for (const tcemu_point *tap = taps->list; tap < end;) {
+        ptrdiff_t channels = channels_from(part->correlation, tap, end);
+        tcemu_matrix to = dense;
+        to.data = moved(&dense, (tap - taps->list) * dense.row_stride);
+        if (!tap->is_zero)
+            read_tap(part, image, tap, channels, runs, to);
+        tap += channels;
+    }
+    return dense;
 }
 
 tcemu_matrix tcemu_gather_image(const tcemu_part *part, const tcemu_points *terms, void *panel)
@@ -155,18 +211,38 @@ tcemu_matrix tcemu_gather_image(const tcemu_part *part, const tcemu_points *term
     const tcemu_correlation *self = part->correlation;
     const tcemu_points *taps = self->sums_windows ? &part->columns : terms;
     const tcemu_points *runs = self->sums_windows ? terms : &part->columns;
-    ptrdiff_t bytes = (ptrdiff_t)tcemu_format_bytes(self->format);
-    ptrdiff_t tap_stride = 1;
-    ptrdiff_t stride = self->axes[LAST].stride * self->image.strides[LAST];
-    if (!self->has_padding && lie_evenly(taps, true, &tap_stride) &&
-        lie_evenly(runs, true, &stride) && (stride == 1 || tap_stride == 1)) {
-        ptrdiff_t first = taps->list->in_image + runs->list->in_image;
-        panel = self->image.data + ((ptrdiff_t)part->group * self->image.group + first) * bytes;
-    } else {
-        BY_WIDTH(bytes, read_image, part, taps, runs, panel);
-        tap_stride = (ptrdiff_t)runs->elements;
-        stride = 1;
+    /* A row for each channel, and a column for each window along the last axis. */
+    tcemu_matrix image = {self->image.data, self->format, self->image.inner,
+                          self->axes[LAST].stride * self->image.strides[LAST], self->image.group};
+    image.data = tcemu_element(&image, part->group, 0, 0);
+    stretch down;
+    stretch across;
+    if (!self->has_padding && lies_evenly(taps, true, 1, &down) &&
+        lies_evenly(runs, true, image.column_stride, &across) &&
+        (down.stride == 1 || across.stride == 1))
+        image = (tcemu_matrix){moved(&image, down.first + across.first), image.format, down.stride,
+                               across.stride, 0};
+    else
+        image = read_image(part, &image, taps, runs, panel);
+    return self->sums_windows ? tcemu_transposed(image) : image;
+}
+
+bool tcemu_image_has_many_zeros(const tcemu_correlation *self)
+{
+    const uint64_t telling = tcemu_nonzero_bits(self->format);
+    if (!self->images || !self->channels || !self->axes[0].size || !self->axes[1].size ||
+        !self->axes[LAST].size)
+        return false;
+    uint64_t state = 0;
+    size_t zeros = 0;
+    for (size_t i = 0; i < SAMPLES; i++) {
+        ptrdiff_t index =
+            (ptrdiff_t)(i % self->images) * self->image.outer +
+            (ptrdiff_t)(tcemu_random_bits(&state) % self->channels) * self->image.inner;
+        for (int axis = 0; axis < TCEMU_AXES; axis++)
+            index += (ptrdiff_t)(tcemu_random_bits(&state) % (size_t)self->axes[axis].size) *
+                     self->image.strides[axis];
+        zeros += !(tcemu_load_code(self->image.data, index, self->format) & telling);
     }
-    return self->sums_windows ? (tcemu_matrix){panel, self->format, stride, tap_stride, 0}
-                              : (tcemu_matrix){panel, self->format, tap_stride, stride, 0};
+    return 100 * zeros >= (size_t)TCEMU_PERCENT_WORTH_SKIPPING * SAMPLES;
 }

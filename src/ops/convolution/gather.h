@@ -3,10 +3,12 @@
 #define TCEMU_OPS_CONVOLUTION_GATHER_H
 
 #include "ops/convolution/correlation.h"
+#include "ops/convolution/kernel/kernel.h"
 
 /* Some rows and columns of one group's product. */
 typedef struct tcemu_part {
     const tcemu_correlation *correlation;
+    const tcemu_convolution_kernel *kernel;
     size_t group, row, rows;
     tcemu_points columns;
 } tcemu_part;
@@ -16,7 +18,10 @@ typedef struct tcemu_part {
 tcemu_matrix tcemu_gather_factors(const tcemu_part *part, const tcemu_points *terms, void *panel);
 tcemu_matrix tcemu_gather_image(const tcemu_part *part, const tcemu_points *terms, void *panel);
 
-/* `results` are row-major. */
-void tcemu_scatter_results(const tcemu_part *part, void *results);
+/* `results` has the part's rows and columns. */
+void tcemu_scatter_results(const tcemu_part *part, tcemu_matrix results);
+
+/* By a sample. */
+bool tcemu_image_has_many_zeros(const tcemu_correlation *self);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "ops/convolution/warps.h"
 #include "ops/gemm/epilogue.h"
+#include "ops/gemm/filter/filter.h"
 #include "ops/gemm/kernel/kernel.h"
 
 enum {
@@ -14,7 +15,7 @@ typedef struct layout {
     size_t terms, columns, factors, image, results, packing, end;
 } layout;
 
-/* The plan takes this for a worker, whose path gathers panels and hands them to the real one. */
+/* The plan takes this for a worker, whose path and filter gather panels for the real ones. */
 typedef struct gatherer {
     tcemu_worker outer, inner;
     const tcemu_implicit_product *product;
@@ -57,11 +58,6 @@ size_t tcemu_implicit_bytes(const tcemu_implicit_product *product)
     return layout_of(product).end;
 }
 
-static tcemu_matrix transposed(tcemu_matrix matrix)
-{
-    return (tcemu_matrix){matrix.data, matrix.format, matrix.column_stride, matrix.row_stride, 0};
-}
-
 static tcemu_point term_at(const gatherer *self, tcemu_span span, size_t index)
 {
     const tcemu_correlation *correlation = self->part.correlation;
@@ -96,6 +92,17 @@ static tcemu_points next_terms(const gatherer *self, tcemu_span span, size_t *do
     return terms;
 }
 
+static tcemu_chain_operands gather(const gatherer *self, const tcemu_points *terms)
+{
+    const tcemu_matrix factors =
+        tcemu_gather_factors(&self->part, terms, self->memory + self->places.factors);
+    const tcemu_matrix image =
+        tcemu_gather_image(&self->part, terms, self->memory + self->places.image);
+    if (self->product->transposed)
+        return (tcemu_chain_operands){.a = tcemu_transposed(image), .b = tcemu_transposed(factors)};
+    return (tcemu_chain_operands){.a = factors, .b = image};
+}
+
 static bool gather_and_chain(tcemu_worker *worker, const tcemu_chain_operands *unused,
                              const tcemu_tile *tile, tcemu_span span, void *values, bool from_c)
 {
@@ -105,17 +112,28 @@ static bool gather_and_chain(tcemu_worker *worker, const tcemu_chain_operands *u
         const tcemu_points terms = next_terms(self, span, &done);
         if (!terms.elements)
             break;
-        tcemu_chain_operands operands = {
-            .a = tcemu_gather_factors(&self->part, &terms, self->memory + self->places.factors),
-            .b = tcemu_gather_image(&self->part, &terms, self->memory + self->places.image)};
-        if (self->product->transposed)
-            operands =
-                (tcemu_chain_operands){.a = transposed(operands.b), .b = transposed(operands.a)};
+        const tcemu_chain_operands operands = gather(self, &terms);
         if (!tcemu_tile_chain(&self->inner, &operands, tile, (tcemu_span){.count = terms.elements},
                               values, from_c))
             return false;
     }
     return true;
+}
+
+static bool gather_and_filter(const tcemu_filter_task *task)
+{
+    gatherer *self = (gatherer *)task->worker;
+    size_t done = 0;
+    const tcemu_points terms = next_terms(self, task->span, &done);
+    if (!terms.elements) {
+        if (task->from_zero)
+            memset(task->values, 0, tcemu_tile_bytes(task->worker->product));
+        return true;
+    }
+    const tcemu_chain_operands operands = gather(self, &terms);
+    return tcemu_tile_chain_to_output(&self->inner, &operands, &task->tile,
+                                      (tcemu_span){.count = terms.elements}, task->values,
+                                      task->from_zero, task->ending);
 }
 
 /* PyTorch adds the bias in a kernel of its own, to results that have been stored. */
@@ -148,8 +166,8 @@ static bool run_columns(gatherer *self, const tcemu_plan *plan, tcemu_matrix bia
                             .plan = plan};
     if (self->product->transposed) {
         tile = (tcemu_tile){.rows = count, .columns = self->part.rows};
-        args.d = (tcemu_output){results, correlation->format, 1, (ptrdiff_t)count, 0};
-        bias = transposed(bias);
+        args.d.row_stride = (ptrdiff_t)self->part.rows;
+        bias = tcemu_transposed(bias);
     }
     tcemu_convolution_bias join = correlation->plan->bias;
     if (join != TCEMU_BIAS_AFTER_ROUNDING)
@@ -161,7 +179,8 @@ static bool run_columns(gatherer *self, const tcemu_plan *plan, tcemu_matrix bia
         return false;
     if (bias.data && join == TCEMU_BIAS_AFTER_ROUNDING)
         add_bias(self, &args, &tile, &bias);
-    tcemu_scatter_results(&self->part, results);
+    const tcemu_matrix made = tcemu_as_matrix(&args.d);
+    tcemu_scatter_results(&self->part, self->product->transposed ? tcemu_transposed(made) : made);
     return true;
 }
 
@@ -201,11 +220,20 @@ bool tcemu_implicit_run(const tcemu_implicit_product *product, const tcemu_corre
                         tcemu_thread *thread)
 {
     static const tcemu_path gathering = {.chain = gather_and_chain};
+    static const tcemu_filter gathering_filter = {.run = gather_and_filter};
+    tcemu_gemm_kernel kernel = *product->panels.kernel;
+    kernel.filter = &gathering_filter;
     tcemu_tile_product implicit = product->panels;
     implicit.path = &gathering;
+    implicit.kernel = &kernel;
     gatherer self = {.outer = {.product = &implicit},
                      .product = product,
-                     .part = {correlation, tile->batch, tile->row, tile->rows, {0}},
+                     .part = {correlation,
+                              tcemu_convolution_kernel_for(product->isa),
+                              tile->batch,
+                              tile->row,
+                              tile->rows,
+                              {0}},
                      .memory = thread->workspace,
                      .places = layout_of(product)};
     /* The job counts tiles, and no products. */

@@ -6,7 +6,8 @@
 
 /* What the threads share. */
 typedef struct tcemu_implicit_product {
-    /* It runs on the gathered panels, whose terms are as many as its depth at most. */
+    /* It runs on the gathered panels, whose terms are as many as its depth at most. If it
+     * has a filter, a panel holds a whole sum. */
     tcemu_tile_product panels;
     bool transposed; /* Its rows are the correlation's columns. */
     size_t buffers;  /* Tiles of values: as many as the plan needs, and at least two. */

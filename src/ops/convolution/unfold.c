@@ -80,7 +80,8 @@ static tcemu_status fill(const tcemu_convolution_call *call, const tcemu_correla
     tcemu_point *list = malloc(piece->n * sizeof *list + panel_bytes);
     if (!list)
         return TCEMU_OUT_OF_MEMORY(error);
-    tcemu_part part = {self, .rows = piece->m, .columns.list = list};
+    tcemu_part part = {self, &tcemu_scalar_convolution_kernel, .rows = piece->m,
+                       .columns.list = list};
     tcemu_add_columns(self, &part.columns, column, piece->n);
     for (size_t i = 0; i < piece->batch; i++) {
         part.group = group + i;

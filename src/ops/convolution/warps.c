@@ -1,6 +1,5 @@
 #include "ops/convolution/warps.h"
 
-#include "ops/convolution/kernel/kernel.h"
 #include "ops/floats.h"
 
 #include <string.h>
@@ -8,8 +7,6 @@
 enum {
     DEPTH = 16 * TCEMU_WARP
 };
-
-TCEMU_KERNEL_TABLE(kernels, tcemu_convolution_kernel, convolution_kernel);
 
 typedef struct summer {
     const tcemu_part *part;
@@ -62,9 +59,8 @@ static void add_terms(summer *self)
         floats->load(tcemu_element(&gathered, 0, 0, j), gathered.format, gathered.row_stride, count,
                      self->image);
         for (size_t i = 0; i < part->rows; i++)
-            kernels[self->isa]->add_rounds(self->factors + i * count, self->image,
-                                           count / TCEMU_WARP,
-                                           self->sums + (i * columns + j) * TCEMU_WARP);
+            part->kernel->add_rounds(self->factors + i * count, self->image, count / TCEMU_WARP,
+                                     self->sums + (i * columns + j) * TCEMU_WARP);
     }
     self->terms.length = self->terms.elements = 0;
 }

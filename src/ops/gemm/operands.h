@@ -31,6 +31,12 @@ static inline tcemu_matrix tcemu_as_matrix(const tcemu_output *d)
     return (tcemu_matrix){d->data, d->format, d->row_stride, d->column_stride, d->batch_stride};
 }
 
+static inline tcemu_matrix tcemu_transposed(tcemu_matrix matrix)
+{
+    return (tcemu_matrix){matrix.data, matrix.format, matrix.column_stride, matrix.row_stride,
+                          matrix.batch_stride};
+}
+
 static inline const void *tcemu_element(const tcemu_matrix *matrix, size_t batch, size_t row,
                                         size_t column)
 {

@@ -20,28 +20,29 @@ static double lanes_used(size_t rows, size_t columns, size_t lanes)
     return (double)rows * (double)tcemu_round_up(columns, lanes);
 }
 
-static tcemu_matrix transposed(tcemu_matrix matrix)
+bool tcemu_transpose_if_fuller(tcemu_unit *unit, tcemu_gemm_args *args, size_t lanes, double ratio)
 {
-    return (tcemu_matrix){matrix.data, matrix.format, matrix.column_stride, matrix.row_stride,
-                          matrix.batch_stride};
-}
-
-void tcemu_transpose_if_thin(tcemu_unit *unit, tcemu_gemm_args *args, size_t lanes)
-{
-    if (args->m < LEAST_ROWS || !treats_a_and_b_alike(unit, args) ||
-        lanes_used(args->m, args->n, lanes) < 1.5 * lanes_used(args->n, args->m, lanes))
-        return;
+    if (!treats_a_and_b_alike(unit, args) ||
+        lanes_used(args->m, args->n, lanes) < ratio * lanes_used(args->n, args->m, lanes))
+        return false;
     const tcemu_gemm_args given = *args;
     args->m = given.n;
     args->n = given.m;
-    args->a = transposed(given.b);
-    args->b = transposed(given.a);
-    args->c = transposed(given.c);
-    args->bias = transposed(given.bias);
+    args->a = tcemu_transposed(given.b);
+    args->b = tcemu_transposed(given.a);
+    args->c = tcemu_transposed(given.c);
+    args->bias = tcemu_transposed(given.bias);
     args->d.row_stride = given.d.column_stride;
     args->d.column_stride = given.d.row_stride;
 
     tcemu_format a_format = unit->a_format;
     unit->a_format = unit->b_format;
     unit->b_format = a_format;
+    return true;
+}
+
+void tcemu_transpose_if_thin(tcemu_unit *unit, tcemu_gemm_args *args, size_t lanes)
+{
+    if (args->m >= LEAST_ROWS)
+        tcemu_transpose_if_fuller(unit, args, lanes, 1.5);
 }

@@ -7,4 +7,8 @@
 /* Turns A B into B' A' if that fills vectors of `lanes` better and gives the same bits. */
 void tcemu_transpose_if_thin(tcemu_unit *unit, tcemu_gemm_args *args, size_t lanes);
 
+/* The same for any shape, if the vectors are then at least `ratio` times as full. True if it did.
+ */
+bool tcemu_transpose_if_fuller(tcemu_unit *unit, tcemu_gemm_args *args, size_t lanes, double ratio);
+
 #endif

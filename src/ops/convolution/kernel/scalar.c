@@ -1,1 +1,8 @@
-#include "ops/convolution/kernel/vector/rounds.c" // NOLINT(bugprone-suspicious-include)
+#include "ops/convolution/kernel/vector/kernel.c" // NOLINT(bugprone-suspicious-include)
+
+TCEMU_KERNEL_TABLE(kernels, tcemu_convolution_kernel, convolution_kernel);
+
+const tcemu_convolution_kernel *tcemu_convolution_kernel_for(tcemu_isa isa)
+{
+    return kernels[isa];
+}
