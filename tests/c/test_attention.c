@@ -108,10 +108,10 @@ static void require_same(const tcemu_tensor *left, const tcemu_tensor *right, co
     REQUIRE(memcmp(left->data, right->data, count_of(left) * sizeof(float)) == 0, "%s", what);
 }
 
-TEST_ROWS(every_kernel_gives_the_same_bits, TCEMU_COUNT(calls))
+/* It takes two equal calls, and releases them. */
+static void require_kernels_alike(const char *gpu, tcemu_attention_args args[2])
 {
-    tcemu_attention_args args[] = {args_of(&calls[row]), args_of(&calls[row])};
-    tcemu_op_choice choice = choice_for(calls[row].gpu, args);
+    tcemu_op_choice choice = choice_for(gpu, args);
     for (size_t k = 0; tcemu_kernel_name(k); k++) {
         tcemu_context context = {sizeof context, (int)k + 1, .kernel = tcemu_kernel_name(k)};
         REQUIRE_OK(tcemu_attention(&choice, &args[k > 0], &context, &test_error));
@@ -120,6 +120,40 @@ TEST_ROWS(every_kernel_gives_the_same_bits, TCEMU_COUNT(calls))
     }
     release(&args[0]);
     release(&args[1]);
+}
+
+TEST_ROWS(every_kernel_gives_the_same_bits, TCEMU_COUNT(calls))
+{
+    tcemu_attention_args args[] = {args_of(&calls[row]), args_of(&calls[row])};
+    require_kernels_alike(calls[row].gpu, args);
+}
+
+/* Vector kernels leave out the keys that a mask hides, but a weight of 0 still meets each value. */
+TEST_ROWS(hidden_keys_change_only_what_they_do_in_the_definition, 6)
+{
+    const call each = {row % 2 ? "h100" : "a100",
+                       row % 2 ? CUDNN : FLASH,
+                       row % 2 ? TCEMU_BF16 : TCEMU_F16,
+                       1,
+                       1,
+                       100,
+                       110,
+                       8,
+                       row != 5,
+                       row == 5,
+                       0};
+    tcemu_attention_args args[] = {args_of(&each), args_of(&each)};
+    for (size_t i = 0; i < 2; i++) {
+        if (row == 2 || row == 3)
+            tcemu_store_float(args[i].value.data, 99 * 8 + 3, each.format, INFINITY);
+        if (row == 4)
+            args[i].scale = -0.3;
+        for (size_t at = 0; each.masked && at < count_of(&args[i].mask); at++) {
+            if (at % each.keys > at / each.keys / 2)
+                tcemu_store_float(args[i].mask.data, (ptrdiff_t)at, each.format, -INFINITY);
+        }
+    }
+    require_kernels_alike(each.gpu, args);
 }
 
 /* The exponential of 0 and the reciprocal of 1 are exact in every kernel. */

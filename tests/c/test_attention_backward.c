@@ -141,10 +141,12 @@ TEST_ROWS(every_kernel_gives_the_scalar_definitions_bytes, TCEMU_COUNT(shapes))
     memset(results, 0x55, bytes);
     REQUIRE_OK(run(&self, "scalar", 1));
     memcpy(wanted, results, bytes);
-    for (size_t i = 0; tcemu_kernel_name(i); i++) {
+    /* One thread takes whole heads, and several share each. */
+    for (size_t i = 0; tcemu_kernel_name(i / 2); i++) {
+        const char *kernel = tcemu_kernel_name(i / 2);
         memset(results, 0x55, bytes);
-        REQUIRE_OK(run(&self, tcemu_kernel_name(i), 3));
-        REQUIRE(memcmp(results, wanted, bytes) == 0, "%s differs", tcemu_kernel_name(i));
+        REQUIRE_OK(run(&self, kernel, i % 2 ? 3 : 1));
+        REQUIRE(memcmp(results, wanted, bytes) == 0, "%s differs", kernel);
     }
     free(wanted);
     dispose(&self);

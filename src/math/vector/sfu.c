@@ -158,6 +158,9 @@ floats ISA(ex2_ftz)(floats x)
 /* The steps are so long a chain that a CPU overlaps few vectors, unless each stage is a loop. */
 void ISA(ex2_ftz_each)(floats *x, size_t vectors)
 {
+    /* A causal mask leaves half of the scores so. */
+    while (vectors && !any(x[vectors - 1] != -INFINITY))
+        x[--vectors] = all_floats(0);
     for (const floats *end = x + vectors; x < end; x += vectors) {
         ints fixed[VECTORS_A_STAGE];
         ints partial[VECTORS_A_STAGE];

@@ -7,6 +7,8 @@
 enum {
     /* Rows are independent, so without a causal mask the card's tile does not matter. */
     MOST_ROWS = 128,
+    LEAST_BAND_ROWS = 32,
+    CHECKED_AT_ONCE = 256,
     /* A weight takes about as long as this many products. */
     WEIGHT_WORK = 40
 };
@@ -65,14 +67,74 @@ static void score(const tcemu_attention_job *job, const tile *own, size_t first_
     memset(own->scores, 0, own->rows * job->scores.tiles.tile_stride * sizeof(float));
     if (!query->shape[TCEMU_LAST_AXIS])
         return;
-    const tcemu_matrix queries = {
-        tcemu_attention_row(job, query, own->first, 0), query->format,
-        query->strides[job->rows_are_heads ? TCEMU_HEAD_AXIS : TCEMU_TOKEN_AXIS],
-        query->strides[TCEMU_LAST_AXIS], 0};
-    const tcemu_matrix keys = shared_tokens(job, own, &job->args.key, first_key);
-    const tcemu_matrix across = {keys.data, keys.format, keys.column_stride, keys.row_stride, 0};
-    tcemu_attention_chain(&job->scores, own->workspace, &queries, &across, own->rows, count,
-                          query->shape[TCEMU_LAST_AXIS], own->scores);
+    const tcemu_matrix keys = tcemu_transposed(shared_tokens(job, own, &job->args.key, first_key));
+    for (size_t row = 0, rows; row < own->rows; row += rows) {
+        rows = tcemu_smaller(job->band_rows, own->rows - row);
+        size_t seen =
+            tcemu_attention_visible(job, place_of(job, own, row + rows - 1), first_key, count);
+        if (seen == count)
+            rows = own->rows - row;
+        const tcemu_matrix queries = {
+            tcemu_attention_row(job, query, place_of(job, own, row), 0), query->format,
+            query->strides[job->rows_are_heads ? TCEMU_HEAD_AXIS : TCEMU_TOKEN_AXIS],
+            query->strides[TCEMU_LAST_AXIS], 0};
+        if (seen)
+            tcemu_attention_chain(&job->scores, own->workspace, &queries, &keys, rows, seen,
+                                  query->shape[TCEMU_LAST_AXIS],
+                                  own->scores + row * job->scores.tiles.tile_stride);
+    }
+}
+
+/* The keys up to the last that has a weight in any of some rows, and at least one. */
+static size_t weighted_keys(const tcemu_matrix *weights, size_t first_row, size_t rows,
+                            size_t count)
+{
+    size_t most = 1;
+    for (size_t row = first_row + rows; row-- > first_row && most < count;) {
+        const char *codes = tcemu_element(weights, 0, row, 0);
+        size_t end = count;
+        while (end > most && !tcemu_load_code(codes, (ptrdiff_t)end - 1, weights->format))
+            end--;
+        most = end;
+    }
+    return most;
+}
+
+static bool are_finite(const tcemu_attention_job *job, const tcemu_matrix *values, size_t first_key,
+                       size_t end)
+{
+    float loaded[CHECKED_AT_ONCE];
+    for (size_t key = first_key; key < end; key++) {
+        for (size_t first = 0; first < job->value_size; first += CHECKED_AT_ONCE) {
+            size_t count = tcemu_smaller(CHECKED_AT_ONCE, job->value_size - first);
+            job->floats->load(tcemu_element(values, 0, key, first), values->format,
+                              values->column_stride, count, loaded);
+            if (!job->kernel->are_finite(loaded, count))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* Adds the weights' product with `count` values to the outputs. A weight of zero still makes a NaN
+ * of a value that is not finite. */
+static void mix(const tcemu_attention_job *job, const tile *own, const tcemu_matrix *weights,
+                const tcemu_matrix *values, size_t count, float *outputs)
+{
+    size_t finite_from = count;
+    for (size_t row = 0, rows; row < own->rows; row += rows) {
+        rows = tcemu_smaller(job->band_rows, own->rows - row);
+        size_t depth = job->skips_zero_weights ? weighted_keys(weights, row, rows, count) : count;
+        if (depth + LEAST_BAND_ROWS > count || !are_finite(job, values, depth, finite_from)) {
+            depth = count;
+            rows = own->rows - row;
+        }
+        finite_from = tcemu_smaller(finite_from, depth);
+        tcemu_matrix band = *weights;
+        band.data = tcemu_element(weights, 0, row, 0);
+        tcemu_attention_chain(&job->mixing, own->workspace, &band, values, rows, job->value_size,
+                              depth, outputs + row * job->mixing.tiles.tile_stride);
+    }
 }
 
 /* Readies a row's outputs for a new block. With output_sums=added, the first tile is the last
@@ -110,8 +172,7 @@ static void take_block(const tcemu_attention_job *job, const tile *own, size_t f
     for (size_t key = 0; key < count && job->value_size; key += share) {
         const tcemu_matrix weights = {own->weights + key * bytes, format, (ptrdiff_t)stride, 1, 0};
         const tcemu_matrix values = shared_tokens(job, own, &job->args.value, first_key + key);
-        tcemu_attention_chain(&job->mixing, own->workspace, &weights, &values, own->rows,
-                              job->value_size, tcemu_smaller(share, count - key), outputs);
+        mix(job, own, &weights, &values, tcemu_smaller(share, count - key), outputs);
         outputs += tcemu_attention_tile_bytes(&job->mixing) / sizeof(float);
     }
 }
@@ -189,6 +250,17 @@ static size_t heads_that_share(const tcemu_attention_job *job)
     return by_key == job->heads / job->args.value.shape[TCEMU_HEAD_AXIS] ? by_key : 1;
 }
 
+/* Whether a step of zero products changes nothing that an earlier step has left. Such a unit aligns
+ * that to its own exponent, and keeps all of its bits. */
+static bool keeps_sums_through_zeros(const tcemu_unit *unit)
+{
+    return unit->summation == TCEMU_SUM_FUSED && unit->c_join == TCEMU_C_WITH_PRODUCTS &&
+           unit->accumulator == TCEMU_F32 && !unit->c_format && !unit->d_format &&
+           unit->fraction_bits >= tcemu_formats[TCEMU_F32].fraction_bits &&
+           unit->term_rounding == TCEMU_TOWARD_ZERO && unit->carry_bits == TCEMU_UNLIMITED &&
+           !unit->flush_inputs && !unit->widen_to;
+}
+
 static void prepare(tcemu_attention_job *job, const tcemu_unit *unit, tcemu_isa isa)
 {
     const tcemu_attention_args *args = &job->args;
@@ -213,6 +285,12 @@ static void prepare(tcemu_attention_job *job, const tcemu_unit *unit, tcemu_isa 
     job->tiles_per_group = tcemu_divide_up(job->rows_per_group, job->tile_rows);
     size_t warps = plan->output_sums == TCEMU_OUTPUT_BY_WARP ? (size_t)plan->warps : 1;
     job->outputs_per_split = plan->output_sums == TCEMU_OUTPUT_ADDED ? 2 : warps;
+    /* The scalar kernel is the definition, and leaves nothing out. */
+    job->band_rows =
+        isa == TCEMU_SCALAR ? job->tile_rows : tcemu_larger(tcemu_tile_lanes(isa), LEAST_BAND_ROWS);
+    job->skips_zero_weights = isa != TCEMU_SCALAR && !plan->three_tf32 &&
+                              keeps_sums_through_zeros(unit) &&
+                              tcemu_format_holds(unit->b_format, args->value.format);
     tcemu_attention_prepare_softmax(job);
 
     const tcemu_input_rules inputs = {plan->input_rounding, plan->tf32_rounding,

@@ -30,6 +30,10 @@ typedef struct tcemu_attention_job {
     size_t rows_per_group, tile_rows, tiles_per_group;
     size_t outputs_per_split; /* The tiles of output that a split adds to. */
 
+    /* So many rows at a time leave out the keys that a mask hides from all of them. */
+    size_t band_rows;
+    bool skips_zero_weights;
+
     bool folds_scale;
     float scale, exponent_scale; /* The second takes a score to what exp2 is given. */
     size_t threads;              /* Of a warp, that share a row. */
@@ -49,6 +53,14 @@ typedef struct tcemu_running_row {
 typedef struct tcemu_row_place {
     size_t head, query;
 } tcemu_row_place;
+
+/* How many of a block's keys a causal mask leaves to a row. */
+static inline size_t tcemu_attention_visible(const tcemu_attention_job *job, tcemu_row_place place,
+                                             size_t first_key, size_t count)
+{
+    int64_t seen = (int64_t)place.query + job->args.diagonal + 1 - (int64_t)first_key;
+    return !job->args.causal ? count : seen < 0 ? 0 : tcemu_smaller((size_t)seen, count);
+}
 
 static inline void *tcemu_attention_row(const tcemu_attention_job *job, const tcemu_tensor *tensor,
                                         tcemu_row_place place, size_t column)

@@ -61,8 +61,7 @@ static void scale_and_mask(const tcemu_attention_job *job, tcemu_row_place place
         job->kernel->multiply_add(scores, count, fuses ? job->scale : 1, addends,
                                   job->plan.fast_math, scores);
     }
-    int64_t seen = (int64_t)place.query + args->diagonal + 1 - (int64_t)first_key;
-    size_t visible = !args->causal ? count : seen < 0 ? 0 : tcemu_smaller((size_t)seen, count);
+    size_t visible = tcemu_attention_visible(job, place, first_key, count);
     for (size_t i = visible; i < (size_t)job->plan.key_tile; i++)
         scores[i] = -INFINITY;
 }

@@ -1,12 +1,14 @@
 /* The backward pass as a job. A task makes the gradient of a tile of queries, or those of a tile of
  * keys and values. So every tile of weights is made twice, but no two tasks add to one sum, and
- * memory follows the tiles. */
+ * memory follows the tiles. Where heads are many and short, a task takes whole ones instead, and
+ * makes each tile once. */
 #include "ops/attention_backward/job.h"
 
 enum {
     WIDEST_VECTOR = TCEMU_ALIGNMENT / sizeof(float),
     /* Making a weight twice takes about as long as this many products. */
-    WEIGHT_WORK = 80
+    WEIGHT_WORK = 80,
+    MOST_KEPT_BYTES = 2 << 20
 };
 
 TCEMU_KERNEL_TABLE(kernels, tcemu_attention_backward_kernel, attention_backward_kernel);
@@ -28,22 +30,38 @@ typedef struct task {
     tcemu_thread *thread;
     tcemu_backward_tile tile;
     float *sums[SUMS];
+    char *grad_scores; /* One tile, or all of the group's. */
     tcemu_visit *visits;
 } task;
+
+static size_t weight_bytes(const tcemu_backward_job *job)
+{
+    return tcemu_attention_tile_bytes(&job->scores) / sizeof(float) *
+           tcemu_format_bytes(job->args.query.format);
+}
+
+static size_t tiles_in_group(const tcemu_backward_job *job)
+{
+    return job->group * job->schedule.query_tiles * job->schedule.key_tiles;
+}
 
 /* Returns the bytes that it takes. With no task, that is all that it does. */
 static size_t lay_out(const tcemu_backward_job *job, task *self)
 {
-    size_t weights = tcemu_round_up(tcemu_larger(tcemu_attention_workspace_bytes(&job->scores),
-                                                 tcemu_attention_workspace_bytes(&job->gradients)),
-                                    TCEMU_ALIGNMENT);
-    size_t pulls = weights + tcemu_attention_tile_bytes(&job->scores);
+    size_t scores = tcemu_round_up(tcemu_larger(tcemu_attention_workspace_bytes(&job->scores),
+                                                tcemu_attention_workspace_bytes(&job->gradients)),
+                                   TCEMU_ALIGNMENT);
+    size_t pulls = scores + tcemu_attention_tile_bytes(&job->scores);
     size_t sums = pulls + tcemu_attention_tile_bytes(&job->pulls);
     size_t sum_bytes = tcemu_attention_tile_bytes(&job->gradients);
-    size_t visits = sums + SUMS * sum_bytes;
+    size_t weights = sums + SUMS * sum_bytes;
+    size_t visits =
+        weights + (1 + (job->takes_whole_group ? tiles_in_group(job) : 1)) * weight_bytes(job);
     if (self) {
         char *memory = self->tile.workspace = self->thread->workspace;
-        self->tile.weights = (float *)(memory + weights);
+        self->tile.weights = memory + weights;
+        self->grad_scores = self->tile.weights + weight_bytes(job);
+        self->tile.scores = (float *)(memory + scores);
         self->tile.pulls = (float *)(memory + pulls);
         for (size_t i = 0; i < SUMS; i++)
             self->sums[i] = (float *)(memory + sums + i * sum_bytes);
@@ -80,9 +98,32 @@ static bool add_product(const task *self, tcemu_tile_sums how, tcemu_matrix weig
                              tcemu_chain_work(&job->gradients.tiles, rows, size, 2 * depth));
 }
 
-static tcemu_matrix by_query(const task *self, const float *tile)
+static tcemu_matrix by_query(const task *self, const char *tile)
 {
-    return (tcemu_matrix){tile, TCEMU_F32, (ptrdiff_t)self->job->scores.tiles.tile_stride, 1, 0};
+    const tcemu_backward_job *job = self->job;
+    return (tcemu_matrix){tile, job->args.query.format, (ptrdiff_t)job->scores.tiles.tile_stride, 1,
+                          0};
+}
+
+static void move_tile(task *self, size_t query_tile, size_t key_tile)
+{
+    const tcemu_backward_job *job = self->job;
+    const tcemu_schedule *schedule = &job->schedule;
+    tcemu_backward_tile *tile = &self->tile;
+    tile->query = query_tile * schedule->query_tile;
+    tile->queries = tcemu_smaller(schedule->query_tile, schedule->queries - tile->query);
+    tile->key = key_tile * schedule->key_tile;
+    tile->keys = tcemu_smaller(schedule->key_tile, schedule->keys - tile->key);
+    size_t place =
+        (tile->head % job->group * schedule->query_tiles + query_tile) * schedule->key_tiles +
+        key_tile;
+    tile->grad_scores =
+        self->grad_scores + (job->takes_whole_group ? place : 0) * weight_bytes(job);
+}
+
+static bool stores_scores(const tcemu_attention_backward_args *args)
+{
+    return args->grad_mask.format || args->weights.format || args->grad_scores.format;
 }
 
 static void store(const task *self, int sum, size_t rows, const tcemu_tensor *gradient,
@@ -105,32 +146,39 @@ static void finish(const task *self, int sum, size_t rows, float scale)
                         job->args.query.format);
 }
 
-static void differentiate_queries(task *self, size_t query_tile)
+static bool differentiate_queries(task *self, size_t query_tile)
 {
     const tcemu_backward_job *job = self->job;
     tcemu_backward_tile *tile = &self->tile;
-    bool stores =
-        job->args.grad_mask.format || job->args.weights.format || job->args.grad_scores.format;
+    bool stores = stores_scores(&job->args);
     bool by_split = job->schedule.by_split;
-    tcemu_backward_take_queries(job, tile, query_tile);
+    move_tile(self, query_tile, 0);
+    if (stores || !job->takes_whole_group)
+        tcemu_backward_find_dots(job, tile);
     cleared(self, OF_QUERIES, tile->queries);
     cleared(self, OF_SPLIT, tile->queries);
     size_t count = tcemu_schedule_visits(&job->schedule, query_tile, self->visits);
     for (size_t i = 0; i < count; i++) {
-        tcemu_backward_take_keys(job, tile, self->visits[i].key_tile, stores);
-        if (!add_product(self, job->plan.over_keys, by_query(self, tile->pulls), tile->queries,
-                         &job->args.key, tile->key, tile->keys, by_split ? OF_SPLIT : OF_QUERIES))
-            return;
+        move_tile(self, query_tile, self->visits[i].key_tile);
+        if (!job->takes_whole_group)
+            tcemu_backward_weigh(job, tile, stores);
+        if (!add_product(self, job->plan.over_keys, by_query(self, tile->grad_scores),
+                         tile->queries, &job->args.key, tile->key, tile->keys,
+                         by_split ? OF_SPLIT : OF_QUERIES))
+            return false;
         if (by_split && (i + 1 == count || self->visits[i + 1].step != self->visits[i].step)) {
             job->kernel->add(self->sums[OF_QUERIES], self->sums[OF_SPLIT],
                              floats_in(self, tile->queries), false);
             cleared(self, OF_SPLIT, tile->queries);
         }
     }
-    for (size_t hidden = count; hidden < job->schedule.key_tiles && stores; hidden++)
-        tcemu_backward_take_keys(job, tile, hidden, true);
+    for (size_t hidden = count; hidden < job->schedule.key_tiles && stores; hidden++) {
+        move_tile(self, query_tile, hidden);
+        tcemu_backward_weigh(job, tile, true);
+    }
     finish(self, OF_QUERIES, tile->queries, (float)job->args.scale);
     store(self, OF_QUERIES, tile->queries, &job->args.grad_query, tile->query);
+    return true;
 }
 
 /* Heads that share a gradient are rounded each, and then added in order. */
@@ -151,16 +199,16 @@ static bool differentiate_keys(task *self, size_t key_tile)
     const tcemu_backward_job *job = self->job;
     const tcemu_attention_backward_args *args = &job->args;
     tcemu_backward_tile *tile = &self->tile;
-    const tcemu_matrix weights = tcemu_backward_transposed(by_query(self, tile->weights));
-    const tcemu_matrix pulls = tcemu_backward_transposed(by_query(self, tile->pulls));
+    const tcemu_matrix weights = tcemu_transposed(by_query(self, tile->weights));
     size_t key = key_tile * job->schedule.key_tile;
     size_t keys = tcemu_smaller(job->schedule.key_tile, job->schedule.keys - key);
     cleared(self, OF_KEYS, keys);
     cleared(self, OF_VALUES, keys);
     for (size_t turn = 0; turn < tcemu_schedule_turns(&job->schedule, key_tile); turn++) {
-        tcemu_backward_take_queries(job, tile,
-                                    tcemu_schedule_query_tile(&job->schedule, key_tile, turn));
-        tcemu_backward_take_keys(job, tile, key_tile, false);
+        move_tile(self, tcemu_schedule_query_tile(&job->schedule, key_tile, turn), key_tile);
+        tcemu_backward_find_dots(job, tile);
+        tcemu_backward_weigh(job, tile, job->takes_whole_group && stores_scores(args));
+        const tcemu_matrix pulls = tcemu_transposed(by_query(self, tile->grad_scores));
         if (!add_product(self, job->plan.over_queries, weights, keys, &args->grad_out, tile->query,
                          tile->queries, OF_VALUES) ||
             !add_product(self, job->plan.over_queries, pulls, keys, &args->query, tile->query,
@@ -174,28 +222,49 @@ static bool differentiate_keys(task *self, size_t key_tile)
     return true;
 }
 
-static size_t tasks_in_group(const tcemu_backward_job *job)
+static size_t parts_in_group(const tcemu_backward_job *job)
 {
     return job->schedule.key_tiles + job->group * job->schedule.query_tiles;
+}
+
+/* A group's tiles of keys come before those of its queries. False if the job is stopping. */
+static bool run_part(task *self, size_t group, size_t part)
+{
+    const tcemu_backward_job *job = self->job;
+    self->tile.head = group * job->group;
+    if (part < job->schedule.key_tiles) {
+        for (size_t i = 0; i < job->group; i++, self->tile.head++) {
+            if (!differentiate_keys(self, part))
+                return false;
+        }
+        return true;
+    }
+    part -= job->schedule.key_tiles;
+    self->tile.head += part % job->group;
+    return differentiate_queries(self, job->schedule.query_tiles - 1 - part / job->group);
 }
 
 static tcemu_status run_task(void *context, size_t index, tcemu_thread *thread, tcemu_error *error)
 {
     (void)error;
     const tcemu_backward_job *job = context;
+    const size_t parts = parts_in_group(job);
     task self = {.job = job, .thread = thread};
     lay_out(job, &self);
-    self.tile.head = index / tasks_in_group(job) * job->group;
-    index %= tasks_in_group(job);
-    if (index < job->schedule.key_tiles) {
-        for (size_t i = 0; i < job->group && differentiate_keys(&self, index); i++)
-            self.tile.head++;
-        return TCEMU_OK;
-    }
-    index -= job->schedule.key_tiles;
-    self.tile.head += index % job->group;
-    differentiate_queries(&self, job->schedule.query_tiles - 1 - index / job->group);
+    if (!job->takes_whole_group)
+        run_part(&self, index / parts, index % parts);
+    for (size_t part = 0; job->takes_whole_group && part < parts && run_part(&self, index, part);)
+        part++;
     return TCEMU_OK;
+}
+
+/* Making each tile once saves a third of the time, unless threads then stand idle. */
+static bool suits_whole_groups(const tcemu_backward_job *job, size_t groups, size_t threads)
+{
+    const tcemu_schedule *schedule = &job->schedule;
+    double tiles = (double)job->group * (double)schedule->query_tiles * (double)schedule->key_tiles;
+    return tiles * (double)weight_bytes(job) <= MOST_KEPT_BYTES &&
+           3 * tcemu_round_up(groups, threads) <= 4 * groups;
 }
 
 static void prepare_products(tcemu_backward_job *job, const tcemu_unit *unit, tcemu_isa isa)
@@ -268,8 +337,13 @@ static tcemu_status differentiate(const tcemu_run *run, const tcemu_op_choice *c
     size_t depth = 7 * job.scores.tiles.depth * (job.plan.three_tf32 ? 3 : 1) + WEIGHT_WORK;
     double each =
         tcemu_chain_work(&job.scores.tiles, job.schedule.queries, job.schedule.keys, depth);
-    const tcemu_job work = {run_task, &job, heads / job.group * tasks_in_group(&job),
-                            lay_out(&job, NULL), .work = (double)heads * each};
+    tcemu_job work = {run_task, &job, heads / job.group, .work = (double)heads * each};
+    job.takes_whole_group =
+        isa != TCEMU_SCALAR &&
+        suits_whole_groups(&job, work.task_count, (size_t)tcemu_useful_threads(run, work.work));
+    if (!job.takes_whole_group)
+        work.task_count *= parts_in_group(&job);
+    work.workspace_bytes = lay_out(&job, NULL);
     return work.task_count ? tcemu_run_job(run, &work, run->whole, NULL, error) : TCEMU_OK;
 }
 

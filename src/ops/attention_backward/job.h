@@ -18,6 +18,8 @@ typedef struct tcemu_backward_job {
     tcemu_attention_product scores, pulls, gradients;
     size_t heads;
     size_t group; /* The heads that one task takes, so that each shared gradient is its own. */
+    /* A task makes all of a group's gradients, and keeps those of its scores in between. */
+    bool takes_whole_group;
 } tcemu_backward_job;
 
 /* Some queries of one head, which counts through the batch, and some of its keys. */
@@ -25,7 +27,9 @@ typedef struct tcemu_backward_tile {
     size_t head;
     size_t query, queries, key, keys;
     void *workspace;
-    float *weights, *pulls; /* A query to a row. */
+    float *scores, *pulls; /* A query to a row. */
+    /* What those become, with the same stride, but in the tensors' format. */
+    char *weights, *grad_scores;
     float dots[TCEMU_MOST_BACKWARD_TILE];
 } tcemu_backward_tile;
 
@@ -33,18 +37,11 @@ typedef struct tcemu_backward_tile {
 tcemu_matrix tcemu_backward_tokens(const tcemu_backward_job *job, const tcemu_tensor *tensor,
                                    size_t head, size_t token);
 
-static inline tcemu_matrix tcemu_backward_transposed(tcemu_matrix matrix)
-{
-    return (tcemu_matrix){matrix.data, matrix.format, matrix.column_stride, matrix.row_stride, 0};
-}
+/* Needed whenever the tile has moved to other queries, before it is weighed. */
+void tcemu_backward_find_dots(const tcemu_backward_job *job, tcemu_backward_tile *tile);
 
-/* Moves the tile to other queries of its head. */
-void tcemu_backward_take_queries(const tcemu_backward_job *job, tcemu_backward_tile *tile,
-                                 size_t query_tile);
-
-/* Moves it to other keys, and makes its weights and the gradients of its scores. With `stores`,
- * those of them that the caller wants are written out. */
-void tcemu_backward_take_keys(const tcemu_backward_job *job, tcemu_backward_tile *tile,
-                              size_t key_tile, bool stores);
+/* Makes the tile's weights and the gradients of its scores. With `stores`, those of them that the
+ * caller wants are written out. */
+void tcemu_backward_weigh(const tcemu_backward_job *job, tcemu_backward_tile *tile, bool stores);
 
 #endif

@@ -22,10 +22,10 @@ static float element(const tcemu_matrix *matrix, size_t row, size_t column)
 static float add_threads(const tcemu_attention_backward_plan *plan, float *sums)
 {
     size_t threads = (size_t)plan->dot_threads;
-    for (size_t step = 1; step < threads; step *= 2) {
-        size_t apart = plan->dot_far_first ? threads / 2 / step : step;
-        for (size_t i = 0; i < threads; i++)
-            sums[i] += i & apart ? 0 : sums[i | apart];
+    for (size_t half = threads / 2; half; half /= 2) {
+        for (size_t i = 0; i < half; i++)
+            sums[i] =
+                plan->dot_far_first ? sums[i] + sums[i + half] : sums[2 * i] + sums[2 * i + 1];
     }
     return sums[0];
 }
@@ -57,12 +57,9 @@ static float row_dot(const tcemu_backward_job *job, const tcemu_matrix *out,
     return add_threads(plan, sums);
 }
 
-void tcemu_backward_take_queries(const tcemu_backward_job *job, tcemu_backward_tile *tile,
-                                 size_t query_tile)
+void tcemu_backward_find_dots(const tcemu_backward_job *job, tcemu_backward_tile *tile)
 {
     const tcemu_attention_backward_args *args = &job->args;
-    tile->query = query_tile * job->schedule.query_tile;
-    tile->queries = tcemu_smaller(job->schedule.query_tile, job->schedule.queries - tile->query);
     bool are_given = args->row_dots.format;
     const tcemu_matrix grad = tcemu_backward_tokens(job, &args->grad_out, tile->head, tile->query);
     const tcemu_matrix source = tcemu_backward_tokens(job, are_given ? &args->row_dots : &args->out,
@@ -81,7 +78,7 @@ static void multiply(const tcemu_backward_job *job, const tcemu_attention_produc
     size_t depth = by_key->shape[TCEMU_LAST_AXIS];
     const tcemu_matrix a = tcemu_backward_tokens(job, by_query, tile->head, tile->query);
     const tcemu_matrix b =
-        tcemu_backward_transposed(tcemu_backward_tokens(job, by_key, tile->head, tile->key));
+        tcemu_transposed(tcemu_backward_tokens(job, by_key, tile->head, tile->key));
     memset(values, 0, tile->queries * product->tiles.tile_stride * sizeof(float));
     if (depth)
         tcemu_attention_chain(product, tile->workspace, &a, &b, tile->queries, tile->keys, depth,
@@ -114,13 +111,10 @@ static void draw_dropout(const tcemu_backward_job *job, const tcemu_backward_til
         kept[i] = bytes[i];
 }
 
-void tcemu_backward_take_keys(const tcemu_backward_job *job, tcemu_backward_tile *tile,
-                              size_t key_tile, bool stores)
+void tcemu_backward_weigh(const tcemu_backward_job *job, tcemu_backward_tile *tile, bool stores)
 {
     const tcemu_attention_backward_args *args = &job->args;
-    tile->key = key_tile * job->schedule.key_tile;
-    tile->keys = tcemu_smaller(job->schedule.key_tile, job->schedule.keys - tile->key);
-    multiply(job, &job->scores, tile, &args->query, &args->key, tile->weights);
+    multiply(job, &job->scores, tile, &args->query, &args->key, tile->scores);
     multiply(job, &job->pulls, tile, &args->grad_out, &args->value, tile->pulls);
 
     float mask[TCEMU_MOST_BACKWARD_TILE] = {0}, kept[TCEMU_MOST_BACKWARD_TILE];
@@ -143,7 +137,7 @@ void tcemu_backward_take_keys(const tcemu_backward_job *job, tcemu_backward_tile
         row.seen = seen > 0 ? tcemu_smaller((size_t)seen, tile->keys) : 0;
         row.log_sum = element(&log_sums, i, 0);
         row.dot = tile->dots[i];
-        row.scores = tile->weights + i * job->scores.tiles.tile_stride;
+        row.scores = tile->scores + i * job->scores.tiles.tile_stride;
         row.pulls = tile->pulls + i * job->pulls.tiles.tile_stride;
         if (row.has_mask)
             job->floats->load(row_of(job, &args->mask, tile, i), args->mask.format,
@@ -151,6 +145,9 @@ void tcemu_backward_take_keys(const tcemu_backward_job *job, tcemu_backward_tile
         if (args->dropout)
             draw_dropout(job, tile, i, kept);
         job->kernel->differentiate(&row);
+        size_t offset = i * job->scores.tiles.tile_stride * tcemu_format_bytes(row.format);
+        job->floats->store(row.scores, tile->keys, tile->weights + offset, row.format, 1);
+        job->floats->store(row.pulls, tile->keys, tile->grad_scores + offset, row.format, 1);
         if (stores) {
             store_row(job, tile, i, grad_mask, &args->grad_mask);
             store_row(job, tile, i, row.scores, &args->weights);

@@ -16,6 +16,7 @@ typedef struct tcemu_attention_kernel {
     float (*peak)(const float *x, size_t count);
     /* x = exp2(x * factor - peak), with nothing fused. */
     void (*exponentiate)(float *x, size_t count, float factor, float peak, bool flush);
+    bool (*are_finite)(const float *x, size_t count);
 } tcemu_attention_kernel;
 
 extern const tcemu_attention_kernel tcemu_scalar_attention_kernel;

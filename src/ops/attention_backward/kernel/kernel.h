@@ -15,8 +15,9 @@ typedef struct tcemu_backward_row {
     bool has_mask;
     const float *mask; /* Zeros if there is none. */
     const float *kept; /* 1 or 0 for each key. */
-    float *scores;     /* query . key, which become the weights that meet grad_out. */
-    float *pulls;      /* grad_out . value, which become the gradients of query . key. */
+    /* These two are aligned. What they become has yet to be rounded to the format. */
+    float *scores; /* query . key, which become the weights that meet grad_out. */
+    float *pulls;  /* grad_out . value, which become the gradients of query . key. */
     float *grad_mask;
 } tcemu_backward_row;
 

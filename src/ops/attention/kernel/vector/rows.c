@@ -1,3 +1,4 @@
+#include "base/sizes.h"
 #include "math/vector/functions.h"
 #include "ops/attention/kernel/kernel.h"
 
@@ -41,10 +42,24 @@ static float peak(const float *x, size_t count)
 
 static void exponentiate(float *x, size_t count, float factor, float peak, bool flush)
 {
-    for (floats *next = (floats *)x; (float *)next < x + count; next++) {
-        floats exponents = *next * all_floats(factor) - all_floats(peak);
-        *next = flush ? ISA(ex2_ftz)(exponents) : ISA(exp2f)(exponents);
-    }
+    floats *exponents = (floats *)x;
+    size_t vectors = tcemu_divide_up(count, LANES);
+    for (size_t i = 0; i < vectors; i++)
+        exponents[i] = exponents[i] * all_floats(factor) - all_floats(peak);
+    (flush ? ISA(ex2_ftz_each) : ISA(exp2f_each))(exponents, vectors);
 }
 
-const tcemu_attention_kernel ISA(attention_kernel) = {multiply, multiply_add, peak, exponentiate};
+static bool are_finite(const float *x, size_t count)
+{
+    int32_t largest = 0;
+    for (size_t i = 0; i < count; i++) {
+        int32_t bits;
+        memcpy(&bits, x + i, sizeof bits);
+        bits &= INT32_MAX;
+        largest = bits > largest ? bits : largest;
+    }
+    return largest < (int32_t)F32_EXPONENT;
+}
+
+const tcemu_attention_kernel ISA(attention_kernel) = {multiply, multiply_add, peak, exponentiate,
+                                                      are_finite};

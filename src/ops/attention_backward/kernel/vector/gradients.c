@@ -1,4 +1,5 @@
 /* Each kernel's steps are those of its machine code for sm_90. */
+#include "base/sizes.h"
 #include "math/vector/functions.h"
 #include "ops/attention_backward/kernel/kernel.h"
 
@@ -18,11 +19,6 @@ typedef struct terms {
     floats weight, pull, grad_mask;
 } terms;
 
-typedef struct inputs {
-    floats score, pull, mask, kept;
-    ints hidden;
-} inputs;
-
 INLINE floats flushed(floats x)
 {
     return (floats)choose(exponent_bits(x) == 0, (words)x & F32_SIGN, (words)x);
@@ -39,61 +35,71 @@ INLINE float or_zero(float x)
     return x == -INFINITY ? 0 : x;
 }
 
-INLINE terms as_cudnn(const tcemu_backward_row *row, inputs in)
+/* What the exponential that makes a weight is given. */
+INLINE floats exponent_of(const tcemu_backward_row *row, floats score, floats mask, ints hidden)
 {
+    if (row->formulas == TCEMU_DROP_AS_EFFICIENT)
+        return hide(score * row->scale + mask, hidden) - row->log_sum;
     float log_sum = or_zero(row->log_sum);
+    /* PyTorch never gives this one a mask. */
+    if (row->formulas == TCEMU_DROP_AS_FLASH)
+        return hide(score, hidden) * (float)((double)row->scale * LOG2_E) + mask * (float)LOG2_E -
+               log_sum * (float)LOG2_E;
     floats scale = all_floats(row->scale);
-    floats exponent = fma_floats(in.score, scale, all_floats(-log_sum));
+    floats exponent = fma_floats(score, scale, all_floats(-log_sum));
     if (row->has_mask)
-        exponent = fma_floats(in.score, scale, in.mask) - log_sum;
-    floats weight = ISA(ex2_ftz)(hide(exponent, in.hidden) * (float)LOG2_E);
-    floats pull = flushed(fma_floats(in.kept, flushed(in.pull), all_floats(-or_zero(row->dot))));
-    floats gradient = flushed(weight * pull) * row->boost;
-    return (terms){weight * in.kept * row->boost, flushed(gradient * scale), gradient};
+        exponent = fma_floats(score, scale, mask) - log_sum;
+    return hide(exponent, hidden) * (float)LOG2_E;
 }
 
-/* It leaves the scale and the boost until the end. PyTorch never gives it a mask. */
-INLINE terms as_flash(const tcemu_backward_row *row, inputs in)
+INLINE terms as_cudnn(const tcemu_backward_row *row, floats weight, floats pull, floats kept)
 {
-    float log_sum = or_zero(row->log_sum) * (float)LOG2_E;
-    floats scaled = hide(in.score, in.hidden) * (float)((double)row->scale * LOG2_E);
-    floats weight = ISA(exp2f)(scaled + in.mask * (float)LOG2_E - log_sum);
-    ints kept = in.kept != 0;
-    floats gradient = weight * choose_floats(kept, in.pull - row->dot, all_floats(-row->dot));
-    return (terms){choose_floats(kept, weight, all_floats(0)), gradient, gradient * row->boost};
+    pull = flushed(fma_floats(kept, flushed(pull), all_floats(-or_zero(row->dot))));
+    floats gradient = flushed(weight * pull) * row->boost;
+    return (terms){weight * kept * row->boost, flushed(gradient * row->scale), gradient};
+}
+
+/* It leaves the scale and the boost until the end. */
+INLINE terms as_flash(const tcemu_backward_row *row, floats weight, floats pull, floats kept)
+{
+    floats gradient = weight * choose_floats(kept != 0, pull - row->dot, all_floats(-row->dot));
+    return (terms){choose_floats(kept != 0, weight, all_floats(0)), gradient,
+                   gradient * row->boost};
 }
 
 /* Its weights pass through shared memory, and so are rounded before every use. */
-INLINE terms as_efficient(const tcemu_backward_row *row, inputs in)
+INLINE terms as_efficient(const tcemu_backward_row *row, floats weight, floats pull, floats kept)
 {
-    floats exponent = hide(in.score * row->scale + in.mask, in.hidden) - row->log_sum;
-    floats weight = round_as_cuda(ISA(expf)(exponent), row->format);
-    floats pull = choose_floats(in.kept != 0, in.pull * row->boost, all_floats(0));
+    weight = round_as_cuda(weight, row->format);
+    pull = choose_floats(kept != 0, pull * row->boost, all_floats(0));
     floats gradient = (pull - row->dot) * weight;
-    floats factor = round_as_cuda(in.kept * row->boost, row->format);
+    floats factor = round_as_cuda(kept * row->boost, row->format);
     return (terms){weight * factor, gradient * row->scale, gradient};
 }
 
-static void differentiate(const tcemu_backward_row *row)
+static void differentiate(const tcemu_backward_row *given)
 {
-    ints lanes = {0};
+    const tcemu_backward_row row = *given;
+    const size_t vectors = tcemu_divide_up(row.count, LANES);
+    floats *weights = (floats *)row.scores, *pulls = (floats *)row.pulls;
+    ints keys = {0};
     for (int lane = 0; lane < LANES; lane++)
-        lanes[lane] = lane;
-    for (size_t i = 0; i < row->count; i += LANES) {
-        const inputs in = {load_floats(row->scores + i), load_floats(row->pulls + i),
-                           load_floats(row->mask + i), load_floats(row->kept + i),
-                           lanes + (int32_t)i >= (int32_t)row->seen};
-        terms found;
-        if (row->formulas == TCEMU_DROP_AS_CUDNN)
-            found = as_cudnn(row, in);
-        else
-            found =
-                row->formulas == TCEMU_DROP_AS_FLASH ? as_flash(row, in) : as_efficient(row, in);
-        found.weight = round_as_cuda(found.weight, row->format);
-        found.pull = round_as_cuda(found.pull, row->format);
-        memcpy(row->scores + i, &found.weight, sizeof(floats));
-        memcpy(row->pulls + i, &found.pull, sizeof(floats));
-        memcpy(row->grad_mask + i, &found.grad_mask, sizeof(floats));
+        keys[lane] = lane;
+    for (size_t v = 0; v < vectors; v++, keys += LANES)
+        weights[v] = exponent_of(&row, weights[v], load_floats(row.mask + v * LANES),
+                                 keys >= (int32_t)row.seen);
+    (row.formulas == TCEMU_DROP_AS_CUDNN   ? ISA(ex2_ftz_each)
+     : row.formulas == TCEMU_DROP_AS_FLASH ? ISA(exp2f_each)
+                                           : ISA(expf_each))(weights, vectors);
+    for (size_t v = 0; v < vectors; v++) {
+        floats kept = load_floats(row.kept + v * LANES);
+        const terms found =
+            row.formulas == TCEMU_DROP_AS_CUDNN   ? as_cudnn(&row, weights[v], pulls[v], kept)
+            : row.formulas == TCEMU_DROP_AS_FLASH ? as_flash(&row, weights[v], pulls[v], kept)
+                                                  : as_efficient(&row, weights[v], pulls[v], kept);
+        weights[v] = found.weight;
+        pulls[v] = found.pull;
+        memcpy(row.grad_mask + v * LANES, &found.grad_mask, sizeof(floats));
     }
 }
 
