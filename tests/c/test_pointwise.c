@@ -3,6 +3,7 @@
 #include "base/random.h"
 #include "math/functions.h"
 #include "ops/floats.h"
+#include "ops/pointwise/list.h"
 #include "support/harness.h"
 
 #include <math.h>
@@ -113,26 +114,30 @@ TEST(tensors_may_repeat_run_backwards_and_be_overwritten)
 }
 
 /* A large tensor of 16 bits goes through a table, and each of its rows alone does not. */
-TEST_ROWS(a_table_gives_what_the_formula_does, 2)
+TEST_ROWS(a_table_gives_what_the_formula_does, 5)
 {
+    static const char *const formulas[] = {"silu", "softshrink", TCEMU_SLOPE_FORMULAS};
     enum {
         TALL = 130
     };
-    const tcemu_format format = row ? TCEMU_F16 : TCEMU_BF16;
+    const tcemu_format format = row % 2 ? TCEMU_F16 : TCEMU_BF16;
     static uint16_t x[TALL][WIDTH], whole[TALL][WIDTH - 1], by_row[TALL][WIDTH - 1];
     fill(x, format, (size_t)TALL * WIDTH, 1);
     tcemu_pointwise_args args = {
         .size = sizeof args,
-        .formula = row ? "softshrink" : "silu",
+        .formula = formulas[row],
         .a = {&x[0][WIDTH - 1], format, 2, {TALL, WIDTH - 1}, .strides = {WIDTH, -1}},
         .y = {whole, format, 2, .shape = {TALL, WIDTH - 1}},
         .numbers[1] = 0.5};
+    if (row >= 2)
+        args.b = (tcemu_tensor){x, format, 2, {TALL, WIDTH - 1}, .strides = {WIDTH, 1}};
     tcemu_op_choice choice;
     REQUIRE_OK(choose_for("h100", &args, &choice));
     REQUIRE_OK(tcemu_pointwise(&choice, &args, NULL, &test_error));
-    args.a.shape[0] = args.y.shape[0] = 1;
+    args.a.shape[0] = args.b.shape[0] = args.y.shape[0] = 1;
     for (size_t i = 0; i < TALL; i++) {
         args.a.data = &x[i][WIDTH - 1];
+        args.b.data = row >= 2 ? x[i] : NULL;
         args.y.data = by_row[i];
         REQUIRE_OK(tcemu_pointwise(&choice, &args, NULL, &test_error));
     }

@@ -85,7 +85,10 @@
 /* Common ones that take less time than a call does, and their numbers of inputs. */
 #define TCEMU_LIGHT_FORMULAS(X) \
     X(cast, 1) X(neg, 1) X(add, 3) X(mul, 2) X(div, 2) X(pow, 2) X(maximum, 2) X(clamp, 3) \
-    X(threshold, 4)
+    X(threshold, 4) X(lerp, 3) X(addcmul, 4)
+
+/* Those that multiply their first input, last of all, by a slope that only their second sets. */
+#define TCEMU_SLOPE_FORMULAS "gelu_backward", "gelu_tanh_backward", "mish_backward"
 /* clang-format on */
 
 /* How many inputs there are, for up to five. */

@@ -46,14 +46,21 @@ static const tcemu_op_operand operands[] = {
 };
 static const tcemu_op_signature signature = TCEMU_OP_SIGNATURE(tcemu_pointwise_args, operands);
 
+const tcemu_formula *tcemu_formula_named(const char *name)
+{
+    const tcemu_formula *formula = tcemu_formulas;
+    while (formula->name && (*formula->name != *name || strcmp(formula->name, name) != 0))
+        formula++;
+    return formula->name ? formula : NULL;
+}
+
 static tcemu_status find_formula(const char *name, const tcemu_formula **found, tcemu_error *error)
 {
     if (!name)
         return TCEMU_FAIL(error, TCEMU_INVALID, "the formula is missing");
-    for (*found = tcemu_formulas; (*found)->name; ++*found) {
-        if (strcmp((*found)->name, name) == 0)
-            return TCEMU_OK;
-    }
+    *found = tcemu_formula_named(name);
+    if (*found)
+        return TCEMU_OK;
     return TCEMU_FAIL(error, TCEMU_INVALID, "there is no pointwise formula '%s'", name);
 }
 

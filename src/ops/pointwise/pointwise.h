@@ -43,6 +43,9 @@ typedef struct tcemu_formula {
 /* Those of math/list.h come first. The last has no name. */
 extern const tcemu_formula tcemu_formulas[];
 
+/* NULL if there is none. */
+const tcemu_formula *tcemu_formula_named(const char *name);
+
 /* Checks a caller's arguments, but not their memory, and finds the formula. */
 tcemu_status tcemu_pointwise_read(const tcemu_pointwise_args *given, tcemu_pointwise_args *own,
                                   const tcemu_formula **formula, tcemu_error *error);

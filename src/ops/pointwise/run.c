@@ -2,6 +2,7 @@
 #include "base/run.h"
 #include "base/error.h"
 #include "base/sizes.h"
+#include "ops/pointwise/list.h"
 #include "ops/pointwise/pointwise.h"
 #include "ops/pointwise/walk.h"
 
@@ -31,6 +32,7 @@ typedef struct pointwise_job {
     tcemu_walk y;
     size_t count;
     const uint16_t *table; /* The result for each code of the first input. */
+    const float *slopes;   /* What stands in for each code of the second. */
 } pointwise_job;
 
 static void load_input(const pointwise_job *job, const tcemu_walk *input, size_t first,
@@ -105,7 +107,10 @@ static tcemu_status run_task(void *context, size_t index, tcemu_thread *thread, 
     for (; first < end; first += BLOCK) {
         size_t count = tcemu_smaller(BLOCK, end - first);
         for (int n = 0; n < formula->inputs; n++) {
-            if (job->inputs[n].format)
+            if (n == 1 && job->slopes)
+                tcemu_walk_look_up_floats(&job->inputs[n], job->slopes, first, count,
+                                          block->inputs[n]);
+            else if (job->inputs[n].format)
                 load_input(job, &job->inputs[n], first, count, block->inputs[n]);
         }
         if (job->kernel->evaluate(formula, &job->rules, count, block) && keeps_nans)
@@ -143,23 +148,63 @@ static bool suits_a_table(const pointwise_job *own)
            !inputs[3].format && !own->kernel->is_light(own->formula);
 }
 
+static bool suits_slopes(const pointwise_job *own)
+{
+    static const char *const names[] = {TCEMU_SLOPE_FORMULAS};
+    if (own->count < (size_t)2 * CODES || !is_16_bits(own->y.format) ||
+        own->inputs[1].format != own->y.format)
+        return false;
+    for (size_t i = 0; i < TCEMU_COUNT(names); i++) {
+        if (strcmp(own->formula->name, names[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+static tcemu_walk every_code(uint16_t *codes, tcemu_format format)
+{
+    for (size_t code = 0; code < CODES; code++)
+        codes[code] = (uint16_t)code;
+    return (tcemu_walk){(char *)codes, format, 1, {CODES}, {1}};
+}
+
 /* A large tensor repeats its codes, so the formula is computed once for each. */
 static tcemu_status run_by_table(const tcemu_run *run, pointwise_job *own, tcemu_error *error)
 {
     uint16_t *table = malloc(CODES * sizeof *table);
     if (!table)
         return TCEMU_OUT_OF_MEMORY(error);
-    for (size_t code = 0; code < CODES; code++)
-        table[code] = (uint16_t)code;
     pointwise_job codes = *own;
     codes.count = CODES;
-    codes.inputs[0] = (tcemu_walk){(char *)table, own->inputs[0].format, 1, {CODES}, {1}};
+    codes.inputs[0] = every_code(table, own->inputs[0].format);
     codes.y = (tcemu_walk){(char *)table, own->y.format, 1, {CODES}, {1}};
     tcemu_status status = run_tasks(run, &codes, tcemu_phase_part(run->whole, 0, 2), error);
     own->table = table;
     if (status == TCEMU_OK)
         status = run_tasks(run, own, tcemu_phase_part(run->whole, 1, 2), error);
     free(table);
+    return status;
+}
+
+/* So is a slope, as the formula's result for a gradient of 1. */
+static tcemu_status run_by_slopes(const tcemu_run *run, pointwise_job *own, tcemu_error *error)
+{
+    static const double one[TCEMU_POINTWISE_INPUTS] = {1};
+    float *slopes = malloc(CODES * (sizeof *slopes + sizeof(uint16_t)));
+    if (!slopes)
+        return TCEMU_OUT_OF_MEMORY(error);
+    pointwise_job codes = *own;
+    codes.count = CODES;
+    codes.numbers = one;
+    codes.inputs[0].format = TCEMU_NO_FORMAT;
+    codes.inputs[1] = every_code((uint16_t *)(slopes + CODES), own->y.format);
+    codes.y = (tcemu_walk){(char *)slopes, TCEMU_F32, 1, {CODES}, {1}};
+    tcemu_status status = run_tasks(run, &codes, tcemu_phase_part(run->whole, 0, 2), error);
+    own->slopes = slopes;
+    own->formula = tcemu_formula_named("mul");
+    if (status == TCEMU_OK)
+        status = run_tasks(run, own, tcemu_phase_part(run->whole, 1, 2), error);
+    free(slopes);
     return status;
 }
 
@@ -189,6 +234,8 @@ static tcemu_status run_job(const tcemu_run *run, const tcemu_pointwise_plan *pl
         if (inputs[n]->format)
             tcemu_walk_begin(inputs[n], order, &own.inputs[n]);
     }
+    if (suits_slopes(&own))
+        return run_by_slopes(run, &own, error);
     return suits_a_table(&own) ? run_by_table(run, &own, error)
                                : run_tasks(run, &own, run->whole, error);
 }

@@ -94,3 +94,19 @@ void tcemu_walk_look_up(const tcemu_walk *input, const uint16_t *table, size_t p
         }
     }
 }
+
+void tcemu_walk_look_up_floats(const tcemu_walk *input, const float *table, size_t place,
+                               size_t count, float *values)
+{
+    const ptrdiff_t step = input->strides[0] * (ptrdiff_t)sizeof(uint16_t);
+    for (size_t end = place + count, part; place < end; place += part, values += part) {
+        const char *from = tcemu_walk_address(input, place);
+        part = rest_of_row(input, place, end - place);
+#pragma GCC unroll 8
+        for (ptrdiff_t i = 0; i < (ptrdiff_t)part; i++) {
+            uint16_t code;
+            memcpy(&code, from + i * step, sizeof code);
+            values[i] = table[code];
+        }
+    }
+}

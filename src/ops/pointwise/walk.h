@@ -31,4 +31,8 @@ void tcemu_walk_store(const tcemu_walk *walk, const tcemu_floats_kernel *kernel,
 void tcemu_walk_look_up(const tcemu_walk *input, const uint16_t *table, size_t place, size_t count,
                         const tcemu_walk *result);
 
+/* The same into `values`. */
+void tcemu_walk_look_up_floats(const tcemu_walk *input, const float *table, size_t place,
+                               size_t count, float *values);
+
 #endif

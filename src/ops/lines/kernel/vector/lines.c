@@ -41,13 +41,35 @@ INLINE floats gather(const float *line, ints indices)
     return gather_floats(line, max_ints(indices, all_ints(0)));
 }
 
+/* A term as a line, which for a single value is one vector that every index is masked down to. */
+typedef struct term_line {
+    const float *values;
+    size_t mask;
+} term_line;
+
+INLINE term_line line_of(tcemu_term term, float neutral, floats *repeated)
+{
+    if (term.values && !term.shared)
+        return (term_line){term.values, SIZE_MAX};
+    *repeated = term_at(term, 0, neutral);
+    return (term_line){(const float *)repeated, 0};
+}
+
+INLINE floats line_at(term_line line, size_t index)
+{
+    return load_floats(line.values + (index & line.mask));
+}
+
 static void affine(const float *x, size_t count, const tcemu_affine *terms, float *y)
 {
-    const tcemu_affine own = *terms;
+    floats repeated[4];
+    const term_line shift = line_of(terms->shift, 0, &repeated[0]);
+    const term_line scale = line_of(terms->scale, 1, &repeated[1]);
+    const term_line factor = line_of(terms->factor, 1, &repeated[2]);
+    const term_line offset = line_of(terms->offset, -0.0F, &repeated[3]);
     for (size_t i = 0; i < count; i += LANES) {
-        floats scaled = (load_floats(x + i) - term_at(own.shift, i, 0)) * term_at(own.scale, i, 1);
-        store_first(count - i, y + i,
-                    fma_floats(scaled, term_at(own.factor, i, 1), term_at(own.offset, i, -0.0F)));
+        floats scaled = (load_floats(x + i) - line_at(shift, i)) * line_at(scale, i);
+        store_first(count - i, y + i, fma_floats(scaled, line_at(factor, i), line_at(offset, i)));
     }
 }
 
