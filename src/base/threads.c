@@ -20,8 +20,8 @@ enum {
 /* The caller offers seats at its work, and withdraws those that are still free when its own part is
  * done. So it never waits for a thread that is asleep or has no core. */
 struct tcemu_team {
-    atomic_bool in_use;
-    pid_t process; /* That the threads are in. */
+    _Atomic pid_t user; /* The process of the call that has it, or 0. */
+    pid_t process;      /* That the threads are in. */
     int started;
     const tcemu_shared_work *shared;
     atomic_int seats, finished, sleepers;
@@ -178,13 +178,14 @@ static void clear(tcemu_team *team)
     team->called = team->one_finished = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
 }
 
-/* False if another call has it. fork() copies a team but not its threads, so a child starts anew.
- */
+/* False if another call has it. fork() copies a team, but neither its threads nor one that was in a
+ * call, so a child starts anew. */
 static bool claim(tcemu_team *team)
 {
-    if (!team || atomic_exchange(&team->in_use, true))
+    const pid_t own = getpid();
+    if (!team || atomic_exchange(&team->user, own) == own)
         return false;
-    if (team->process != getpid())
+    if (team->process != own)
         clear(team);
     return true;
 }
@@ -206,7 +207,7 @@ int tcemu_run_threads(tcemu_team *team, int count, const tcemu_shared_work *shar
     }
     if (claim(team)) {
         count = share(team, count - 1, shared);
-        team->in_use = false;
+        team->user = 0;
         return count;
     }
     tcemu_team own;
@@ -231,7 +232,7 @@ void tcemu_team_end_threads(tcemu_team *team)
 {
     if (claim(team)) {
         end_members(team);
-        team->in_use = false;
+        team->user = 0;
     }
 }
 

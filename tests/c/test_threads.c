@@ -2,6 +2,7 @@
 #include "support/problem.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -96,25 +97,79 @@ TEST_ROWS(callers_may_run_at_once, 2)
     use_team(false);
 }
 
-TEST_ROWS(a_forked_child_can_use_threads, 2)
+static void require_child_alike(const problem *p)
 {
-    use_team(row);
-    problem p = large_problem(CASE_NORMAL);
-    ck_assert(run_on(&p, 4, p.wanted) > 1);
     pid_t child = fork();
     ck_assert(child >= 0);
     if (child == 0) {
         alarm(60);
-        bool same = run_on(&p, 4, p.d) > 1 &&
-                    memcmp(p.d, p.wanted, p.args.m * p.args.n * sizeof(float)) == 0;
+        bool same = run_on(p, 4, p->d) > 1 &&
+                    memcmp(p->d, p->wanted, p->args.m * p->args.n * sizeof(float)) == 0;
+        tcemu_team_free(team);
         _exit(same ? EXIT_SUCCESS : EXIT_FAILURE);
     }
     int status = -1;
     ck_assert_int_eq(waitpid(child, &status, 0), child);
     ck_assert_int_eq(status, 0);
+}
+
+TEST_ROWS(a_forked_child_can_use_threads, 2)
+{
+    use_team(row);
+    problem p = large_problem(CASE_NORMAL);
+    ck_assert(run_on(&p, 4, p.wanted) > 1);
+    require_child_alike(&p);
     run_on(&p, 4, p.d);
     problem_compare(&p, "the parent after a fork");
     use_team(false);
+    problem_free(&p);
+}
+
+typedef struct busy_call {
+    problem problem;
+    atomic_bool has_begun, may_end;
+} busy_call;
+
+static bool go_on_until_told(void *context, double fraction)
+{
+    (void)fraction;
+    busy_call *call = context;
+    call->has_begun = true;
+    return !call->may_end;
+}
+
+static void *keep_team_busy(void *context)
+{
+    busy_call *call = context;
+    tcemu_gemm_args args = call->problem.args;
+    args.k = (size_t)1 << 26;
+    args.a.column_stride = args.b.row_stride = 0;
+    args.threads = 2;
+    args.team = team;
+    args.progress = go_on_until_told;
+    args.progress_context = call;
+    ck_assert_int_eq(tcemu_gemm(call->problem.unit, &args, NULL), TCEMU_CANCELLED);
+    return NULL;
+}
+
+TEST(a_team_outlasts_a_fork_in_mid_call_and_a_cancellation)
+{
+    use_team(true);
+    problem p = large_problem(CASE_NORMAL);
+    busy_call call = {.problem = large_problem(CASE_NORMAL)};
+    run_on(&p, 1, p.wanted);
+    pthread_t caller;
+    ck_assert_int_eq(pthread_create(&caller, NULL, keep_team_busy, &call), 0);
+    while (!call.has_begun)
+        usleep(100);
+    tcemu_team_end_threads(team);
+    require_child_alike(&p);
+    call.may_end = true;
+    ck_assert_int_eq(pthread_join(caller, NULL), 0);
+    ck_assert(run_on(&p, 3, p.d) > 1);
+    problem_compare(&p, "after a cancellation");
+    use_team(false);
+    problem_free(&call.problem);
     problem_free(&p);
 }
 
