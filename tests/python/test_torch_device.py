@@ -107,6 +107,52 @@ def test_only_the_cards_tensors_get_its_arithmetic():
     assert not emulated.equal(native)
 
 
+def large_layer():
+    return nn.Linear(1024, 1024, bias=False)
+
+
+def test_a_large_weight_moves_without_a_copy(card):
+    layer = large_layer()
+    address, values = layer.weight.data_ptr(), layer.weight.detach().clone()
+    assert layer.cuda().weight.is_cuda
+    assert (layer.weight.data_ptr(), torch.cuda.memory_allocated()) == (address, values.nbytes)
+    assert layer.cpu().weight.equal(values)
+    assert (layer.weight.data_ptr(), torch.cuda.memory_allocated()) == (address, 0)
+
+
+@pytest.mark.parametrize(
+    "alias",
+    [
+        lambda x: x,
+        lambda x: x.data[:],
+        lambda x: x.share_memory_(),
+        lambda x: torch.from_numpy(x.detach().numpy()),
+        lambda x: torch.from_dlpack(x.detach()),
+    ],
+)
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_large_weight_and_its_copy_are_apart(card, alias, first):
+    weight = nn.Parameter(torch.zeros(1024, 1024), requires_grad=False)
+    both = alias(weight), weight.cuda()
+    both[first].add_(1)
+    both[1 - first].add_(2)
+    assert (weight == 1 + first).all()
+    assert (both[1] == 2 - first).all()
+
+
+def test_a_large_weight_gets_its_gradient_from_the_card(card):
+    weight = large_layer().weight
+    (weight.cuda() * 3).sum().backward()
+    assert weight.grad.equal(torch.full((1024, 1024), 3.0))
+
+
+def test_a_mapped_weight_keeps_its_changes(card, tmp_path):
+    torch.save(torch.zeros(1024, 1024), tmp_path / "weight")
+    weight = nn.Parameter(torch.load(tmp_path / "weight", mmap=True), requires_grad=False)
+    weight[::2] = 1
+    assert weight.cuda().sum() == weight.sum() == weight.numel() / 2
+
+
 def test_options_are_those_of_emulate():
     x = torch.tensor([[1, 2**-12, 2**-12, 0, 0, 0, 0, 0]] * 8, dtype=torch.half)
     for changes, wanted in ({}, 1), ({"fraction_bits": 24}, 1 + 2**-23):

@@ -17,6 +17,7 @@ StorageBase: Any = torch._C.StorageBase
 without_torch_function = torch._C.DisableTorchFunction
 unsaved: Callable[[Any], Any] = torch.utils.hooks.unserializable_hook
 functorch: Any = torch._C._functorch
+copy_on_write = torch._lazy_clone
 TRUNCATED_NORMAL = nn.init, "_no_grad_trunc_normal_"
 
 # torch.cuda and torch.accelerator are written over these functions of torch._C. Standing in for
@@ -136,6 +137,12 @@ def written_arguments(overload: Overload) -> list[str]:
 
 def hooks_of(tensor: Tensor) -> list[Any]:
     return list((tensor._backward_hooks or {}).values())
+
+
+def has_storage_alone(tensor: Tensor) -> bool:
+    """Whether no view shares it. The other use is that of the storage's Python object."""
+    storage = tensor.untyped_storage()
+    return torch._C._storage_Use_Count(storage._cdata) == 2
 
 
 def parts_of(tensor: Tensor) -> list[Tensor]:

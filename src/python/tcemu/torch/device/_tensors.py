@@ -15,6 +15,7 @@ from .._registry import aten
 from ._internals import GROUP_TENSORS, LAZY_METHODS, PARSE_TO, Device, TensorBase
 from ._marks import place_of, put, storages
 from ._state import CPU, HOST, changes, cuda, index_of, making, sets, stands_in, thread
+from ._weights import copy_of
 
 Original = Callable[..., Any]
 _to = TensorBase.to
@@ -53,7 +54,7 @@ def moved(x: Tensor, index: int, dtype: Any = None, memory_format: Any = None) -
     if index != HOST and is_wrapper(type(x)):  # It must hear where its own tensors are to go.
         y: Tensor = aten._to_copy(x, device=cuda(index), dtype=dtype, memory_format=memory_format)
     else:
-        y = put(making(HOST, _to, x, CPU, dtype, copy=True, memory_format=memory_format), index)
+        y = put(making(HOST, copy_of, x, dtype, memory_format), index)
     if y.grad_fn is not None:
         y.grad_fn.register_hook(functools.partial(_send_back, source))
     return y
