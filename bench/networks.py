@@ -14,6 +14,7 @@ from tcemu.torch import emulate
 from timing import best_times, print_row, resident_mib
 
 HERE = Path(__file__).parent
+RUN = "-m", "tcemu", "run", "-q", "--gpu", "h100"
 
 
 def network_cases():
@@ -44,7 +45,7 @@ def script_figures(*command):
 
 def time_training(options, title):
     script, steps = HERE / "train_gpt.py", str(3 * options.repeats)
-    on_card = "-m", "tcemu", "run", "-q", "--gpu", "h100", script, "cuda", "bf16"
+    on_card = *RUN, script, "cuda", "bf16"
     commands = on_card, (script, "cpu", "f32"), (script, "cpu", "bf16")
     print_times(title, *(script_figures(*command, steps)[0] for command in commands))
 
@@ -95,6 +96,8 @@ def bench_memory(_options):
             before = resident_mib("VmRSS")
             result = function(*operands)
             print_row(title, resident_mib("VmHWM") - before, result.nbytes / 2**20)
-    weights, peak = script_figures(HERE / "large_model.py")
     print_row("\nPeak of the whole process, in bf16".ljust(47), "MiB", "weights", "the rest")
-    print_row("1.2 billion parameters, 512 tokens and 4 more", peak, weights, peak - weights)
+    script = HERE / "large_model.py"
+    for way, command in {"emulate": (script, "cpu"), "tcemu run": (*RUN, script, "cuda")}.items():
+        weights, peak = script_figures(*command)
+        print_row(f"1.2 billion parameters, 516 tokens, {way}", peak, weights, peak - weights)
