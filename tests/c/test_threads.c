@@ -99,11 +99,17 @@ TEST_ROWS(callers_may_run_at_once, 2)
 
 static void require_child_alike(const problem *p)
 {
+#ifdef __SANITIZE_THREAD__
+    /* It ends a child that starts a thread if the parent had several. */
+    const int threads = team ? 1 : 4;
+#else
+    const int threads = 4;
+#endif
     pid_t child = fork();
     ck_assert(child >= 0);
     if (child == 0) {
         alarm(60);
-        bool same = run_on(p, 4, p->d) > 1 &&
+        bool same = (run_on(p, threads, p->d) > 1 || threads == 1) &&
                     memcmp(p->d, p->wanted, p->args.m * p->args.n * sizeof(float)) == 0;
         tcemu_team_free(team);
         _exit(same ? EXIT_SUCCESS : EXIT_FAILURE);
