@@ -10,7 +10,8 @@
 
 #define TCEMU_CUDA_NAN 0x7FFFFFFFU
 
-/* Strides are in elements. Exactly `count` values are read and written, at any alignment. */
+/* Strides are in elements. Exactly `count` values are read and written, at any alignment. The two
+ * arrays must not overlap. */
 typedef struct tcemu_floats_kernel {
     void (*load)(const void *source, tcemu_format format, ptrdiff_t stride, size_t count,
                  float *values);

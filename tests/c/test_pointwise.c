@@ -88,6 +88,46 @@ TEST_ROWS(every_kernel_computes_every_formula_alike, 3)
     }
 }
 
+/* Vector kernels work on a long row's own memory, up to the first NaN that they make. */
+TEST_ROWS(every_kernel_takes_long_rows_alike_in_any_formats, 9)
+{
+    enum {
+        TALL = 3,
+        COUNT = TALL * LENGTH
+    };
+    static const char *const formulas[] = {"cast", "add", "clamp", "div", "lerp", "sigmoid"};
+    static const tcemu_format formats[] = {TCEMU_F32, TCEMU_F16, TCEMU_BF16};
+    const tcemu_format from = formats[row % 3], to = formats[row / 3];
+    static float x[COUNT], y[2][COUNT], column[TALL];
+    fill(x, from, COUNT, 1);
+    for (ptrdiff_t i = 0; i < COUNT; i++) {
+        if (isnan(tcemu_load_float(x, i, from)) && i / 100 != 8)
+            tcemu_store_float(x, i, from, 0x1.01p0F + (float)i / 128);
+    }
+    for (ptrdiff_t i = 0; i < TALL; i++)
+        tcemu_store_float(column, i, from, 0.3F + (float)i);
+    tcemu_op_choice choice = {0};
+    tcemu_op_plan_init(tcemu_pointwise_kind(), &choice.plan);
+    for (size_t f = 0; f < TCEMU_COUNT(formulas); f++) {
+        for (size_t k = 0; tcemu_kernel_name(k); k++) {
+            const tcemu_context context = {.size = sizeof context, .kernel = tcemu_kernel_name(k)};
+            tcemu_pointwise_args args = {
+                .size = sizeof args,
+                .formula = formulas[f],
+                .a = {from == to ? y[k > 0] : x, from, 2, .shape = {TALL, LENGTH}},
+                .y = {y[k > 0], to, 2, .shape = {TALL, LENGTH}},
+                .numbers[2] = 2.7};
+            if (f && f + 1 < TCEMU_COUNT(formulas))
+                args.b = (tcemu_tensor){column, from, 2, .shape = {TALL, 1}};
+            memcpy(y[k > 0], x, sizeof x);
+            REQUIRE_OK(tcemu_pointwise(&choice, &args, &context, &test_error));
+            for (size_t i = 0; k && i < COUNT; i++)
+                REQUIRE(bits_of(y[0][i]) == bits_of(y[1][i]), "word %zu of %s differs on %s", i,
+                        args.formula, context.kernel);
+        }
+    }
+}
+
 TEST(tensors_may_repeat_run_backwards_and_be_overwritten)
 {
     static float x[ROWS * WIDTH], y[ROWS * WIDTH], scales[ROWS], shifts[WIDTH];

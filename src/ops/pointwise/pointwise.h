@@ -57,19 +57,26 @@ typedef struct tcemu_formula_rules {
     float reciprocal; /* Of that number. */
 } tcemu_formula_rules;
 
-enum {
-    TCEMU_POINTWISE_BLOCK = 512
-};
+/* Adjacent elements or, with no format, one number for all. */
+typedef struct tcemu_pointwise_row {
+    char *data;
+    tcemu_format format;
+    float number;
+} tcemu_pointwise_row;
 
-typedef struct tcemu_pointwise_block {
-    _Alignas(64) float inputs[TCEMU_POINTWISE_INPUTS][TCEMU_POINTWISE_BLOCK];
-    float results[TCEMU_POINTWISE_BLOCK];
-} tcemu_pointwise_block;
+typedef struct tcemu_pointwise_rows {
+    tcemu_pointwise_row inputs[TCEMU_POINTWISE_INPUTS], results;
+    /* Nothing is then written from the first step on that makes a NaN. Otherwise the results are in
+     * f32, and a NaN keeps its bits. */
+    bool stops_at_nan;
+} tcemu_pointwise_rows;
 
 typedef struct tcemu_pointwise_kernel {
-    /* Computes the first `count` results, and others up to a whole vector. True if one is NaN. */
-    bool (*evaluate)(const tcemu_formula *formula, const tcemu_formula_rules *rules, size_t count,
-                     tcemu_pointwise_block *block);
+    size_t step; /* The elements that it takes at once. With 1, it takes only f32. */
+    /* Computes the first `count` results, and others up to a whole step. Returns where the first
+     * step that makes a NaN begins, or else `count`. */
+    size_t (*evaluate)(const tcemu_formula *formula, const tcemu_formula_rules *rules, size_t count,
+                       const tcemu_pointwise_rows *rows);
     bool (*is_light)(const tcemu_formula *formula);
 } tcemu_pointwise_kernel;
 

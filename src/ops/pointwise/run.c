@@ -1,4 +1,4 @@
-/* Runs a formula over tensors, a block of elements at a time. */
+/* Runs a formula over tensors: on their own memory where rows are long, and else on blocks. */
 #include "base/run.h"
 #include "base/error.h"
 #include "base/sizes.h"
@@ -11,9 +11,8 @@
 #include <string.h>
 
 enum {
-    BLOCK = TCEMU_POINTWISE_BLOCK,
+    BLOCK = 512,
     TASK_ELEMENTS = 16 * BLOCK,
-    WIDEST_VECTOR = 16,
     CODES = 1 << 16,
     LIGHT_WORK = 6,
     HEAVY_WORK = 24
@@ -21,6 +20,11 @@ enum {
 
 extern const tcemu_pointwise_kernel tcemu_scalar_pointwise_kernel;
 TCEMU_KERNEL_TABLE(kernels, tcemu_pointwise_kernel, pointwise_kernel);
+
+typedef struct pointwise_block {
+    _Alignas(TCEMU_ALIGNMENT) float inputs[TCEMU_POINTWISE_INPUTS][BLOCK];
+    float results[BLOCK];
+} pointwise_block;
 
 typedef struct pointwise_job {
     const tcemu_formula *formula;
@@ -31,6 +35,7 @@ typedef struct pointwise_job {
     const double *numbers;
     tcemu_walk y;
     size_t count;
+    bool needs_blocks;
     const uint16_t *table; /* The result for each code of the first input. */
     const float *slopes;   /* What stands in for each code of the second. */
 } pointwise_job;
@@ -55,11 +60,12 @@ static uint32_t bits_of(float value)
 }
 
 /* The input whose NaN result i is, or NULL. */
-static const tcemu_walk *source_of_nan(const pointwise_job *job, const tcemu_pointwise_block *block,
+static const tcemu_walk *source_of_nan(const pointwise_job *job, const pointwise_block *block,
                                        size_t i)
 {
     for (int n = 0; isnan(block->results[i]) && n < job->formula->inputs; n++) {
-        if (bits_of(block->inputs[n][i]) == bits_of(block->results[i]))
+        float input = job->inputs[n].format ? block->inputs[n][i] : (float)job->numbers[n];
+        if (bits_of(input) == bits_of(block->results[i]))
             return &job->inputs[n];
     }
     return NULL;
@@ -67,8 +73,8 @@ static const tcemu_walk *source_of_nan(const pointwise_job *job, const tcemu_poi
 
 /* A 16-bit NaN is copied from its element, since loading makes a signalling f16 quiet. On the card,
  * only a bf16 keeps its bits when it is widened. */
-static void store_keeping_nans(const pointwise_job *job, const tcemu_pointwise_block *block,
-                               size_t first, size_t count)
+static void store_keeping_nans(const pointwise_job *job, const pointwise_block *block, size_t first,
+                               size_t count)
 {
     tcemu_format format = job->y.format;
     for (size_t i = 0; i < count; i++) {
@@ -83,53 +89,101 @@ static void store_keeping_nans(const pointwise_job *job, const tcemu_pointwise_b
     }
 }
 
+static size_t run_block(const pointwise_job *job, pointwise_block *block, size_t first, size_t most)
+{
+    const tcemu_formula *formula = job->formula;
+    const size_t count = tcemu_smaller(BLOCK, most);
+    const size_t margin = tcemu_round_up(count, job->kernel->step) - count;
+    tcemu_pointwise_rows rows = {.results = {(char *)block->results, TCEMU_F32, 0}};
+    for (int n = 0; n < formula->inputs; n++) {
+        float *values = block->inputs[n];
+        rows.inputs[n].number = (float)job->numbers[n];
+        if (!job->inputs[n].format)
+            continue;
+        rows.inputs[n] = (tcemu_pointwise_row){(char *)values, TCEMU_F32, 0};
+        if (n == 1 && job->slopes)
+            tcemu_walk_look_up_floats(&job->inputs[n], job->slopes, first, count, values);
+        else
+            load_input(job, &job->inputs[n], first, count, values);
+        memset(values + count, 0, margin * sizeof *values);
+    }
+    bool keeps_nans =
+        formula->nans >= (job->y.format == TCEMU_F32 ? TCEMU_SELECTS_F32 : TCEMU_SELECTS);
+    if (job->kernel->evaluate(formula, &job->rules, count, &rows) < count && keeps_nans)
+        store_keeping_nans(job, block, first, count);
+    else
+        tcemu_walk_store(&job->y, job->floats, first, count, block->results);
+    return count;
+}
+
+/* Takes the whole steps that are left in a row, up to any NaN, and returns how far it came. */
+static size_t run_row(const pointwise_job *job, size_t first, size_t most)
+{
+    size_t count = tcemu_walk_rest_of_row(&job->y, first, most);
+    for (int n = 0; n < job->formula->inputs; n++) {
+        if (job->inputs[n].format)
+            count = tcemu_walk_rest_of_row(&job->inputs[n], first, count);
+    }
+    count &= -job->kernel->step;
+    if (!count)
+        return 0;
+    tcemu_pointwise_rows rows;
+    rows.results = (tcemu_pointwise_row){tcemu_walk_address(&job->y, first), job->y.format, 0};
+    rows.stops_at_nan = true;
+    for (int n = 0; n < job->formula->inputs; n++) {
+        const tcemu_walk *input = &job->inputs[n];
+        char *data = input->format ? tcemu_walk_address(input, first) : NULL;
+        if (data && input->strides[0])
+            rows.inputs[n] = (tcemu_pointwise_row){data, input->format, 0};
+        else
+            rows.inputs[n] = (tcemu_pointwise_row){
+                .number = data ? tcemu_load_float(data, 0, input->format) : (float)job->numbers[n]};
+    }
+    return job->kernel->evaluate(job->formula, &job->rules, count, &rows);
+}
+
 static tcemu_status run_task(void *context, size_t index, tcemu_thread *thread, tcemu_error *error)
 {
     (void)error;
     const pointwise_job *job = context;
-    const tcemu_formula *formula = job->formula;
-    tcemu_pointwise_block *block = thread->workspace;
     size_t first = index * TASK_ELEMENTS;
     size_t end = first + tcemu_smaller(TASK_ELEMENTS, job->count - first);
     if (job->table) {
         tcemu_walk_look_up(job->inputs, job->table, first, end - first, &job->y);
         return TCEMU_OK;
     }
-    /* This sets the numbers, and leaves no lane of a last, partial vector undefined. */
-    size_t filled = tcemu_smaller(BLOCK, end - first + WIDEST_VECTOR);
-    for (int n = 0; n < formula->inputs; n++) {
-        float number = (float)job->numbers[n];
-        for (size_t i = 0; i < filled; i++)
-            block->inputs[n][i] = number;
-    }
-    bool keeps_nans =
-        formula->nans >= (job->y.format == TCEMU_F32 ? TCEMU_SELECTS_F32 : TCEMU_SELECTS);
-    for (; first < end; first += BLOCK) {
-        size_t count = tcemu_smaller(BLOCK, end - first);
-        for (int n = 0; n < formula->inputs; n++) {
-            if (n == 1 && job->slopes)
-                tcemu_walk_look_up_floats(&job->inputs[n], job->slopes, first, count,
-                                          block->inputs[n]);
-            else if (job->inputs[n].format)
-                load_input(job, &job->inputs[n], first, count, block->inputs[n]);
-        }
-        if (job->kernel->evaluate(formula, &job->rules, count, block) && keeps_nans)
-            store_keeping_nans(job, block, first, count);
-        else
-            tcemu_walk_store(&job->y, job->floats, first, count, block->results);
+    while (first < end) {
+        size_t done = job->needs_blocks ? 0 : run_row(job, first, end - first);
+        first += done ? done : run_block(job, thread->workspace, first, end - first);
     }
     return TCEMU_OK;
+}
+
+static bool needs_blocks(const pointwise_job *own)
+{
+    bool needs = own->kernel->step == 1 || own->slopes || own->y.strides[0] != 1;
+    for (int n = 0; n < own->formula->inputs; n++) {
+        const tcemu_walk *input = &own->inputs[n];
+        if (!input->format)
+            continue;
+        /* A cast rounds its result anyway. */
+        bool is_rounded = input->format != own->y.format && own->y.format != TCEMU_F32 &&
+                          strcmp(own->formula->name, "cast") != 0;
+        needs |= is_rounded || (size_t)input->strides[0] > 1;
+    }
+    return needs;
 }
 
 static tcemu_status run_tasks(const tcemu_run *run, pointwise_job *own, tcemu_phase phase,
                               tcemu_error *error)
 {
+    own->needs_blocks = needs_blocks(own);
     bool is_light = own->table || own->kernel->is_light(own->formula);
     const tcemu_job job = {
         .task = run_task,
         .context = own,
         .task_count = tcemu_divide_up(own->count, TASK_ELEMENTS),
-        .workspace_bytes = sizeof(tcemu_pointwise_block),
+        .workspace_bytes = sizeof(pointwise_block),
         .work = (double)own->count * (is_light ? LIGHT_WORK : HEAVY_WORK),
     };
     return tcemu_run_job(run, &job, phase, NULL, error);

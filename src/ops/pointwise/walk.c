@@ -45,7 +45,7 @@ char *tcemu_walk_address(const tcemu_walk *walk, size_t place)
     return walk->data + offset * (walk->format == TCEMU_F32 ? 4 : 2);
 }
 
-static size_t rest_of_row(const tcemu_walk *walk, size_t place, size_t most)
+size_t tcemu_walk_rest_of_row(const tcemu_walk *walk, size_t place, size_t most)
 {
     return walk->axes == 1 ? most
                            : tcemu_smaller(most, walk->lengths[0] - place % walk->lengths[0]);
@@ -56,7 +56,7 @@ void tcemu_walk_load(const tcemu_walk *walk, const tcemu_floats_kernel *kernel, 
 {
     for (size_t done = 0, part; done < count; done += part) {
         const char *row = tcemu_walk_address(walk, place + done);
-        part = rest_of_row(walk, place + done, count - done);
+        part = tcemu_walk_rest_of_row(walk, place + done, count - done);
         if (walk->strides[0]) {
             kernel->load(row, walk->format, walk->strides[0], part, values + done);
             continue;
@@ -71,7 +71,7 @@ void tcemu_walk_store(const tcemu_walk *walk, const tcemu_floats_kernel *kernel,
                       size_t count, const float *values)
 {
     for (size_t done = 0, part; done < count; done += part) {
-        part = rest_of_row(walk, place + done, count - done);
+        part = tcemu_walk_rest_of_row(walk, place + done, count - done);
         kernel->store(values + done, part, tcemu_walk_address(walk, place + done), walk->format,
                       walk->strides[0]);
     }
@@ -85,7 +85,8 @@ void tcemu_walk_look_up(const tcemu_walk *input, const uint16_t *table, size_t p
     for (size_t end = place + count, part; place < end; place += part) {
         const char *from = tcemu_walk_address(input, place);
         char *to = tcemu_walk_address(result, place);
-        part = rest_of_row(result, place, rest_of_row(input, place, end - place));
+        part = tcemu_walk_rest_of_row(result, place,
+                                      tcemu_walk_rest_of_row(input, place, end - place));
 #pragma GCC unroll 8
         for (ptrdiff_t i = 0; i < (ptrdiff_t)part; i++) {
             uint16_t code;
@@ -101,7 +102,7 @@ void tcemu_walk_look_up_floats(const tcemu_walk *input, const float *table, size
     const ptrdiff_t step = input->strides[0] * (ptrdiff_t)sizeof(uint16_t);
     for (size_t end = place + count, part; place < end; place += part, values += part) {
         const char *from = tcemu_walk_address(input, place);
-        part = rest_of_row(input, place, end - place);
+        part = tcemu_walk_rest_of_row(input, place, end - place);
 #pragma GCC unroll 8
         for (ptrdiff_t i = 0; i < (ptrdiff_t)part; i++) {
             uint16_t code;

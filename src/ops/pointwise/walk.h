@@ -22,6 +22,9 @@ void tcemu_walk_begin(const tcemu_tensor *tensor, const int *order, tcemu_walk *
 
 char *tcemu_walk_address(const tcemu_walk *walk, size_t place);
 
+/* How many elements from `place` on lie along the fastest axis, up to `most`. */
+size_t tcemu_walk_rest_of_row(const tcemu_walk *walk, size_t place, size_t most);
+
 void tcemu_walk_load(const tcemu_walk *walk, const tcemu_floats_kernel *kernel, size_t place,
                      size_t count, float *values);
 void tcemu_walk_store(const tcemu_walk *walk, const tcemu_floats_kernel *kernel, size_t place,

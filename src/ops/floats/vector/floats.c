@@ -29,7 +29,8 @@ static void load(const void *source, tcemu_format format, ptrdiff_t stride, size
 {
     const ptrdiff_t width = width_of(format);
     size_t done = 0;
-    for (; stride == 1 && done + LANES <= count; done += LANES) {
+    for (; stride == 1 && count >= LANES && done < count; done += LANES) {
+        done = tcemu_smaller(done, count - LANES); /* The last vector overlaps the one before. */
         const char *next = (const char *)source + done * width;
         __builtin_prefetch(next + PREFETCHED_BYTES);
         floats loaded = load_as_floats(next, format);
@@ -51,7 +52,8 @@ static void store(const float *values, size_t count, void *destination, tcemu_fo
 {
     const ptrdiff_t width = width_of(format);
     size_t done = 0;
-    for (; stride == 1 && done + LANES <= count; done += LANES) {
+    for (; stride == 1 && count >= LANES && done < count; done += LANES) {
+        done = tcemu_smaller(done, count - LANES);
         char *next = (char *)destination + done * width;
         __builtin_prefetch(next + PREFETCHED_BYTES, 1);
         store_as_cuda(next, load_floats(values + done), format);
