@@ -3,6 +3,7 @@
 import contextlib
 import pickle
 import re
+import types
 
 import pytest
 import torch
@@ -103,6 +104,20 @@ def test_operands_are_told_apart_however_a_square_layer_is_written(name, way):
     with emulate("h100"):
         expected = passes(lambda *both: recipe_reference.linear(*both, None, recipe), x, w, pull)
     assert_all_same(found, expected)
+
+
+@pytest.mark.parametrize("name", ["fp8-block", "nvfp4,weights_only"])
+@pytest.mark.parametrize("way", ["matmul", "row-major weight", "weight first"])
+def test_autocast_leaves_the_weight_to_be_quantised_from_f32(name, way):
+    x, w, pull = operands((48, 144), (144, 144), (48, 144), dtype=torch.float32)
+    given = x, nn.Parameter(w), pull.bfloat16()
+    with emulate("h100", recipe=name, plan="chain"), torch.autocast("cuda", torch.bfloat16):
+        layer = nn.Module()
+        layer.weight, layer.forward = (
+            given[1],
+            types.MethodType(lambda self, x, w: WAYS[way](x, w), layer),
+        )
+        assert_all_same(passes(layer, *given), passes(functional.linear, *given))
 
 
 @pytest.mark.parametrize("name", ["mxfp8", "mxfp8,gradients=e5m2", "mxfp4", "nvfp4"])
@@ -218,6 +233,49 @@ def test_a_pattern_must_match_in_some_model(start, is_found_later):
             nn.Sequential(nn.Linear(16, 16), nn.Linear(16, 16)).to(device)(x)
         if is_found_later:
             Model().to(device)(x)
+
+
+def test_choosing_only_what_is_no_linear_layer_gets_a_warning():
+    model = nn.Sequential(nn.Linear(16, 16), nn.LayerNorm(16))
+    with (
+        pytest.warns(UserWarning, match="no linear layer named '1'"),
+        emulate("h100", recipe="fp8-row,layers=1"),
+    ):
+        model(torch.randn(4, 16))
+
+
+def test_a_layer_that_the_model_keeps_in_f32_is_listed():
+    class Router(nn.Linear):
+        def forward(self, x):
+            with torch.autocast("cuda", enabled=False):
+                return super().forward(x.float())
+
+    model = nn.Sequential(nn.Linear(16, 16), Router(16, 16))
+    with emulate("h100", recipe="fp8-row") as run, torch.autocast("cuda", torch.bfloat16):
+        model(torch.randn(4, 16))
+    assert run.layers == {"0": True, "1": False}
+
+
+@pytest.mark.parametrize(
+    ("options", "work", "evidence"),
+    [
+        ({"recipe": "fp8-tensor"}, lambda x, w: x @ w.T, "recorded"),
+        ({"recipe": "fp8-tensor", "gpu": "l4"}, lambda x, w: x @ w.T, "assumed"),
+        ({"in_format": "e4m3"}, lambda x, w: x @ w.T, "assumed"),
+        ({"recipe": "fp8-tensor"}, lambda x, w: torch.addmm(x, x, w.T), "assumed"),
+        ({"recipe": "fp8-tensor"}, lambda x, w: torch.addmm(x[0], x, w.T, alpha=3), "assumed"),
+        (
+            {"recipe": "fp8-tensor"},
+            lambda x, w: x.view(2, -1, 256).bmm(w.expand(2, -1, -1)),
+            "assumed",
+        ),
+    ],
+)
+def test_only_calls_that_a_card_has_run_are_claimed(options, work, evidence):
+    x, w = operands((16, 256), (256, 256))
+    with emulate(**{"gpu": "h100", **options}) as run:
+        work(x, nn.Parameter(w))
+    assert run.evidence == {evidence: 1}
 
 
 def test_drift_takes_a_recipe():

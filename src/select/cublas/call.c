@@ -61,7 +61,8 @@ static bool is_one_value(const tcemu_matrix *scales, size_t rows, size_t columns
 static tcemu_call_scales scales_of(const tcemu_gemm_args *args)
 {
     bool by_rows = args->scale_rows == 1 || args->m == 1;
-    if (args->scale_depth && args->scale_depth < args->k) {
+    /* A single block is like a row, but tiles of B get their own kernel however short k is. */
+    if (args->scale_depth && (args->scale_depth < args->k || args->scale_columns == SCALE_BLOCK)) {
         if (args->scale_depth != SCALE_BLOCK || !by_rows)
             return TCEMU_SCALES_OTHER;
         if (args->scale_columns == SCALE_BLOCK || is_one_value(&args->scale_b, 1, args->n))

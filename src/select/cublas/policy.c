@@ -9,9 +9,7 @@
 #include <stdio.h>
 
 enum {
-    FP8_PROMOTION = 128,
-    /* PyTorch lays out 128x128 scales as cuBLAS reads them only for multiples of this k. */
-    PADDED_SCALE_DEPTH = 512
+    FP8_PROMOTION = 128
 };
 
 /* What a library runs where it uses no matrix unit. */
@@ -235,8 +233,9 @@ static void apply_fp8_rules(request *self)
         plan->scale_order = TCEMU_SCALE_B_FIRST;
     else if (scales == TCEMU_SCALES_1X128 && self->args.m > 1)
         plan->scale_order = TCEMU_SCALE_A_FIRST;
-    if (scales == TCEMU_SCALES_128X128 && self->args.k % PADDED_SCALE_DEPTH)
-        doubt(self, TCEMU_ASSUMED, "; ", "PyTorch misplaces these scales unless 512 divides k");
+    /* A block's scales are applied in the loop, even if it is the only block. */
+    if (scales == TCEMU_SCALES_128X128)
+        plan->bias_join = TCEMU_ADD_ADDEND_FUSED;
 }
 
 static void apply_reduction_switches(request *self)

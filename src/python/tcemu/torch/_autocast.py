@@ -146,7 +146,7 @@ def _follow(rule: Rule, func: Overload, args: Any, kwargs: Any) -> Any:
             return func(*args, **kwargs)
         if rule is _giving_f32:
             return func(*args, **kwargs, dtype=dtype)
-        if func is aten.linear.default:
+        if name_of(func) in ("linear", "addmm", "mm", "matmul"):  # Recipes want the f32 weight.
             with placed(uncast=args):
                 return func(*_cast_all(args, dtype), **kwargs)
         result = func(*_cast_all(args, dtype), **kwargs)

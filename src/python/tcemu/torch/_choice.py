@@ -99,7 +99,7 @@ class Chooser:
         *,
         role: int,
         converted: int,
-        quantized: int = False,
+        unconfirmed: Any = None,
         bf16_alternate: int = False,
         **switches: int,
     ) -> tuple[Unit, Plan, Call]:
@@ -118,8 +118,8 @@ class Chooser:
         unit, evidence, source = choice.instruction.unit, choice.evidence, choice.source
         if changed := self.changed(choice.instruction.name, unit):
             unit, evidence, source = changed, "assumed", f"on a changed unit: {source}"
-        if quantized:
-            evidence, source = "assumed", f"the recipe's call of _scaled_mm: {source}"
+        if unconfirmed:  # Why the plan, though the library's, may not give a card's bytes.
+            evidence, source = "assumed", f"{unconfirmed}: {source}"
         shape = math.prod(gemm.d.shape[:-2]), *gemm.d.shape[-2:], gemm.a.shape[-1]
         formats = unit.a_format.name, unit.b_format.name, stored_format(gemm.d).name
         about = choice.instruction.name, choice.plan, evidence, source

@@ -46,7 +46,7 @@ class _Place(threading.local):
     enclosing: str | None = None  # The operator being split, if it is one that `in_format` goes by.
     fused: str | None = None  # The outermost of _FUSED that is being split.
     layer: "Operands | None" = None  # Those of the `linear` that is being split.
-    uncast: Sequence[Any] = ()  # The arguments that `linear` had before autocast.
+    uncast: Sequence[Any] = ()  # The arguments that a layer's product had before autocast.
     gradient: tuple[Any, ...] | None = None  # Tells the running node's gradient from other tensors.
     resumed = Resumed([], False, None, None)
 

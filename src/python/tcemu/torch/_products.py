@@ -284,7 +284,7 @@ class Operation:
         alpha: float = 1,
         beta: float = 1,
         scales: tuple[ArrayLike, ArrayLike, tuple[int, int, int]] | None = None,
-        **options: int,
+        **options: Any,
     ) -> None:
         """Fills `d` as the card's GEMM library would. `options` are tcemu_library_options."""
         if not d.numel():

@@ -19,7 +19,7 @@ from .._units import InputFormats, Unit, input_formats, model
 from . import _recipe_roles
 from ._origin import Origin, place
 from ._recipe import Recipe
-from ._recipe_layers import Layers
+from ._recipe_layers import A, B, Layers
 from ._recipe_roles import Operands, Role
 
 # The types that models are kept in, which a recipe or `in_format` replaces.
@@ -90,6 +90,22 @@ def _stays_in_f32(x: Tensor) -> bool:
     )
 
 
+def _replaced(cast: Tensor, uncast: Tensor) -> Tensor | None:
+    """`uncast`, if it is a plain matrix that autocast has replaced."""
+    is_plain = uncast.dim() == 2 and torch.func.debug_unwrap(uncast) is uncast
+    return uncast if is_plain and uncast.dtype is not cast.dtype else None
+
+
+def _written_out(side: int, a: Tensor, b: Tensor) -> Operands:
+    """For a layer that calls addmm, mm or matmul, with its weight at `side`."""
+    layer, given = _recipe_roles.of_layer(side, a, b), place.uncast
+    given = [x for x in given if isinstance(x, Tensor)][-2:]
+    # With a batch on the right, matmul may swap its operands.
+    if side not in (A, B) or layer.turned or len(given) < 2 or given[B].dim() > 2:
+        return layer
+    return layer._replace(uncast=_replaced(a, given[side]), inputs_first=side == B)
+
+
 class Conversion:
     def __init__(
         self,
@@ -143,13 +159,11 @@ class Conversion:
 
     def of_linear(self, x: Tensor, weight: Tensor, uncast: Tensor) -> Operands | None:
         """The operands of a call of `linear`, if it is converted."""
-        if x.dtype not in _ORDINARY_TYPES or _stays_in_f32(x):
+        if x.dtype not in _ORDINARY_TYPES:
             return None
-        if self.layers.weight_side(x, uncast) is None:
+        if self.layers.weight_side(x, uncast, may_convert=not _stays_in_f32(x)) is None:
             return None
-        is_usable = uncast.dim() == 2 and torch.func.debug_unwrap(uncast) is uncast
-        replaced = uncast is not weight and is_usable
-        return Operands(Role.INPUT, Role.WEIGHT, uncast=uncast if replaced else None)
+        return Operands(Role.INPUT, Role.WEIGHT, uncast=_replaced(weight, uncast))
 
     def converts(self, operator: str, tensors: Sequence[Tensor]) -> tuple[bool, Operands | None]:
         """An operator's `converted` and `layer`, for its Origin."""
@@ -164,9 +178,9 @@ class Conversion:
         layer = None
         if len(operands) == 2 and in_linear:
             layer = place.layer
-        elif len(operands) == 2 and not (is_outer or _stays_in_f32(tensors[0])):
-            side = self.layers.weight_side(*operands)
-            layer = None if side is None else _recipe_roles.of_layer(side, *operands)
+        elif len(operands) == 2 and not (is_outer or place.enclosing == "cdist"):
+            side = self.layers.weight_side(*operands, may_convert=not _stays_in_f32(tensors[0]))
+            layer = None if side is None else _written_out(side, *operands)
         return self._kept(layer)
 
     def derivative(self, of: Origin, operator: str, tensors: Sequence[Tensor]) -> Origin:

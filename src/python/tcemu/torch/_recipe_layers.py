@@ -118,7 +118,7 @@ class Layers:
         # For a module that calls `linear`: the outermost module, its weight, and the answer.
         self._known = weakref.WeakKeyDictionary[nn.Module, tuple[Any, Any, int | None]]()
 
-    def weight_side(self, a: Tensor, b: Tensor) -> int | None:
+    def weight_side(self, a: Tensor, b: Tensor, *, may_convert: bool) -> int | None:
         """A, B or RESULT, or None unless this is a product of a layer that is to be converted."""
         owners = running((nn.Module, Optimizer))
         # An optimizer's own products are no layer's, but it may call a closure that runs the model.
@@ -126,27 +126,31 @@ class Layers:
             return None
         modules = [each for each in owners if not isinstance(each, Optimizer)]
         if not modules:
-            return self._choose(_weight_without_module(a, b), modules)
-        if place.enclosing != "linear" or not isinstance(b, nn.Parameter):
-            return self._choose_in(a, b, modules)
+            return self._choose(_weight_without_module(a, b), modules, may_convert)
+        if place.enclosing != "linear" or not isinstance(b, nn.Parameter) or not may_convert:
+            return self._choose_in(a, b, modules, may_convert)
         known = self._known.get(modules[0])
         if known is None or known[0]() is not modules[-1] or known[1]() is not b:
             known = weakref.ref(modules[-1]), weakref.ref(b), self._choose_in(a, b, modules)
             self._known[modules[0]] = known
         return known[2]
 
-    def _choose_in(self, a: Tensor, b: Tensor, modules: list[nn.Module]) -> int | None:
+    def _choose_in(
+        self, a: Tensor, b: Tensor, modules: list[nn.Module], may_convert: bool = True
+    ) -> int | None:
         modules = list(dict.fromkeys(modules))
-        return self._choose(_weight_of(a, b, modules), modules)
+        return self._choose(_weight_of(a, b, modules), modules, may_convert)
 
-    def _choose(self, weight: _Weight | None, modules: list[nn.Module]) -> int | None:
+    def _choose(
+        self, weight: _Weight | None, modules: list[nn.Module], may_convert: bool
+    ) -> int | None:
         if weight is None:
             return None
         name = self._name(weight, modules) if modules else _NO_MODULE
         wanted = any(_matches(name, x) for x in self._only) if self._only else not weight.is_head
-        wanted = wanted and not any(_matches(name, each) for each in self._skip)
-        is_first = not self.met
-        self.met[name or type(modules[0]).__name__] = wanted
+        wanted = wanted and may_convert and not any(_matches(name, each) for each in self._skip)
+        is_first, name = not self.met, name or type(modules[0]).__name__
+        self.met[name] = wanted or self.met.get(name, False)
         if is_first and self._unmatched:
             # Another model may still have the name, so the error has to wait.
             warnings.warn(f"{self._complaint()}, so far", stacklevel=1)
@@ -176,6 +180,9 @@ class Layers:
         if self.met and self._unmatched:
             names = list(dict.fromkeys(name for name, _, _ in _folded(self.met)))
             raise ValueError(f"{self._complaint()}. Names are like these: {', '.join(names[:8])}")
+        if self._only and self.met and not any(self.met.values()):
+            chosen = " or ".join(map(repr, self._only))
+            warnings.warn(f"the recipe has converted no linear layer named {chosen}", stacklevel=3)
 
     def table(self) -> str:
         return format_table("linear layers|>count|converted", _folded(self.met))

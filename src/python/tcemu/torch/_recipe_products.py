@@ -40,7 +40,8 @@ def _quantized(x: Tensor, how: Scaling, k: int, threads: int | None) -> _Scaled:
 def _source(x: Tensor, layer: Operands, k: int) -> Tensor:
     """What a weight is quantised from. Under autocast, the recipes take it before its cast."""
     if layer.uncast is not None and _once(x).numel() == layer.uncast.numel():
-        weight = layer.uncast.t() if (k == _K_OF_B) != layer.turned else layer.uncast
+        has_inputs_first = (k == _K_OF_B) != layer.turned
+        weight = layer.uncast if has_inputs_first == layer.inputs_first else layer.uncast.t()
         return weight if x.dim() == 2 else weight.expand(x.shape)
     return x
 
@@ -76,7 +77,9 @@ def _scaled_mm(
 ) -> None:
     """`joins` are C, the bias, alpha and beta."""
     recipe, threads = op.emulator.chooser.recipe, op.emulator.threads
-    depth, whole, a, b = how[0].tile[1], d, _once(a), _once(b)
+    depth, whole = how[0].tile[1], d
+    # One operand must keep the batch, though the gradient of a sum repeats itself too.
+    a, b = (_once(a), b) if _once(b) is b else (a, _once(b))
     if not how[0].block_format and joins["c"] is None:
         a = _padded(a, _ROWS_WITH_BLOCKS if depth else 1, _MULTIPLE)
         b = _padded(b, _MULTIPLE, _MULTIPLE)
@@ -85,6 +88,10 @@ def _scaled_mm(
         shape = *d.shape[:-2], a.shape[-2], b.shape[-1]
         whole = d if d.shape == shape and d.is_contiguous() else d.new_empty(shape)
     left, right = _quantized(a, how[0], _K_OF_A, threads), _quantized(b, how[1], _K_OF_B, threads)
+    if not recipe.stated:
+        joins["unconfirmed"] = "in_format is no recipe that a card has run"
+    elif d.dim() > 2 or joins["c"] is not None or joins["alpha"] != 1:
+        joins["unconfirmed"] = "_scaled_mm takes no batch, matrix to add or alpha"
     if left.blocks and right.blocks:
         joins["alpha"] *= joint_scale(left.blocks, right.blocks)
     op.call_library(
@@ -94,7 +101,6 @@ def _scaled_mm(
         scales=(left.scales, right.scales, (how[0].tile[0] or 1, how[1].tile[0] or 1, depth)),
         # The recipes keep the slower, better sums for the gradients.
         fast_accumulation=recipe.fast_accumulation and not op.origin.backward,
-        quantized=True,
         **joins,
     )
     if whole is not d:

@@ -23,7 +23,8 @@ class Operands(NamedTuple):
     a: Role
     b: Role
     turned: bool = False  # Whether the sum runs over the weight's outputs, and not its inputs.
-    uncast: Tensor | None = None  # The weight of `linear`, if autocast has replaced it.
+    uncast: Tensor | None = None  # The weight, if autocast has replaced it.
+    inputs_first: bool = False  # Whether the first axis of `uncast` is the inputs, as in Conv1D.
 
 
 def _memory(x: Tensor) -> int | None:
@@ -73,4 +74,4 @@ def of_derivative(of: Operands, a: Tensor, b: Tensor) -> Operands:
         side = B if weights and weights[0].side == A else A
         other = Role.WEIGHT if weights else Role.INPUT
     roles = (Role.GRADIENT, other) if side == A else (other, Role.GRADIENT)
-    return Operands(*roles, not of.turned, of.uncast)
+    return Operands(*roles, not of.turned, of.uncast, of.inputs_first)

@@ -15,7 +15,7 @@ from .._products import Operation, require
 from .._registry import aten, implements
 
 
-class Recipe(enum.IntEnum):
+class ScalingType(enum.IntEnum):
     """torch.nn.functional.ScalingType."""
 
     TENSOR = 0
@@ -26,15 +26,21 @@ class Recipe(enum.IntEnum):
     TILE_128 = 5
 
 
-_DEPTHS = {Recipe.BLOCK_16: 16, Recipe.BLOCK_32: 32, Recipe.BLOCK_128: 128, Recipe.TILE_128: 128}
-_SWIZZLED = {torch.float8_e4m3fn: Recipe.BLOCK_16, torch.float8_e8m0fnu: Recipe.BLOCK_32}
+_DEPTHS = {
+    ScalingType.BLOCK_16: 16,
+    ScalingType.BLOCK_32: 32,
+    ScalingType.BLOCK_128: 128,
+    ScalingType.TILE_128: 128,
+}
+_PADDED_DEPTH = 512  # cuBLAS reads the scales of tiles in fours along k, and only v2 pads them.
+_SWIZZLED = {torch.float8_e4m3fn: ScalingType.BLOCK_16, torch.float8_e8m0fnu: ScalingType.BLOCK_32}
 # In the order in which _scaled_mm tries them.
 _F32_PAIRS = (
-    (Recipe.TENSOR, Recipe.TENSOR),
-    (Recipe.ROW, Recipe.ROW),
-    (Recipe.TILE_128, Recipe.BLOCK_128),
-    (Recipe.BLOCK_128, Recipe.TILE_128),
-    (Recipe.BLOCK_128, Recipe.BLOCK_128),
+    (ScalingType.TENSOR, ScalingType.TENSOR),
+    (ScalingType.ROW, ScalingType.ROW),
+    (ScalingType.TILE_128, ScalingType.BLOCK_128),
+    (ScalingType.BLOCK_128, ScalingType.TILE_128),
+    (ScalingType.BLOCK_128, ScalingType.BLOCK_128),
 )
 
 
@@ -46,13 +52,13 @@ class Side(NamedTuple):
     """An operand and its scales, with k last in both: B is transposed."""
 
     values: Array
-    recipe: Recipe
+    recipe: ScalingType
     scales: Tensor
     outer_scale: Tensor | None = None  # NVFP4's second level.
 
     @property
     def rows(self) -> int:
-        return 128 if self.recipe is Recipe.TILE_128 else 1
+        return 128 if self.recipe is ScalingType.TILE_128 else 1
 
 
 def _values(op: Operation, x: Tensor) -> Array:
@@ -63,15 +69,15 @@ def _values(op: Operation, x: Tensor) -> Array:
     return unpack(x) if is_packed(x) else as_array(x)
 
 
-def _grid(values: Array, recipe: Recipe) -> tuple[int, int]:
+def _grid(values: Array, recipe: ScalingType) -> tuple[int, int]:
     """How many scales there are along the rows, and along k."""
     rows, k = values.shape
     if recipe not in _DEPTHS:
-        return rows if recipe is Recipe.ROW else 1, 1
-    return _ceil(rows, 128) if recipe is Recipe.TILE_128 else rows, _ceil(k, _DEPTHS[recipe])
+        return rows if recipe is ScalingType.ROW else 1, 1
+    return _ceil(rows, 128) if recipe is ScalingType.TILE_128 else rows, _ceil(k, _DEPTHS[recipe])
 
 
-def _stored_count(values: Array, recipe: Recipe, *, swizzled: bool) -> int:
+def _stored_count(values: Array, recipe: ScalingType, *, swizzled: bool) -> int:
     rows, blocks = _grid(values, recipe)
     return _ceil(rows, 128) * _ceil(blocks, 4) * 512 if swizzled else rows * blocks
 
@@ -83,7 +89,9 @@ def _unswizzle(scales: Tensor, rows: int, blocks: int) -> Tensor:
     return tiles.reshape(down * 128, across * 4)[:rows, :blocks]
 
 
-def _side(op: Operation, values: Array, recipe: Recipe, scales: Tensor, *, swizzled: bool) -> Side:
+def _side(
+    op: Operation, values: Array, recipe: ScalingType, scales: Tensor, *, swizzled: bool
+) -> Side:
     """`scales` are swizzled, or else in the order of their grid."""
     count = _stored_count(values, recipe, swizzled=swizzled)
     dtype = next((dtype for dtype, own in _SWIZZLED.items() if own is recipe), torch.float32)
@@ -104,6 +112,7 @@ def _multiply(
     fast: bool,
     bias: Tensor | None = None,
     scale_result: Tensor | None = None,
+    unconfirmed: str | None = None,
 ) -> Tensor:
     (_, k), (n, _) = a.values.shape, b.values.shape
     depth = _DEPTHS.get(a.recipe, 0)
@@ -131,6 +140,7 @@ def _multiply(
         alpha=alpha,
         scales=(a.scales, b.scales.t(), (a.rows, b.rows, depth)),
         fast_accumulation=fast,
+        unconfirmed=unconfirmed,
     )
     if not narrow:
         return d
@@ -154,8 +164,12 @@ def _matrices(op: Operation, a: Tensor, b: Tensor, out_dtype: Any) -> tuple[Arra
     return rows, columns, a.new_empty(len(rows), len(columns), dtype=dtype)
 
 
-def _fits(values: Array, recipe: Recipe, scales: Tensor) -> bool:
-    return scales.numel() == 1 if recipe is Recipe.TENSOR else scales.shape == _grid(values, recipe)
+def _fits(values: Array, recipe: ScalingType, scales: Tensor) -> bool:
+    return (
+        scales.numel() == 1
+        if recipe is ScalingType.TENSOR
+        else scales.shape == _grid(values, recipe)
+    )
 
 
 @implements(aten._scaled_mm.default, any_dtype=True)
@@ -185,27 +199,31 @@ def scaled_mm(
         f"{op.name}: invalid scaling configuration: scales of shapes {tuple(scale_a.shape)} and "
         f"{tuple(scale_b.shape)[::-1]} are not for each tensor, row or block of 128",
     )
+    is_misplaced = ScalingType.TILE_128 in pairs[0] and rows.shape[1] % _PADDED_DEPTH
+    doubt = (
+        f"PyTorch misplaces these scales unless {_PADDED_DEPTH} divides k" if is_misplaced else None
+    )
     left = _side(op, rows, pairs[0][0], scale_a, swizzled=swizzled)
     right = _side(op, columns, pairs[0][1], scale_b, swizzled=swizzled)
-    return _multiply(op, left, right, d, use_fast_accum, bias, scale_result)
+    return _multiply(op, left, right, d, use_fast_accum, bias, scale_result, doubt)
 
 
-def _recipe(op: Operation, scales: list[Tensor], recipes: list[int]) -> Recipe:
-    single = len(recipes) == 1 and recipes[0] in list(Recipe)
-    if not single and recipes != [Recipe.BLOCK_16, Recipe.TENSOR]:
+def _recipe(op: Operation, scales: list[Tensor], recipes: list[int]) -> ScalingType:
+    single = len(recipes) == 1 and recipes[0] in list(ScalingType)
+    if not single and recipes != [ScalingType.BLOCK_16, ScalingType.TENSOR]:
         raise UnsupportedError(f"{op.name}: the scaling recipe {recipes} is not modelled")
     require(len(scales) == len(recipes), f"{op.name}: each scale needs one recipe")
-    return Recipe(recipes[0])
+    return ScalingType(recipes[0])
 
 
 def _told_side(
     op: Operation, values: Array, scales: list[Tensor], recipes: list[int], swizzles: list[int]
 ) -> Side:
     recipe, first = _recipe(op, scales, recipes), scales[0]
-    if recipe is Recipe.TILE_128:
+    if recipe is ScalingType.TILE_128:
         # Tiles come with k first, padded to a multiple of 4.
         first = first.t()[:, : _grid(values, recipe)[1]]
-    if recipe in (Recipe.BLOCK_128, Recipe.TILE_128):
+    if recipe in (ScalingType.BLOCK_128, ScalingType.TILE_128):
         grid = _grid(values, recipe)
         require(first.shape == grid, f"{op.name}: {recipe.name} scales must cover a grid of {grid}")
     side = _side(op, values, recipe, first, swizzled=any(swizzles[:1]))
@@ -265,7 +283,7 @@ def _group_sides(
 ) -> Iterator[Side]:
     """Each group's scales follow the last one's."""
     recipe, rest, swizzled = _recipe(op, scales, recipes), scales[0].flatten(), any(swizzles[:1])
-    if recipe not in (Recipe.ROW, Recipe.BLOCK_16, Recipe.BLOCK_32):
+    if recipe not in (ScalingType.ROW, ScalingType.BLOCK_16, ScalingType.BLOCK_32):
         raise UnsupportedError(f"{op.name}: {recipe.name} scaling is not modelled for groups")
     for i, values in enumerate(groups):
         count = _stored_count(values, recipe, swizzled=swizzled)
@@ -292,6 +310,6 @@ def scaled_grouped_mm(
 ) -> Tensor:
     offsets, bias, scale_result, out_dtype, fast = _filled(args, 5)
     require(scale_result is None, f"{op.name}: scale_result is not supported")
-    told = [_SWIZZLED.get(scale_a.dtype, Recipe.ROW)], [scale_a.dtype in _SWIZZLED]
+    told = [_SWIZZLED.get(scale_a.dtype, ScalingType.ROW)], [scale_a.dtype in _SWIZZLED]
     options = offsets, bias, out_dtype, None, fast
     return scaled_grouped_mm_v2(op, a, b, [scale_a], *told, [scale_b], *told, *options)
