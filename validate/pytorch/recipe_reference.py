@@ -90,7 +90,7 @@ class Round(torch.autograd.Function):
         (n, k), tile = w.shape, TILES[recipe.name][1]
         elements, scale = quantize(w, E4M3, tile, recipe.scale_rule)
         scale = scale.repeat_interleave(tile[0] or n, 0).repeat_interleave(tile[1] or k, 1)
-        return (elements.float() * scale[:n, :k]).to(w.dtype)
+        return torch.empty_like(w).copy_(elements.float() * scale[:n, :k])
 
     @staticmethod
     def backward(ctx, g):

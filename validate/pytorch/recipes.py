@@ -10,6 +10,7 @@ claimed bytes that the card did not give.
 from __future__ import annotations
 
 import argparse
+import contextlib
 import functools
 import json
 import random
@@ -17,6 +18,7 @@ import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import torch
@@ -24,7 +26,7 @@ from torch import nn
 from torch.nn import functional
 
 import recipe_reference
-from case_builder import Case, digest, draw, draw_weights
+from case_builder import Case, build_network, digest, draw, draw_weights
 from cases import Outcome, each_of, read
 from tcemu.torch import Recipe, emulate, virtual_card
 from workloads import log_uniform
@@ -40,7 +42,14 @@ TYPES = {
     "autocast-f16": (torch.float32, torch.float16),
 }
 WIDTHS = 64, 128, 192, 256, 384, 512, 576, 768, 1024, 1536, 2048, 3072, 4096
-VOCABULARY = 320
+TORCHAO = {"fp8-tensor": "tensorwise", "fp8-row": "rowwise"}
+VOCABULARY = 528  # No layer but a head has this many outputs.
+SIZES = {"hidden_size": 192, "num_attention_heads": 3, "num_hidden_layers": 2}
+MODELS = {
+    "LlamaForCausalLM": {"intermediate_size": 512, "num_key_value_heads": 1},
+    "GPT2LMHeadModel": {"bos_token_id": 1, "eos_token_id": 2},
+    "BertForMaskedLM": {"intermediate_size": 768},
+}
 
 
 def draw_recipe(rng: random.Random, name: str) -> str:
@@ -50,9 +59,10 @@ def draw_recipe(rng: random.Random, name: str) -> str:
         options["scale_rule"] = rng.choice(("multiply", "power-of-two", "divide"))
         if rng.random() < 0.2:
             return str(Recipe(name, weights_only=True, **options))
-        options |= rng.choice(
-            ({"gradients": "e4m3"},) * 2 + ({"gradients": "e5m2"},) * 2 + ({"backward": False},)
-        )
+        # functional.scaled_mm refuses e5m2 in blocks.
+        formats = ["e4m3"] if name == "fp8-block" else ["e4m3", "e5m2"]
+        is_plain = rng.random() < 0.2
+        options |= {"backward": False} if is_plain else {"gradients": rng.choice(formats)}
         options["fused_bias"] = rng.random() < 0.6
         if name != "fp8-block":
             options["fast_accumulation"] = rng.random() < 0.5
@@ -78,24 +88,48 @@ def draw_sizes(rng: random.Random) -> tuple[list[int], int]:
             return [*batch, rows, k], n
 
 
+def draw_layer(rng: random.Random) -> Case:
+    shape, n = draw_sizes(rng)
+    kind = rng.choices(list(TYPES), (4, 1, 1, 4, 1))[0]
+    case = {"group": "layer", "type": kind, "shape": shape, "outputs": n}
+    oddity = rng.choices((None, "transposed", "inf", "nan"), (34, 4, 1, 1))[0]
+    return case | {"bias": rng.random() < 0.5} | ({"oddity": oddity} if oddity else {})
+
+
+def draw_training(rng: random.Random) -> Case:
+    shape = [rng.choice((1, 2)), rng.choice((32, 64, 128)), rng.choice((128, 256))]
+    return {"group": "training", "type": rng.choice(("bf16", "autocast")), "shape": shape}
+
+
+def draw_model(rng: random.Random) -> Case:
+    """One of transformers', as case_builder.py takes it."""
+    kind = rng.choice(list(MODELS))
+    task = rng.choice(("forward", "train", "forward" if "Bert" in kind else "generate"))
+    return {
+        "group": "model",
+        "class": kind,
+        "config": SIZES | MODELS[kind] | {"vocab_size": VOCABULARY},
+        "attention": "eager" if task == "train" else "sdpa",
+        "inputs": {"input_ids": [rng.choice((1, 2)), rng.choice((16, 37, 64, 128))]},
+        "dtype": "bf16" if task == "train" else rng.choice(("bf16", "f16")),
+        "task": task,
+    }
+
+
 def draw_cases(seed: int, layers: int, networks: int) -> Iterator[Case]:
     rng, names = random.Random(seed), list(recipe_reference.TILES)
-    for i in range(layers + networks):
-        case = {"recipe": draw_recipe(rng, names[i % 3]), "seed": rng.randrange(10**6)}
-        if i < layers:
-            shape, n = draw_sizes(rng)
-            case |= {
-                "type": rng.choices(list(TYPES), (4, 1, 1, 4, 1))[0],
-                "bias": rng.random() < 0.5,
-            }
-            yield case | {"group": "layer", "shape": shape, "outputs": n}
-        else:
-            shape = [rng.choice((1, 2)), rng.choice((32, 64, 128)), rng.choice((128, 256))]
-            yield case | {
-                "group": "training",
-                "type": rng.choice(("bf16", "autocast")),
-                "shape": shape,
-            }
+    for i, kind in enumerate([draw_layer] * layers + [draw_training, draw_model] * networks):
+        recipe = draw_recipe(rng, names[i % 3])
+        yield {"recipe": recipe, "seed": rng.randrange(10**6)} | kind(rng)
+
+
+def suits_torchao(case: Case) -> bool:
+    """It pads nothing, and with row scales it has no result but in bf16."""
+    if case["group"] == "model" or case["recipe"] not in TORCHAO:
+        return False
+    sizes = *case["shape"][-2:], case.get("outputs", 0)
+    in_bf16 = case["type"] in ("bf16", "autocast")
+    return not any(size % 16 for size in sizes) and (in_bf16 or case["recipe"] != "fp8-row")
 
 
 def build_layer(case: Case, device: str, linear):
@@ -113,6 +147,11 @@ def build_layer(case: Case, device: str, linear):
         return x.view(shape)
 
     leaves = [uneven(shape, 1), uneven([n, shape[-1]], 0.02), draw(rng, [n])][: 2 + case["bias"]]
+    oddity = case.get("oddity")
+    if oddity == "transposed":
+        leaves[0] = leaves[0].transpose(0, 1).contiguous().transpose(0, 1)
+    elif oddity:
+        leaves[0][..., -1, -1] = float(oddity)
     leaves = [x.to(dtype).to(device).requires_grad_() for x in leaves]
     # Some gradients straddle the least magnitude that gets a scale of its own.
     is_tiny = torch.float16 not in (dtype, lowered) and case["seed"] % 4 == 0
@@ -146,19 +185,12 @@ class Network(nn.Module):
         return self.lm_head(self.shared(x))
 
 
-def build_training(case: Case, device: str, linear):
+def build_training(case: Case, device: str):
     """The first logits, and the weights after two steps."""
     rng, (dtype, lowered) = np.random.RandomState(case["seed"]), TYPES[case["type"]]
     model = Network(case["shape"][-1])
     draw_weights(model, rng, dtype)
     tokens = torch.from_numpy(rng.randint(VOCABULARY, size=case["shape"][:2]))
-    for layer in model.modules():
-        if (
-            isinstance(layer, nn.Linear)
-            and layer is not model.lm_head
-            and linear is not functional.linear
-        ):
-            layer.forward = lambda x, layer=layer: linear(x, layer.weight, layer.bias)
 
     def work():
         ids, outputs = tokens.to(device), []
@@ -176,28 +208,65 @@ def build_training(case: Case, device: str, linear):
 
 
 def build(case: Case, device: str, linear=functional.linear):
-    return (build_layer if case["group"] == "layer" else build_training)(case, device, linear)
+    if case["group"] == "layer":
+        return build_layer(case, device, linear)
+    if case["group"] == "training":
+        return build_training(case, device)
+    work = build_network(case, device)
+    return lambda: [work()]
+
+
+@contextlib.contextmanager
+def converted(linear, case: Case) -> Iterator[None]:
+    """Has every linear layer but a head call `linear`."""
+
+    def forward(layer, x):
+        function = functional.linear if layer.out_features == VOCABULARY else linear
+        return function(x, layer.weight, layer.bias)
+
+    def turned(layer, x):
+        return linear(x, layer.weight.T, layer.bias)
+
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(mock.patch.object(nn.Linear, "forward", forward))
+        if case["group"] == "model":
+            stack.enter_context(mock.patch("transformers.pytorch_utils.Conv1D.forward", turned))
+        yield
 
 
 def digests(results) -> list[str]:
     return [digest(each)[:DIGITS] for each in results]
 
 
+def torchao_linear(x, weight, bias, recipe: str):
+    from torchao.float8.float8_linear import Float8Linear, Float8LinearConfig
+
+    config = Float8LinearConfig.from_recipe_name(TORCHAO[recipe])
+    layer = Float8Linear(*weight.shape[::-1], device="meta", config=config)
+    del layer.weight, layer.bias
+    layer.weight, layer.bias = weight, bias
+    return layer(x)
+
+
 def reference(case: Case):
+    if case.get("torchao"):
+        return functools.partial(torchao_linear, recipe=case["recipe"])
     recipe = Recipe(case["recipe"])
     function = recipe_reference.weights_only if recipe.weights_only else recipe_reference.linear
     return functools.partial(function, recipe=recipe)
 
 
 def record(case: Case) -> Case:
-    first, second = (digests(build(case, "cuda", reference(case))()) for _ in range(2))
+    linear = reference(case)
+    with converted(linear, case):
+        first, second = (digests(build(case, "cuda", linear)()) for _ in range(2))
     return {**case, "sha256": first} | ({} if first == second else {"repeats": False})
 
 
 def replay(case: Case, gpu: str = "h100") -> Outcome:
     """Training needs a card's optimiser, which CPU tensors do not get."""
     is_layer = case["group"] == "layer"
-    work = build(case, "cpu" if is_layer else "cuda")
+    work = build(case, "cpu") if is_layer else lambda: build(case, "cuda")()
     with (emulate if is_layer else virtual_card)(gpu, recipe=case["recipe"]) as run:
         found = digests(work())
     differing = [i for i, each in enumerate(case["sha256"]) if found[i] != each]
@@ -206,6 +275,8 @@ def replay(case: Case, gpu: str = "h100") -> Outcome:
 
 def record_all(options: argparse.Namespace) -> int:
     cases = list(draw_cases(options.seed, options.layers, options.networks))
+    if options.torchao:
+        cases = [case | {"torchao": True} for case in cases if suits_torchao(case)]
     with options.output.open("x", buffering=1) as output:
         for case, line in each_of(record, cases, options.jobs):
             if isinstance(line, str):
@@ -238,6 +309,7 @@ def main() -> int:
     recorder.add_argument("output", type=Path)
     for name, default in ("seed", 1), ("layers", 200), ("networks", 12):
         recorder.add_argument(f"--{name}", type=int, default=default)
+    recorder.add_argument("--torchao", action="store_true", help="record torchao's own layers")
     recorder.set_defaults(run=record_all)
     replayer.add_argument("files", type=Path, nargs="+")
     replayer.add_argument("--gpu", default="h100")
