@@ -8,8 +8,14 @@ import pytest
 import torch
 from torch.nn import functional
 
+import range_products
+import ranges
 import tcemu
+from calls import sha256
+from conftest import ROOT
 from tcemu.torch import emulate, virtual_card
+
+RECORDED = ranges.read_lines(ROOT / "validate" / "recordings" / "ranges" / "h100.jsonl.xz")
 
 
 def outline(m, n, k, dtype=np.float16):
@@ -248,3 +254,26 @@ def test_a_variant_convolves_a_lone_image_without_tf32(rng):
         functional.conv2d(x[:1], w)
         functional.conv2d(x, w)
     assert [call.formats[0] for call in run.calls] == ["f32", "tf32"]
+
+
+def test_the_manual_has_the_recorded_figures():
+    page = (ROOT / "docs" / "unknown-orders.md").read_text()
+    for row in ranges.summary(RECORDED):
+        assert f"| {' | '.join(row)} |" in page
+
+
+def test_an_h100s_drift_lies_in_the_range_without_its_table():
+    """The card's outputs come from its table, and its digests confirm them."""
+    checked = 0
+    for case in RECORDED:
+        if "network" in case or not case["withheld"]["card"]["share"]:
+            continue
+        sizes = case["m"], case["other_m"]
+        if case.get("batch", 1) * case["n"] * case["k"] * max(*sizes, 16) > 1e6:
+            continue
+        with emulate("h100"):
+            outputs = [range_products.in_batches(case, size, "cpu") for size in sizes]
+        assert [sha256(x)[:16] for x in outputs] == case["sha256"]
+        assert ranges.product_holds(range_products.judge(case, outputs, "hopper")), case
+        checked += 1
+    assert checked == 15

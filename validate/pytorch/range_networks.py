@@ -99,19 +99,9 @@ def at_both_sizes(case: dict[str, Any], draw: Weights) -> list[torch.Tensor]:
             each.allow_tf32 = value
 
 
-def first_true(flags: torch.Tensor) -> int | None:
-    return int(flags.nonzero()[0]) if flags.any() else None
-
-
 def figures(alone: torch.Tensor, batched: torch.Tensor) -> dict[str, Any]:
-    """A step is close if some logit moves by as much as the best two are apart."""
     alone, batched = alone.double(), batched.double()
-    best, moved = alone.topk(2).values, (batched - alone).abs().amax(-1)
-    return {
-        "relative": float((batched - alone).norm() / alone.norm()),
-        "first_flip": first_true(alone.argmax(-1) != batched.argmax(-1)),
-        "first_close": first_true((best[:, 0] - best[:, 1] <= moved) & (moved > 0)),
-    }
+    return {"relative": float((batched - alone).norm() / alone.norm())}
 
 
 def emulated(case: dict[str, Any], gpu: str, variants: int) -> list[dict[str, Any]]:

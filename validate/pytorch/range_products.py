@@ -97,7 +97,6 @@ def judge(case: dict[str, Any], outputs: list[torch.Tensor], gpu: str) -> dict[s
         "card": {"share": card.share, "relative": card.relative} | tolerance(card),
         "range": ends(*labels),
         "evidence": [each.plan_evidence for each in runs],
-        "own_bytes": [not report.between(labels[i], str(i)).output.differing for i in (0, 1)],
         "plausible_bytes": [ends(labels[i], str(i))["share"][0] == 0 for i in (0, 1)],
     }
 

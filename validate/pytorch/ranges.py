@@ -18,7 +18,8 @@ import torch
 import range_networks
 import range_products
 from card import CardError, check_card
-from tcemu.torch._variants import HEADROOM
+from range_networks import VARIANTS
+from tcemu.torch._variants import DEFAULT_VARIANTS, HEADROOM
 
 KINDS = {"products": range_products, "networks": range_networks}
 Line = dict[str, Any]
@@ -70,22 +71,12 @@ def network_holds(line: Line, variants: int) -> bool:
     return least <= line["card"]["relative"] <= most
 
 
-def foresees_flip(line: Line, variants: int, sign: str) -> bool:
-    """Some run shows that sign at the card's first flip, or before it."""
-    steps = [each[sign] for each in line["withheld"][: variants + 1]]
-    return any(step is not None and step <= line["card"]["first_flip"] for step in steps)
-
-
 def tally(items: Sequence[Any], test: Callable[[Any], bool] = bool) -> str:
     return f"{sum(map(test, items))} of {len(items)}"
 
 
 def width(ratios: Sequence[float]) -> str:
-    """The median, and the ninth decile."""
-    if len(ratios) < 2:
-        return "-"
-    deciles = statistics.quantiles(ratios, n=10, method="inclusive")
-    return f"{deciles[4]:.1f}, {deciles[8]:.1f}"
+    return f"{statistics.median(ratios):.1f}" if ratios else "-"
 
 
 def product_row(found: list[Line]) -> list[str]:
@@ -95,21 +86,17 @@ def product_row(found: list[Line]) -> list[str]:
         tally(drifting, product_holds),
         tally(drifting, tolerance_holds),
         width([each["range"]["relative"][1] / each["card"]["relative"] for each in drifting]),
-        tally([same for each in found for same in each["own_bytes"]]),
         tally([same for each in found for same in each["plausible_bytes"]]),
     ]
 
 
 def network_row(lines: list[Line], variants: int) -> list[str]:
     drifting = [line for line in lines if line["card"]["relative"]]
-    flipped = [line for line in lines if line["card"]["first_flip"] is not None]
     tops = [network_range(line, variants)[1] for line in drifting]
     return [
         tally(lines, lambda line: line["card"]["relative"] > 0),
         tally(drifting, lambda line: network_holds(line, variants)),
         width([top / line["card"]["relative"] for top, line in zip(tops, drifting, strict=True)]),
-        tally(flipped, lambda line: foresees_flip(line, variants, "first_flip")),
-        tally(flipped, lambda line: foresees_flip(line, variants, "first_close")),
     ]
 
 
@@ -132,8 +119,10 @@ def summary(lines: list[Line]) -> list[list[str]]:
         names = sorted(set(map(group_of, kind)))
         groups = {name: [x for x in kind if group_of(x) == name] for name in names} | {"All": kind}
         if kind and "network" in kind[0]:
-            rows += [[name, *network_row(group, 2)] for name, group in groups.items()]
-            rows += [[f"All, variants={n}", *network_row(kind, n)] for n in (1, 4)]
+            rows += [
+                [name, *network_row(group, DEFAULT_VARIANTS)] for name, group in groups.items()
+            ]
+            rows.append([f"All, with {VARIANTS} variants", *network_row(kind, VARIANTS)])
         elif kind:
             for name, group in groups.items():
                 rows.append([name, *product_row([x["withheld"] for x in group])])
