@@ -3,6 +3,11 @@
 import subprocess
 import sys
 
+import pytest
+import torch
+
+from tcemu.torch import emulate
+
 # The parent has OpenMP workers, which its children lack. The first child imports tcemu itself.
 FORKS = """
 import os, signal, torch
@@ -27,6 +32,19 @@ torch.ones(1 << 20)
 in_child(lambda: multiply() == wanted)
 assert multiply() == wanted and torch.ones(1 << 20).sum() == 1 << 20
 """
+
+
+def test_pytorch_keeps_its_threads_after_brief_work():
+    before, x = torch.get_num_threads(), torch.ones(256, 256)
+    torch.set_num_threads(3)
+    try:
+        with emulate("h100"):
+            torch.cat([x, x.clone() @ x])
+            with pytest.raises(RuntimeError):
+                torch.cat([x, x[0]])
+            assert torch.get_num_threads() == 3
+    finally:
+        torch.set_num_threads(before)
 
 
 def test_threads_work_on_both_sides_of_a_fork():

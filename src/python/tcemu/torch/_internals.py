@@ -40,6 +40,11 @@ def name_of(operator: Overload | HigherOrder) -> str:
     return str(operator.__name__.partition(".")[0])
 
 
+def is_view(overload: Overload) -> bool:
+    """`reshape` and the like count as views even where they copy."""
+    return overload.is_view or name_of(overload) == "_unsafe_view"
+
+
 def forms_of(overload: Overload) -> Iterator[Overload]:
     """Itself, and the overloads that do the same in place or into `out`."""
 

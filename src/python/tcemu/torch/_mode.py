@@ -11,7 +11,17 @@ from torch import Tensor
 
 from . import _internals, ops  # noqa: F401 (importing ops registers the handlers)
 from ._exact import is_exact, other_derivative, why_it_may_differ
-from ._internals import HigherOrder, Key, Overload, has_kernel, is_wrapper, name_of, run_kernel
+from ._internals import (
+    HigherOrder,
+    Key,
+    Overload,
+    has_kernel,
+    is_view,
+    is_wrapper,
+    name_of,
+    run_kernel,
+)
+from ._openmp import sparing_workers
 from ._origin import Origin, inherited, place, within
 from ._placement import running
 from ._products import Emulator, Operation, require
@@ -52,6 +62,11 @@ def tensors_in(args: Any, kwargs: Any) -> list[Tensor]:
 
 def is_dense(tensor: Tensor) -> bool:
     return _internals.is_cpu(tensor) and tensor.layout is torch.strided and not tensor.is_nested
+
+
+def run_exactly(func: Overload, args: Any, kwargs: Any) -> Any:
+    """For a call of which the CPU's own kernel gives the card's bytes."""
+    return sparing_workers(tensors_in(args, kwargs), _internals.call, func, args, kwargs)
 
 
 def _leave_native(_mode: "Mode", emulator: Emulator, func: Any, args: Any, kwargs: Any) -> Any:
@@ -109,16 +124,16 @@ def _emulate(
         emulator.doubt(derivative, "another formula than the card's")
     origin = emulator.origin(handler.name, tensors) if product else _NO_ORIGIN
     op = Operation(emulator, handler.name, origin, out)
-    result = handler.run(op, *args, **options)
+    result = sparing_workers(tensors, functools.partial(handler.run, op, *args, **options))
     if result is NATIVE:
-        return _internals.call(func, args, kwargs)
+        return run_exactly(func, args, kwargs)
     if result is NotImplemented:
         return _leave_native(mode, emulator, func, args, kwargs)
     if product:
         op.finish(result)
     if out is None:
         return result
-    _store(handler, result, out)
+    sparing_workers(tensors, _store, handler, result, out)
     return out if _internals.result_names(func) else None
 
 
@@ -143,7 +158,7 @@ def _if_needed(
 ) -> Any:
     if handler.only_if and handler.only_if(*args):
         return _emulate(handler, mode, emulator, func, args, kwargs)
-    return _internals.call(func, args, kwargs)
+    return run_exactly(func, args, kwargs)
 
 
 def _look_inside(
@@ -270,6 +285,7 @@ class _Sorted:
 
     func: Overload | HigherOrder
     route: Route | None
+    moves: bool  # It needs no route, but is more than a view.
     has_handler: bool
     follows_products: bool  # It is a product, or may turn out to hold one.
 
@@ -281,7 +297,8 @@ _sorted: dict[int, _Sorted] = {}
 def _sort(func: Overload | HigherOrder) -> _Sorted:
     route, has_handler = route_of(func), func in KERNELS
     follows_products = is_product(func) or not (has_handler or route is _leave_native)
-    return _sorted.setdefault(id(func), _Sorted(func, route, has_handler, follows_products))
+    moves = route is None and isinstance(func, Overload) and not is_view(func)
+    return _sorted.setdefault(id(func), _Sorted(func, route, moves, has_handler, follows_products))
 
 
 def is_split_first(func: Overload | HigherOrder) -> bool:
@@ -313,7 +330,8 @@ class Mode(_internals.DispatchMode):
             scope.innermost() if kind.follows_products else scope.for_other_operators()
         )
         if route is None or block is None:
-            return _internals.call(func, args, kwargs or {})
+            run = run_exactly if kind.moves and not types else _internals.call
+            return run(func, args, kwargs or {})
         if types and any(map(is_wrapper, types)) and not _internals.mode_count():
             # The subclass goes first, and its operators on plain tensors come back here.
             return NotImplemented

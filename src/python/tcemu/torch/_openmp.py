@@ -6,6 +6,10 @@ import functools
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
 
 from ._internals import EXTENSION_FILE
 
@@ -13,6 +17,8 @@ from ._internals import EXTENSION_FILE
 _runtime = ctypes.CDLL(EXTENSION_FILE)
 _SOFT_PAUSE = 1
 _FORKED_WITHOUT_EXEC = 0x40  # PF_FORKNOEXEC, among the flags of proc_pid_stat(5).
+# One thread copies so many elements in a millisecond or two.
+_BRIEF = 1 << 22
 
 
 @contextlib.contextmanager
@@ -46,6 +52,22 @@ def _dismissal() -> Callable[[], object]:
 
 
 os.register_at_fork(after_in_child=_dismissal.cache_clear)
+
+
+def sparing_workers(tensors: list[Tensor], work: Callable[..., Any], *args: Any) -> Any:
+    """Does brief work on these tensors in this thread alone. Its bits must not depend on that.
+
+    To start workers for a copy, and end them for the next product, takes longer than the copy: on
+    a busy machine, a hundred times as long.
+    """
+    threads = torch.get_num_threads()
+    if threads == 1 or sum(map(Tensor.numel, tensors)) > _BRIEF:
+        return work(*args)
+    try:
+        _runtime.omp_set_num_threads(1)
+        return work(*args)
+    finally:
+        _runtime.omp_set_num_threads(threads)
 
 
 def dismiss_workers() -> None:

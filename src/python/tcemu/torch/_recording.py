@@ -174,8 +174,7 @@ class Recording(_internals.DispatchMode):
         if name in _FILLERS:
             self._fillers[id(result)] = functools.partial(_filled, func, args, kwargs)
         elif not _ALLOCATOR.fullmatch(name):
-            # `reshape` and the like count as views even where they copy.
-            known = self.roots.get(id(args[0])) if func.is_view or name == "_unsafe_view" else None
+            known = self.roots.get(id(args[0])) if _internals.is_view(func) else None
             if known is None or not _internals.share_storage(result, known[1]):
                 return False
             root = known[1]

@@ -11,7 +11,7 @@ from .. import _internals
 from .._exact import why_it_may_differ
 from .._generator import as_card_generator, drawing_from
 from .._internals import HigherOrder, Key, Overload, has_kernel, is_wrapper, name_of
-from .._mode import Mode, Route, is_split_first, route_of, tensors_in
+from .._mode import Mode, Route, is_split_first, route_of, run_exactly, tensors_in
 from .._placement import running
 from .._products import Emulator
 from .._registry import aten
@@ -43,7 +43,7 @@ _kinds: dict[int, _Kind] = {}
 
 
 def _as_it_is(_mode: Mode, _emulator: Emulator, func: Overload, args: Any, kwargs: Any) -> Any:
-    return _internals.call(func, args, kwargs)
+    return run_exactly(func, args, kwargs)
 
 
 def _collective(_mode: Mode, _emulator: Emulator, func: Overload, args: Any, kwargs: Any) -> Any:
@@ -54,8 +54,8 @@ def _kind(func: Overload | HigherOrder) -> _Kind:
     route = route_of(func) or _as_it_is
     if isinstance(func, HigherOrder):
         return _Kind(func, False, True, False, None, False, route)
-    is_view = func.is_view and not has_kernel(func, Key.CompositeImplicitAutograd)
-    takes_storage = name_of(func) in ("set_", "_unsafe_view") and func is not aten.set_.default
+    is_view = _internals.is_view(func) and not has_kernel(func, Key.CompositeImplicitAutograd)
+    takes_storage = name_of(func) == "set_" and func is not aten.set_.default
     return _Kind(
         func,
         (is_view and func is not _LIFT_FRESH) or takes_storage,
