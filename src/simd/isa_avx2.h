@@ -3,6 +3,7 @@
 
 #define ISA(name) tcemu_avx2_##name
 #define VECTOR_REGISTER "x"
+#define VECTOR_REGISTERS 16
 
 INLINE floats all_floats(float value)
 {
@@ -91,6 +92,17 @@ INLINE words dot_byte_pairs(words x, words y)
 INLINE ints dot_half_pairs(words x, words y)
 {
     return (ints)_mm256_madd_epi16((__m256i)x, (__m256i)y);
+}
+
+/* sums + dot_half_pairs(x, y). It may be called only if adds_half_pairs(), which says that it runs
+ * on this CPU and is quicker than two fused multiply-adds. */
+INLINE bool adds_half_pairs(void)
+{
+    return true;
+}
+INLINE ints add_half_pairs(ints sums, words x, words y)
+{
+    return sums + dot_half_pairs(x, y);
 }
 
 /* Any value if there is a NaN. */
@@ -205,6 +217,12 @@ INLINE void store_f16(void *destination, floats values)
 INLINE void store_narrowed(float *destination, doubles values)
 {
     _mm_storeu_ps(destination, _mm256_cvtpd_ps((__m256d)values));
+}
+
+/* Lane i gets the lane of `values` that lanes[i] names. */
+INLINE words pick(words values, words lanes)
+{
+    return (words)_mm256_permutevar8x32_epi32((__m256i)values, (__m256i)lanes);
 }
 
 /* Lane i of across[j] gets word `at` + j of rows[i]. */

@@ -3,6 +3,7 @@
 
 #define ISA(name) tcemu_avx512_##name
 #define VECTOR_REGISTER "v"
+#define VECTOR_REGISTERS 32
 
 INLINE floats all_floats(float value)
 {
@@ -183,6 +184,11 @@ INLINE void store_narrowed(float *destination, doubles values)
     _mm256_storeu_ps(destination, _mm512_cvtpd_ps((__m512d)values));
 }
 
+INLINE words pick(words values, words lanes)
+{
+    return (words)_mm512_permutexvar_epi32((__m512i)lanes, (__m512i)values);
+}
+
 /* Row i shares a vector with row i + 4, and then each quarter is transposed by itself. */
 INLINE void load_across(const uint32_t *const rows[LANES], size_t at, words across[8])
 {
@@ -223,6 +229,16 @@ INLINE bool multiplies_pairs(void)
 INLINE floats add_pair_products(floats sums, words x, words y)
 {
     __asm__("vdpbf16ps %2, %1, %0" : "+v"(sums) : "v"(x), "v"(y));
+    return sums;
+}
+
+INLINE bool adds_half_pairs(void)
+{
+    return __builtin_cpu_supports("avx512vnni");
+}
+INLINE ints add_half_pairs(ints sums, words x, words y)
+{
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(x), "v"(y));
     return sums;
 }
 

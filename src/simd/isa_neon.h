@@ -3,6 +3,7 @@
 
 #define ISA(name) tcemu_neon_##name
 #define VECTOR_REGISTER "w"
+#define VECTOR_REGISTERS 32
 
 INLINE floats all_floats(float value)
 {
@@ -78,6 +79,14 @@ INLINE ints dot_half_pairs(words x, words y)
 {
     return (ints)vpaddq_s32(vmull_s16(vget_low_s16((int16x8_t)x), vget_low_s16((int16x8_t)y)),
                             vmull_high_s16((int16x8_t)x, (int16x8_t)y));
+}
+INLINE bool adds_half_pairs(void)
+{
+    return false;
+}
+INLINE ints add_half_pairs(ints sums, words x, words y)
+{
+    return sums + dot_half_pairs(x, y);
 }
 INLINE doubles max_doubles(doubles x, doubles y)
 {
@@ -187,6 +196,11 @@ INLINE void transpose(floats rows[LANES])
     rows[1] = (floats)vzip2q_f32(even.val[0], odd.val[0]);
     rows[2] = (floats)vzip1q_f32(even.val[1], odd.val[1]);
     rows[3] = (floats)vzip2q_f32(even.val[1], odd.val[1]);
+}
+
+INLINE words pick(words values, words lanes)
+{
+    return (words)vqtbl1q_u8((uint8x16_t)values, (uint8x16_t)(lanes * 0x04040404U + 0x03020100U));
 }
 
 INLINE void load_across(const uint32_t *const rows[LANES], size_t at, words across[8])

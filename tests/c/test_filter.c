@@ -110,6 +110,7 @@ static spy spy_on_kernel(const problem *p, tcemu_isa isa)
     const tcemu_tile tile = {.rows = args->m, .columns = args->n};
     tcemu_tile_product product = tcemu_tile_product_for(p->unit, tcemu_bare_plan.inputs, isa);
     tcemu_tile_product_filter(&product, TCEMU_BF16);
+    product.filtered_depth = TCEMU_MOST_BOUNDED_DEPTH;
     tcemu_tile_product_size(&product, args->m, args->n, args->k);
     float *values = aligned_alloc(TCEMU_ALIGNMENT, tcemu_tile_bytes(&product));
     tcemu_worker worker = {
@@ -165,7 +166,7 @@ TEST_ROWS(intervals_hold_on_every_kind_of_hard_input, TCEMU_COUNT(units))
 {
     tcemu_unit *unit = unit_at(row);
     for (uint64_t number = 0; number < 2 * CASE_KINDS * (uint64_t)test_rounds(); number++) {
-        size_t m = 12 + number % 3, n = 13 + number % 5, k = 17 + number % 7 * 13;
+        size_t m = 5 + number % 9, n = 13 + number % 5, k = 17 + number % 7 * 13;
         problem p = problem_create(unit, m, n, k, number);
         spy_on_kernels(&p);
         int least = -50 - 10 * (int)(number % 8);
@@ -246,6 +247,62 @@ TEST_ROWS(the_bound_holds_and_is_nearly_met_by_the_worst_data, TCEMU_COUNT(units
     tcemu_unit_free(unit);
 }
 
+/* Chunks whose elements are all alike have the largest sums for their norm, and the largest
+ * elements for it if there are few. So their integers are the nearest to overflowing. */
+TEST(chunks_of_equal_elements)
+{
+    const size_t size = 64, k = TCEMU_CHUNK;
+    tcemu_unit *unit = unit_at(0);
+    problem p = problem_create(unit, size, size, k, CASE_NORMAL);
+    p.args.c.data = NULL;
+    for (size_t count = 1; count <= k; count++) {
+        for (size_t i = 0; i < size * k; i++) {
+            size_t line = i / k, l = i % k;
+            double value = l < count ? (double)(255 - 2 * line) : 0;
+            put(p.args.a, line, l, count % 2 ? value : -value);
+            put(p.args.b, l, line, value);
+        }
+        ck_assert_uint_eq(spy_on_kernels(&p).seen, size * size);
+    }
+    problem_free(&p);
+    tcemu_unit_free(unit);
+}
+
+/* One large element in each chunk, of A or of B, meets a zero. So the whole sum comes from elements
+ * that are small beside it, which a sum of integers holds mostly as remainders. */
+TEST_ROWS(sums_of_elements_that_are_small_for_their_chunk, 2)
+{
+    const size_t m = 53, n = 57, k = 83;
+    uint64_t random = (uint64_t)row;
+    tcemu_unit *unit = unit_at(row);
+    for (int gap = 7; gap < 14; gap += 2) {
+        problem p = ordinary_problem(unit, m, n, k, &random);
+        for (size_t l = 0; l < k; l += TCEMU_CHUNK) {
+            bool is_in_a = l / TCEMU_CHUNK % 2;
+            for (size_t i = 0; i < m; i++)
+                put(p.args.a, i, l, is_in_a ? ldexp(1, gap) : 0);
+            for (size_t j = 0; j < n; j++)
+                put(p.args.b, l, j, is_in_a ? 0 : ldexp(1, gap));
+        }
+        for (size_t i = 0; i < m * n; i++)
+            put(p.args.c, i / n, i % n, 0);
+        ck_assert_uint_ge(spy_on_kernels(&p).seen, 48 * 48);
+        problem_free(&p);
+    }
+    tcemu_unit_free(unit);
+}
+
+TEST_ROWS(the_longest_chains, 2)
+{
+    const size_t m = 5, n = 12, k = TCEMU_MOST_BOUNDED_DEPTH;
+    uint64_t random = (uint64_t)row;
+    tcemu_unit *unit = unit_at(row ? 3 : 0);
+    problem p = ordinary_problem(unit, m, n, k, &random);
+    ck_assert_uint_eq(spy_on_kernels(&p).seen, m * n);
+    problem_free(&p);
+    tcemu_unit_free(unit);
+}
+
 /* Compares whole products. Returns the least share of the outputs that a kernel decided. */
 static double compare_kernels(problem *p)
 {
@@ -306,7 +363,7 @@ TEST_ROWS(any_plan_and_epilogue, TCEMU_COUNT(units))
     int filtered = 0;
     for (int round = 0; round < 25 * test_rounds(); round++) {
         problem p =
-            ordinary_problem(unit, (size_t)random_between(&random, 12, 14) + 22 * !(round % 8),
+            ordinary_problem(unit, (size_t)random_between(&random, 5, 14) + 40 * !(round % 8),
                              (size_t)random_between(&random, 12, 52),
                              (size_t)random_between(&random, 16, 100), &random);
         tcemu_plan *plan = problem_draw_plan(&p, &random);
@@ -325,7 +382,7 @@ TEST_ROWS(any_plan_and_epilogue, TCEMU_COUNT(units))
 TEST_ROWS(values_out_of_range_anywhere_in_a_tile, 2)
 {
     static const double values[] = {NAN, INFINITY, -3e38, 0x1p27, 0x1p-110, 0x1p-130};
-    const size_t m = 45, n = 101, k = 20;
+    const size_t m = 55, n = 101, k = 20;
     uint64_t random = (uint64_t)row;
     tcemu_unit *unit = unit_at(row ? 6 : 0);
     for (size_t round = 0; round < 3 * TCEMU_COUNT(values); round++) {
@@ -345,21 +402,21 @@ TEST_ROWS(values_out_of_range_anywhere_in_a_tile, 2)
 
 TEST(cancellation_defeats_the_filter_and_zeros_do_not)
 {
-    const size_t m = 70, n = 60, k = 32;
+    const size_t m = 100, n = 60, k = 32;
     uint64_t random = 0;
     tcemu_unit *unit = unit_at(0);
     problem p = ordinary_problem(unit, m, n, k, &random);
     p.args.c.data = NULL;
     p.args.d.format = TCEMU_BF16;
     for (size_t l = 0; l < k; l += 2) {
-        for (size_t i = 32; i < m; i++)
+        for (size_t i = 48; i < m; i++)
             put(p.args.a, i, l + 1, get(p.args.a, i, l));
         for (size_t j = 0; j < n; j++)
             put(p.args.b, l + 1, j, -get(p.args.b, l, j));
     }
     double decided = compare_kernels(&p);
     REQUIRE(decided > 0 && decided < 0.5, "%g decided", decided);
-    for (size_t i = 32 * k; i < m * k; i++)
+    for (size_t i = 48 * k; i < m * k; i++)
         put(p.args.a, i / k, i % k, i % 3 ? -0.0 : 0.0);
     ck_assert(compare_kernels(&p) > 0.95);
     problem_free(&p);

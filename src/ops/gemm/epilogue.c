@@ -199,6 +199,20 @@ void *tcemu_tile_join(const tcemu_tile_work *work, tcemu_addend_join how, void *
     return sum;
 }
 
+static void settle_f32(uint32_t *codes, size_t count, uint32_t nan)
+{
+    for (size_t j = 0; j < count; j++)
+        codes[j] = (int32_t)(codes[j] & INT32_MAX) > 0x7F800000 ? nan : codes[j];
+}
+
+static void settle_f64(double *values, size_t count, uint64_t nan)
+{
+    for (size_t j = 0; j < count; j++) {
+        if (isnan(values[j]))
+            memcpy(&values[j], &nan, sizeof nan);
+    }
+}
+
 void tcemu_tile_settle_nans(const tcemu_tile_work *work, void *values)
 {
     const tcemu_unit *unit = work->product->unit;
@@ -208,10 +222,10 @@ void tcemu_tile_settle_nans(const tcemu_tile_work *work, void *values)
     uint64_t nan = tcemu_recode(tcemu_unit_nan(unit), unit->accumulator, carrier,
                                 TCEMU_NEAREST_EVEN, TCEMU_OVERFLOW_IEEE);
     for (size_t i = 0; i < work->tile->rows; i++) {
-        size_t start = i * work->product->tile_stride;
-        for (size_t at = start; at < start + work->tile->columns; at++) {
-            if (carrier == TCEMU_F64 ? isnan(((double *)values)[at]) : isnan(((float *)values)[at]))
-                tcemu_store_code(values, (ptrdiff_t)at, carrier, nan);
-        }
+        size_t at = i * work->product->tile_stride;
+        if (carrier == TCEMU_F64)
+            settle_f64((double *)values + at, work->tile->columns, nan);
+        else
+            settle_f32((uint32_t *)values + at, work->tile->columns, (uint32_t)nan);
     }
 }

@@ -24,6 +24,10 @@ void tcemu_tile_load(const tcemu_tile_product *product, const tcemu_tile *tile,
     for (size_t i = 0; i < tile->rows; i++) {
         const void *source = tcemu_element(matrix, tile->batch, tile->row + i, tile->column);
         void *row = (char *)values + row_offset(product, i);
+        if (i && !matrix->row_stride) {
+            memcpy(row, values, row_offset(product, 1));
+            continue;
+        }
         if (has_quick_rows(product) &&
             product->kernel->load_row(source, matrix->format, matrix->column_stride, tile->columns,
                                       round_to, row))
@@ -44,7 +48,9 @@ void tcemu_tile_round(const tcemu_tile_product *product, const tcemu_tile *tile,
                       tcemu_format format, void *values)
 {
     tcemu_format carrier = tcemu_carrier(product->unit);
-    for (size_t i = 0; i < tile->rows && !tcemu_format_holds(format, carrier); i++) {
+    if (tcemu_format_holds(format, carrier))
+        return;
+    for (size_t i = 0; i < tile->rows; i++) {
         void *row = (char *)values + row_offset(product, i);
         if (has_quick_rows(product) && product->kernel->round_row(row, tile->columns, format))
             continue;

@@ -1,5 +1,7 @@
 #include "ops/gemm/filter/bound.h"
 
+#include "base/sizes.h"
+
 #include <math.h>
 
 /* f32 holds its values, and the product of any two. */
@@ -32,18 +34,55 @@ bool tcemu_has_bound(const tcemu_unit *unit)
            unit->carry_bits == TCEMU_UNLIMITED && unit->exponent_floor <= TCEMU_LEAST_EXPONENT;
 }
 
-tcemu_bound tcemu_bound_of(const tcemu_unit *unit)
+static const float u = 0x1p-24F * TCEMU_BOUND_MARGIN;
+
+/* K and r. */
+static float loss_of_c(const tcemu_unit *unit)
 {
-    const int size = unit->block_size;
-    const int blocks = size < TCEMU_CHUNK ? TCEMU_CHUNK / size : 1;
-    const float u = 0x1p-24F * TCEMU_BOUND_MARGIN;
+    return (float)unit->block_size * ldexpf(TCEMU_BOUND_MARGIN, -unit->fraction_bits) + 2 * u;
+}
+
+static int blocks_a_chunk(const tcemu_unit *unit)
+{
+    return tcemu_max(TCEMU_CHUNK / unit->block_size, 1);
+}
+
+/* The part that does not depend on the fast sum. */
+static tcemu_bound bound_of_unit(const tcemu_unit *unit, size_t chunks)
+{
+    const int blocks = blocks_a_chunk(unit);
     const float q = ldexpf(TCEMU_BOUND_MARGIN, -unit->fraction_bits);
-    const float of_c = (float)size * q + 2 * u;
-    tcemu_bound bound = {.of_totals = (float)blocks * of_c + u,
-                         .of_largest = (float)(blocks * (size + 1)) * q};
+    tcemu_bound bound = {.of_totals = (float)blocks * loss_of_c(unit),
+                         .of_largest = (float)(blocks * (unit->block_size + 1)) * q,
+                         .least_squared_norm = (float)chunks * u * TCEMU_LEAST_SQUARED_SIZE};
     for (int i = 0; i < TCEMU_CHUNK; i += 2) {
-        int ends_before = i / size;
-        bound.of_pairs[i / 2] = (float)(TCEMU_CHUNK - i) * u + (float)ends_before * of_c;
+        int ends_before = i / unit->block_size;
+        bound.of_pairs[i / 2] = (float)ends_before * loss_of_c(unit);
     }
+    return bound;
+}
+
+tcemu_bound tcemu_bound_of_floats(const tcemu_unit *unit, size_t chunks, int run)
+{
+    const int runs = TCEMU_CHUNK / run;
+    tcemu_bound bound = bound_of_unit(unit, chunks);
+    bound.of_totals += (float)runs * u;
+    for (int i = 0; i < TCEMU_CHUNK; i += 2) {
+        int roundings = tcemu_min(run - 1, run - i % run) + i / run;
+        bound.of_pairs[i / 2] += (float)roundings * u;
+    }
+    return bound;
+}
+
+tcemu_bound tcemu_bound_of_integers(const tcemu_unit *unit, size_t chunks)
+{
+    const float m = (float)chunks;
+    const float n = m * (float)blocks_a_chunk(unit);
+    const float of_sizes = 1.375F * u + 0x1p-12F * ((16 * m + 1) * u + (n + 1) * loss_of_c(unit));
+    tcemu_bound bound = bound_of_unit(unit, chunks);
+    bound.of_totals += u;
+    bound.least_squared_norm = m * of_sizes * TCEMU_LEAST_SQUARED_SIZE;
+    for (int i = 0; i < TCEMU_CHUNK / 2; i++)
+        bound.of_pairs[i] += of_sizes;
     return bound;
 }

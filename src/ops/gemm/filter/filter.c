@@ -4,27 +4,12 @@
 #include "ops/gemm/filter/bound.h"
 #include "ops/gemm/kernel/kernel.h"
 
-#include <math.h>
-
 enum {
     /* With fewer, packing takes longer than the filter saves. */
-    LEAST_ROWS = 12,
+    LEAST_ROWS = 5,
     LEAST_COLUMNS = 12,
     LEAST_DEPTH = 16
 };
-
-/* The share of the outputs that normal random data leaves undecided. */
-static double usual_share_undecided(const tcemu_bound *bound, tcemu_format output, size_t depth)
-{
-    double chunks = (double)depth / TCEMU_CHUNK;
-    double norms =
-        (double)depth * bound->of_pairs[TCEMU_CHUNK / 4] + 2 * chunks * bound->of_largest;
-    /* In standard deviations of the result: the bound, and then the size below which the interval
-     * is as wide as the output's last place. */
-    double error = 0.4 * chunks * bound->of_totals + norms / sqrt((double)depth);
-    double small = ldexp(2.8 * error, tcemu_formats[output].fraction_bits);
-    return small < 1 ? 0.8 * small * (1 - log(small)) : 1;
-}
 
 void tcemu_tile_product_filter(tcemu_tile_product *product, tcemu_format output)
 {
@@ -32,12 +17,8 @@ void tcemu_tile_product_filter(tcemu_tile_product *product, tcemu_format output)
     if (!product->kernel->filter || (output != TCEMU_BF16 && output != TCEMU_F16) ||
         !tcemu_has_bound(product->unit) || tcemu_format_bytes(product->unit->a_format) == 1)
         return;
-    const tcemu_bound bound = tcemu_bound_of(product->unit);
-    size_t depth = TCEMU_MOST_BOUNDED_DEPTH;
-    while (depth >= LEAST_DEPTH && usual_share_undecided(&bound, output, depth) > 0.4)
-        depth /= 2;
     product->filtered_output = output;
-    product->filtered_depth = depth;
+    product->filtered_depth = product->kernel->filter->longest_chain(product->unit, output);
 }
 
 bool tcemu_filter_give_up(const tcemu_filter_task *task, size_t row, size_t column, size_t rows,

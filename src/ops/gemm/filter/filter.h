@@ -46,6 +46,8 @@ typedef struct tcemu_filter_task {
 
 /* An instruction set's filter. */
 typedef struct tcemu_filter {
+    /* The most products for which the filter pays on ordinary data, or 0. */
+    size_t (*longest_chain)(const tcemu_unit *unit, tcemu_format output);
     size_t (*workspace_bytes)(const tcemu_tile_product *product);
     bool (*run)(const tcemu_filter_task *task);
 } tcemu_filter;

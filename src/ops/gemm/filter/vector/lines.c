@@ -1,41 +1,45 @@
 #include "ops/gemm/filter/vector/lines.h"
 
+#include "ops/gemm/filter/vector/integers.h"
+
 enum {
     /* A line's words are a multiple of this: a cache line, and the widest vector. */
     LINE_GRAIN = 16,
-    /* Elements that are converted at a time. */
-    PIECE = 256,
+    /* The words of a line that are converted at a time. */
+    PIECE = 128,
     PREFETCHED_ROWS = 16
 };
 
 typedef uint16_t halves __attribute__((vector_size(VECTOR_BYTES)));
 
-static size_t words_in_use(const line_form *form)
+static factor_kind quickest_factors(bool has_pairs)
 {
-    return form->chunks * TCEMU_CHUNK >> form->has_pairs;
+#if MAY_MULTIPLY_PAIRS
+    if (has_pairs && multiplies_pairs())
+        return BF16_FACTORS;
+#endif
+    /* Wider elements would leave too many remainders. */
+    return has_pairs && adds_half_pairs() ? INTEGER_FACTORS : FLOAT_FACTORS;
 }
 
 line_form ISA(line_form)(const tcemu_unit *unit, size_t depth)
 {
     line_form form = {
         .unit = unit,
-        .bound = tcemu_bound_of(unit),
         .has_pairs = unit->a_format == TCEMU_BF16 && unit->b_format == TCEMU_BF16,
         .chunks = tcemu_divide_up(tcemu_round_up(depth, (size_t)unit->block_size), TCEMU_CHUNK)};
-#if MAY_MULTIPLY_PAIRS
-    form.panels_have_pairs = form.has_pairs && multiplies_pairs();
-#endif
+    form.factors = quickest_factors(form.has_pairs);
     /* Odd strides spread the lines and the panels over the cache's sets. */
-    size_t grains = tcemu_divide_up(words_in_use(&form), LINE_GRAIN);
-    form.line_stride = (grains | 1) * LINE_GRAIN;
-    form.panel_stride = (grains * LINE_GRAIN << (form.has_pairs && !form.panels_have_pairs)) + 3;
+    form.line_stride = (tcemu_divide_up(words_in_use(&form), LINE_GRAIN) | 1) * LINE_GRAIN;
+    if (form.factors == INTEGER_FACTORS) {
+        form.bound = tcemu_bound_of_integers(unit, form.chunks);
+        form.factor_stride = (form.chunks | 1) * INTEGER_CHUNK;
+        form.remainder_stride = (form.line_stride + 1) * sizeof(remainder_pair) / sizeof(uint32_t);
+    } else {
+        form.bound = tcemu_bound_of_floats(unit, form.chunks, RUN);
+        form.factor_stride = form.factors == FLOAT_FACTORS ? (form.chunks | 1) * TCEMU_CHUNK : 0;
+    }
     return form;
-}
-
-static const char *element(const pack_source *source, size_t line, size_t k)
-{
-    ptrdiff_t index = (ptrdiff_t)line * source->lane_stride + (ptrdiff_t)k * source->k_stride;
-    return source->data + index * (ptrdiff_t)tcemu_format_bytes(source->reader.from);
 }
 
 static ints smallest_normal_of(const pack_source *source)
@@ -55,47 +59,53 @@ static bool is_stored_as_pairs(const line_form *form, const pack_source *source)
     return form->has_pairs && source->reader.from == TCEMU_BF16;
 }
 
-/* Returns how many bytes it has written. */
-static size_t convert_line(const line_form *form, const pack_source *source, tcemu_span span,
-                           size_t index, uint32_t *line)
+/* Makes `size` words of `count` elements, and zeros. */
+static void convert_piece(const line_form *form, const pack_source *source, const char *elements,
+                          size_t count, size_t size, words *piece)
 {
-    const ints smallest_normal = smallest_normal_of(source);
-    for (size_t done = 0; done < span.count; done += PIECE) {
-        floats values[PIECE / LANES];
-        size_t count = tcemu_smaller(PIECE, span.count - done);
-        ISA(read_row)
-        (&source->reader, element(source, index, span.start + done), source->k_stride, count,
-         values);
-        for (size_t i = 0; i < count; i += LANES) {
+    size_t bytes = count * sizeof(uint32_t) >> form->has_pairs;
+    if (count && is_stored_as_pairs(form, source) && source->k_stride == 1) {
+        memcpy(piece, elements, bytes);
+    } else if (count) {
+        const ints smallest_normal = smallest_normal_of(source);
+        floats values[2 * PIECE / LANES];
+        ISA(read_row)(&source->reader, elements, source->k_stride, count, values);
+        for (size_t v = 0; v * LANES < count; v++) {
             if (form->has_pairs)
-                store_halves((uint16_t *)line + done + i, (words)values[i / LANES] >> 16);
+                store_halves((uint16_t *)piece + v * LANES, (words)values[v] >> 16);
             else
-                *(words *)(line + done + i) = tagged(values[i / LANES], smallest_normal);
+                piece[v] = tagged(values[v], smallest_normal);
         }
     }
-    return span.count * sizeof *line >> form->has_pairs;
+    if (bytes < size * sizeof(uint32_t))
+        memset((char *)piece + bytes, 0, size * sizeof(uint32_t) - bytes);
 }
 
-/* Reads up to a panel's lines one by one, and transposes them. */
+/* Reads up to a panel's lines along k. If they are not wanted, and are words already, they are
+ * transposed from where they lie. */
 static void read_along(const line_form *form, const pack_source *source, tcemu_span span,
                        size_t first, size_t count, uint32_t *lines, words *packed)
 {
-    const uint32_t *rows[LANES];
-    size_t used = words_in_use(form);
-    for (size_t i = 0; i < LANES; i++) {
-        uint32_t *line = lines + i * form->line_stride;
-        size_t bytes = 0;
-        if (i < count && source->k_stride == 1 && is_stored_as_pairs(form, source))
-            memcpy(line, element(source, first + i, span.start),
-                   bytes = span.count * sizeof(uint16_t));
-        else if (i < count)
-            bytes = convert_line(form, source, span, first + i, line);
-        if (bytes < used * sizeof *line)
-            memset((char *)line + bytes, 0, used * sizeof *line - bytes);
-        rows[i] = line;
+    bool in_place = !lines && is_stored_as_pairs(form, source) && source->k_stride == 1;
+    for (size_t at = 0, used = words_in_use(form); at < used; at += PIECE) {
+        words pieces[LANES][PIECE / LANES];
+        const uint32_t *rows[LANES];
+        size_t size = tcemu_smaller(PIECE, used - at);
+        size_t done = tcemu_smaller(at << form->has_pairs, span.count);
+        size_t length = tcemu_smaller(size << form->has_pairs, span.count - done);
+        for (size_t i = 0; i < LANES; i++) {
+            const void *elements =
+                i < count && length ? element_of_line(source, first + i, span.start + done) : NULL;
+            rows[i] = elements;
+            if (elements && in_place && length == 2 * size)
+                continue;
+            words *piece = lines ? (words *)(lines + i * form->line_stride + at) : pieces[i];
+            convert_piece(form, source, elements, elements ? length : 0, size, piece);
+            rows[i] = (const uint32_t *)piece;
+        }
+        for (size_t word = 0; word < size; word += ACROSS)
+            load_across(rows, word, packed + at + word);
     }
-    for (size_t at = 0; at < used; at += ACROSS)
-        load_across(rows, at, packed + at);
 }
 
 INLINE void put_half(words *pairs, words codes, bool is_second)
@@ -106,53 +116,52 @@ INLINE void put_half(words *pairs, words codes, bool is_second)
         *pairs = codes;
 }
 
-/* Reads one k of all the lines into a vector of each panel: as its words, or as their high halves
+/* Reads one k of a strip's lines into a vector of each panel: as its words, or as their high halves
  * if it is the second of a pair. */
 static void read_position(const line_form *form, const pack_source *source, const char *elements,
                           size_t count, bool is_second, words *vectors)
 {
-    const ints smallest_normal = smallest_normal_of(source);
-    const size_t stride = form->panel_stride;
-    size_t done = 0;
-    for (; is_stored_as_pairs(form, source) && done + LANES <= count;
-         done += LANES, vectors += stride) {
-        words codes = load_halves(elements + done * sizeof(uint16_t));
-        put_half(vectors, codes, is_second);
+    floats values[STRIP_PANELS];
+    ISA(read_row)(&source->reader, elements, 1, count, values);
+    for (size_t v = 0; v * LANES < count; v++, vectors += form->line_stride) {
+        if (form->has_pairs)
+            put_half(vectors, (words)values[v] >> 16, is_second);
+        else
+            *vectors = tagged(values[v], smallest_normal_of(source));
     }
-    for (; done < count; done += PIECE) {
-        floats values[PIECE / LANES];
-        size_t piece = tcemu_smaller(PIECE, count - done);
-        ISA(read_row)
-        (&source->reader, elements + done * tcemu_format_bytes(source->reader.from), 1, piece,
-         values);
-        for (size_t v = 0; v * LANES < piece; v++, vectors += stride) {
-            if (form->has_pairs)
-                put_half(vectors, (words)values[v] >> 16, is_second);
-            else
-                *vectors = tagged(values[v], smallest_normal);
-        }
-    }
+}
+
+INLINE void join_halves(const char *firsts, const char *seconds, size_t count, words *vectors,
+                        size_t stride)
+{
+    for (size_t v = 0; v < count; v++)
+        vectors[v * stride] = load_halves(firsts + v * VECTOR_BYTES / 2) |
+                              load_halves(seconds + v * VECTOR_BYTES / 2) << 16;
 }
 
 /* For lines that lie side by side in memory, as they do in a panel. */
 static void read_across(const line_form *form, const pack_source *source, tcemu_span span,
                         size_t first, size_t count, words *panels)
 {
-    size_t bytes = count * tcemu_format_bytes(source->reader.from);
+    const size_t element_bytes = tcemu_format_bytes(source->reader.from);
+    const ptrdiff_t step = source->k_stride * (ptrdiff_t)element_bytes;
+    const char *start = element_of_line(source, first, span.start);
+    const size_t stride = form->line_stride;
+    const size_t in_place =
+        is_stored_as_pairs(form, source) && count % LANES == 0 ? span.count / 2 * 2 : 0;
     for (size_t l = 0; l < span.count; l++) {
-        if (l + PREFETCHED_ROWS < span.count) {
-            const char *ahead = element(source, first, span.start + l + PREFETCHED_ROWS);
-            for (size_t offset = 0; offset < bytes; offset += TCEMU_ALIGNMENT)
-                __builtin_prefetch(ahead + offset);
-            __builtin_prefetch(ahead + bytes - 1);
-        }
-        read_position(form, source, element(source, first, span.start + l), count,
-                      form->has_pairs && l % 2, panels + (l >> form->has_pairs));
+        const char *elements = start + (ptrdiff_t)l * step;
+        if (l + PREFETCHED_ROWS < span.count)
+            prefetch_bytes(elements + PREFETCHED_ROWS * step, count * element_bytes);
+        if (l >= in_place)
+            read_position(form, source, elements, count, form->has_pairs && l % 2,
+                          panels + (l >> form->has_pairs));
+        else if (l % 2)
+            join_halves(elements - step, elements, count / LANES, panels + l / 2, stride);
     }
     size_t filled = tcemu_divide_up(span.count, 1U + form->has_pairs);
-    size_t margin = tcemu_round_up(words_in_use(form), LINE_GRAIN) - filled;
-    for (size_t i = 0; margin && i * LANES < count; i++)
-        memset(panels + i * form->panel_stride + filled, 0, margin * sizeof *panels);
+    for (size_t v = 0; v * LANES < count; v++)
+        memset(panels + v * stride + filled, 0, (words_in_use(form) - filled) * sizeof *panels);
 }
 
 static void transpose_to_lines(const line_form *form, const words *packed, uint32_t *lines)
@@ -175,17 +184,19 @@ typedef struct measures {
     ints most;
 } measures;
 
-/* Measures a panel of words, and leaves it as the fast sum reads it. It goes backward, since pairs
- * that become two values take more room. */
-INLINE measures finish_panel(const line_form *form, words *packed, bool has_pairs, bool keeps_pairs)
+/* Measures a panel, and makes its factors if they are floats, or their grains if integers. */
+INLINE measures measure(const line_form *form, const words *packed, floats *factors, bool has_pairs,
+                        factor_kind kind)
 {
     const tcemu_bound bound = form->bound;
+    /* So many pairs have the same weight. */
+    const size_t alike = kind == INTEGER_FACTORS ? 2 : 1;
     measures found = {.least = all_words(UINT32_MAX)};
-    for (size_t chunk = form->chunks; chunk--;) {
+    for (size_t chunk = 0, chunks = form->chunks; chunk < chunks; chunk++) {
         words largest = {0};
-        floats squares = {0};
-        UNROLLED_FOR (size_t step = 1; step <= TCEMU_CHUNK / 2; step++) {
-            size_t pair = (chunk + 1) * TCEMU_CHUNK / 2 - step;
+        floats part = {0}, squares = {0}, weighted = {0};
+        UNROLLED_FOR (size_t step = 0; step < CHUNK_PAIRS; step++) {
+            size_t pair = chunk * CHUNK_PAIRS + step;
             floats x = has_pairs ? first_of_pair(packed[pair]) : untagged(packed[2 * pair]);
             floats y = has_pairs ? second_of_pair(packed[pair]) : untagged(packed[2 * pair + 1]);
             if (has_pairs) {
@@ -197,20 +208,38 @@ INLINE measures finish_panel(const line_form *form, words *packed, bool has_pair
                 found.least = min_words(found.least, min_words((words)magnitude_bits(x) - 1,
                                                                (words)magnitude_bits(y) - 1));
             }
-            squares = fma_floats(fma_floats(x, x, y * y),
-                                 all_floats(bound.of_pairs[TCEMU_CHUNK / 2 - step]), squares);
-            if (!keeps_pairs) {
-                packed[2 * pair] = (words)x;
-                packed[2 * pair + 1] = (words)y;
+            if (step % alike)
+                part = fma_floats(x, x, fma_floats(y, y, part));
+            else
+                part = fma_floats(x, x, y * y);
+            if (step % alike == alike - 1) {
+                squares += part;
+                weighted = fma_floats(part, all_floats(bound.of_pairs[step]), weighted);
+            }
+            if (kind == FLOAT_FACTORS) {
+                factors[2 * pair] = x;
+                factors[2 * pair + 1] = y;
             }
         }
         ints top = exponent_bits((floats)largest_field(largest, has_pairs));
+        if (kind == INTEGER_FACTORS)
+            factors[chunk * INTEGER_CHUNK + CHUNK_PAIRS] = grain_of_chunk(squares, top);
         found.most = max_ints(found.most, top);
-        found.squared_norms += squares + (floats)top * (floats)top * bound.of_largest;
+        found.squared_norms += weighted + (floats)top * (floats)top * bound.of_largest;
     }
     if (has_pairs)
         found.least = min_halves(found.least, found.least << 16) | ~HIGH_HALF;
     return found;
+}
+
+static measures measure_any(const line_form *form, const words *packed, floats *factors)
+{
+    if (form->factors == INTEGER_FACTORS)
+        return measure(form, packed, factors, true, INTEGER_FACTORS);
+    if (MAY_MULTIPLY_PAIRS && form->factors == BF16_FACTORS)
+        return measure(form, packed, factors, true, BF16_FACTORS);
+    return form->has_pairs ? measure(form, packed, factors, true, FLOAT_FACTORS)
+                           : measure(form, packed, factors, false, FLOAT_FACTORS);
 }
 
 void ISA(pack_lines)(const line_form *form, const pack_source *source, tcemu_span span,
@@ -219,19 +248,25 @@ void ISA(pack_lines)(const line_form *form, const pack_source *source, tcemu_spa
     bool across = source->lane_stride == 1 && source->k_stride != 1;
     words least = all_words(UINT32_MAX - 1);
     ints most = {0};
-    if (across)
-        read_across(form, source, span, first, count, set->panels);
     for (size_t done = 0; done < count; done += LANES) {
-        uint32_t *lines = set->lines + done * form->line_stride;
-        words *packed = set->panels + done / LANES * form->panel_stride;
-        if (across)
-            transpose_to_lines(form, packed, lines);
-        else
+        const size_t place = done / LANES % STRIP_PANELS;
+        words *packed = set->panels + place * form->line_stride;
+        words *factors = set->factors + done / LANES * form->factor_stride;
+        uint32_t *lines = set->lines ? set->lines + done * form->line_stride : NULL;
+        if (!across)
             read_along(form, source, span, first + done, count - done, lines, packed);
-        measures found = form->panels_have_pairs ? finish_panel(form, packed, true, true)
-                         : form->has_pairs       ? finish_panel(form, packed, true, false)
-                                                 : finish_panel(form, packed, false, false);
-        words extra = (words)all_floats(TCEMU_LEAST_SQUARED_NORM) & (words)(found.most != 0);
+        else if (done % STRIP == 0)
+            read_across(form, source, span, first + done, tcemu_smaller(STRIP, count - done),
+                        packed);
+        if (across && lines)
+            transpose_to_lines(form, packed, lines);
+        measures found = measure_any(form, packed, (floats *)factors);
+        if (form->factors == INTEGER_FACTORS &&
+            (place + 1 == STRIP_PANELS || done + LANES >= count))
+            ISA(make_integers)
+            (form, set->panels, place + 1, factors - place * form->factor_stride,
+             remainders_at(form, set, done - place * LANES));
+        words extra = (words)all_floats(form->bound.least_squared_norm) & (words)(found.most != 0);
         set->norms[done / LANES] = sqrt_floats(found.squared_norms + (floats)extra);
         least = min_words(least, found.least);
         most = max_ints(most, found.most);

@@ -1,27 +1,29 @@
 /* The filter's loops. It packs many rows of A, and then one strip of B's columns after another. In
- * a strip it sums and decides a group of rows at a time, and last emulates what is undecided. Data
- * that is out of the bound's range, or leaves too much undecided, goes to the plain chain. */
+ * a strip it sums and decides a square of outputs at a time, and last emulates what is undecided.
+ * Data that is out of the bound's range, or leaves too much undecided, goes to the plain chain. */
 #include "ops/gemm/filter/filter.h"
+#include "ops/gemm/filter/vector/costs.h"
+#include "ops/gemm/filter/vector/decide.h"
 #include "ops/gemm/filter/vector/fast_sum.h"
+#include "ops/gemm/filter/vector/integers.h"
 #include "ops/gemm/filter/vector/undecided.h"
 
 enum {
-    GROUP_ROWS = 32,
-    MOST_ROWS = 16 * GROUP_ROWS,
-    /* What A's lines and panels may take, unless that is less than one group's. */
-    A_BYTES = 2 << 20
+    MOST_ROWS = 11 * STRIP,
+    /* What A's lines and factors may take, unless that is less than one square's. */
+    A_BYTES = 6 << 20
 };
 
-/* The two ends of a group's intervals, each as a tile that a second one follows. */
-typedef floats interval_ends[2][2 * GROUP_ROWS][STRIP_VECTORS];
+/* The two ends of a square's intervals, each as a tile that a second one follows. */
+typedef floats interval_ends[2][2 * STRIP][STRIP_PANELS];
 
 /* The start of the workspace. The lines and panels follow. */
 typedef struct filter_memory {
-    fast_row rows[GROUP_ROWS];
+    fast_sums sums;
     interval_ends ends;
-    floats a_norms[MOST_ROWS / LANES], b_norms[STRIP_VECTORS];
-    uint32_t places[MOST_ROWS * STRIP];
-    float values[MOST_ROWS * STRIP];
+    floats a_norms[MOST_ROWS / LANES], b_norms[STRIP_PANELS];
+    lane_marks undecided[STRIP_PANELS * MOST_ROWS];
+    uint16_t places[MOST_ROWS * LANES + PLACES_AT_ONCE];
 } filter_memory;
 
 /* Up to MOST_ROWS rows of a task. */
@@ -31,44 +33,45 @@ typedef struct filtering {
     filter_memory *memory;
     line_form form;
     line_set a, b;
-    undecided_list undecided;
+    pack_source b_source;
     size_t column, columns; /* The strip. */
     /* How many more outputs can be emulated before the plain chain would have been quicker. */
     double credit;
+    bool has_given_up;
 } filtering;
 
 static size_t bytes_of_lines(const line_form *form, size_t count)
 {
-    return tcemu_round_up(count * (form->line_stride + form->panel_stride) * sizeof(uint32_t),
+    return tcemu_round_up(count *
+                              (form->line_stride + form->factor_stride + form->remainder_stride) *
+                              sizeof(uint32_t),
                           TCEMU_ALIGNMENT);
 }
 
 static size_t rows_at_once(const line_form *form, size_t rows)
 {
-    size_t groups = A_BYTES / bytes_of_lines(form, GROUP_ROWS);
-    size_t most = tcemu_smaller(tcemu_larger(groups, 1) * GROUP_ROWS, MOST_ROWS);
-    return tcemu_round_up(tcemu_divide_up(rows, tcemu_divide_up(rows, most)), GROUP_ROWS);
+    size_t squares = A_BYTES / bytes_of_lines(form, STRIP);
+    size_t most = tcemu_smaller(tcemu_larger(squares, 1) * STRIP, MOST_ROWS);
+    return tcemu_round_up(tcemu_divide_up(rows, tcemu_divide_up(rows, most)), STRIP);
 }
 
 static size_t workspace_bytes(const tcemu_tile_product *product)
 {
     const line_form form =
         ISA(line_form)(product->unit, tcemu_smaller(product->depth, product->filtered_depth));
-    size_t all_rows = bytes_of_lines(&form, tcemu_round_up(product->tile_rows, GROUP_ROWS));
-    size_t most = tcemu_larger(A_BYTES, bytes_of_lines(&form, GROUP_ROWS));
+    size_t all_rows = bytes_of_lines(&form, tcemu_round_up(product->tile_rows, STRIP));
+    size_t most = tcemu_larger(A_BYTES, bytes_of_lines(&form, STRIP));
     return sizeof(filter_memory) + bytes_of_lines(&form, STRIP) + tcemu_smaller(all_rows, most);
 }
 
-static line_set set_at(const line_form *form, char *memory, size_t count, floats *norms)
+static double affordable_share(const filtering *self, size_t first, size_t count)
 {
-    uint32_t *lines = (uint32_t *)memory;
-    return (line_set){lines, (words *)(lines + count * form->line_stride), .norms = norms};
-}
-
-/* The share of undecided outputs at which the filter takes as long as the plain chain. */
-static double affordable_share(const line_form *form)
-{
-    return form->panels_have_pairs ? 0.35 : form->has_pairs ? 0.28 : 0.2;
+    const line_form *form = &self->form;
+    double remainders = 0;
+    if (form->factors == INTEGER_FACTORS)
+        remainders = (double)remainders_at(form, &self->a, first)->count / (double)count +
+                     (double)remainders_at(form, &self->b, 0)->count / (double)self->columns;
+    return ISA(affordable_share)(form, remainders / (double)words_in_use(form));
 }
 
 static bool is_in_range(const line_set *set)
@@ -81,156 +84,180 @@ static floats *values_at(const filtering *self, size_t row)
     return (floats *)(self->task.values + row * self->product->tile_stride + self->column);
 }
 
-static size_t strip_vectors(const filtering *self)
+static size_t strip_panels(const filtering *self)
 {
     return tcemu_divide_up(self->columns, LANES);
 }
 
-static uint64_t columns_in_use(const filtering *self)
+/* Which lanes of a panel hold the strip's columns. */
+static uint32_t lanes_in_use(const filtering *self, size_t v)
 {
-    return (UINT64_C(1) << self->columns) - 1;
+    return (1U << tcemu_smaller(LANES, self->columns - v * LANES)) - 1;
 }
 
-/* Starts each total as its c. False if one is out of the bound's range. */
-static bool start_rows(const filtering *self, size_t first, size_t count)
+static bool has_c_in_range(const filtering *self, size_t first, size_t count)
 {
     const ints least = (ints)powers_of_two(all_ints(TCEMU_LEAST_EXPONENT));
     const ints most = (ints)powers_of_two(all_ints(TCEMU_MOST_C_EXPONENT));
-    fast_row *rows = self->memory->rows;
-    uint64_t outside = 0;
-    memset(rows, 0, tcemu_round_up(count, SUM_ROWS) * sizeof *rows);
-    for (size_t i = 0; !self->task.from_zero && i < count; i++) {
-        for (size_t v = 0; v < strip_vectors(self); v++) {
-            rows[i].totals[v] = values_at(self, first + i)[v];
-            ints size = magnitude_bits(rows[i].totals[v]);
-            rows[i].sizes[v] = (floats)size;
-            outside |= (uint64_t)lane_bits((size > most) | ((size < least) & (size != 0)))
-                       << (v * LANES);
+    for (size_t v = 0; v < strip_panels(self); v++) {
+        ints outside = {0};
+        for (size_t i = 0; i < count; i++) {
+            ints size = magnitude_bits(values_at(self, first + i)[v]);
+            outside |= (size > most) | ((size < least) & (size != 0));
         }
+        if (lane_bits(outside) & lanes_in_use(self, v))
+            return false;
     }
-    return !(outside & columns_in_use(self));
+    return true;
 }
 
+INLINE floats bound_at(const filtering *self, size_t first, size_t i, size_t v)
+{
+    const filter_memory *memory = self->memory;
+    floats sizes = memory->sums.sizes[i][v] + (floats)magnitude_bits(memory->sums.totals[i][v]);
+    return fma_floats(sizes, all_floats(self->form.bound.of_totals),
+                      ((const float *)memory->a_norms)[first + i] * memory->b_norms[v]);
+}
+
+/* Takes both ends of each interval through the task's ending. */
 static void find_ends(const filtering *self, size_t first, size_t count)
 {
     filter_memory *memory = self->memory;
-    const floats of_totals = all_floats(self->form.bound.of_totals);
     for (size_t i = 0; i < count; i++) {
-        floats a_norm = all_floats(((const float *)self->a.norms)[first + i]);
-        UNROLLED_FOR (size_t v = 0; v < STRIP_VECTORS; v++) {
-            floats bound =
-                fma_floats(memory->rows[i].sizes[v], of_totals, a_norm * self->b.norms[v]);
-            memory->ends[0][i][v] = memory->rows[i].totals[v] - bound;
-            memory->ends[1][i][v] = memory->rows[i].totals[v] + bound;
+        for (size_t v = 0; v < strip_panels(self); v++) {
+            floats bound = bound_at(self, first, i, v);
+            memory->ends[0][i][v] = memory->sums.totals[i][v] - bound;
+            memory->ends[1][i][v] = memory->sums.totals[i][v] + bound;
         }
     }
     const tcemu_ending *ending = self->task.ending;
-    if (!ending)
-        return;
     const tcemu_tile *tile = &self->task.tile;
     const tcemu_tile part = {tile->batch, tile->row + first, tile->column + self->column, count,
                              self->columns};
     tcemu_tile_product layout = *self->product;
-    layout.tile_rows = GROUP_ROWS;
+    layout.tile_rows = STRIP;
     layout.tile_columns = layout.tile_stride = STRIP;
     ending->apply(ending->context, &layout, &part, memory->ends[0]);
     ending->apply(ending->context, &layout, &part, memory->ends[1]);
 }
 
-/* The bits of an f32 that has been rounded to the output's format. A NaN's are of no account. */
-INLINE words rounded(floats values, tcemu_format output)
+/* Marks a square's undecided outputs, and returns how many there are. */
+INLINE size_t mark_undecided(const filtering *given, size_t first, size_t count,
+                             tcemu_format output, bool has_ending)
 {
-    if (output == TCEMU_BF16)
-        return round_fraction((words)values, 16, false);
-    uint16_t codes[LANES];
-    store_f16(codes, values);
-    return (words)load_f16(codes);
-}
-
-/* Gives each row a bit for each undecided column. Returns how many bits there are. */
-INLINE size_t compare_ends(const filtering *self, size_t count, tcemu_format output,
-                           uint64_t undecided[GROUP_ROWS])
-{
-    const uint64_t in_use = columns_in_use(self);
-    const filter_memory *memory = self->memory;
+    const filtering self = *given;
+    filter_memory *memory = self.memory;
     size_t total = 0;
-    for (size_t i = 0; i < count; i++) {
-        uint64_t bits = 0;
-        UNROLLED_FOR (size_t v = 0; v < STRIP_VECTORS; v++) {
-            floats low = memory->ends[0][i][v];
-            floats high = memory->ends[1][i][v];
-            ints finite = max_ints(exponent_bits(low), exponent_bits(high)) < (int32_t)F32_EXPONENT;
-            ints agree = rounded(low, output) == rounded(high, output);
-            bits |= (uint64_t)lane_bits(finite & agree) << (v * LANES);
+    for (size_t v = 0; v < strip_panels(&self); v++) {
+        const uint32_t in_use = lanes_in_use(&self, v);
+        for (size_t i = 0; i < count; i++) {
+            floats middle = memory->sums.totals[i][v];
+            floats bound = bound_at(&self, first, i, v);
+            ints decided = has_ending
+                               ? round_alike(memory->ends[0][i][v], memory->ends[1][i][v], output)
+                               : round_alike(middle - bound, middle + bound, output);
+            uint32_t bits = ~lane_bits(decided) & in_use;
+            memory->undecided[v * MOST_ROWS + first + i] = (lane_marks)bits;
+            total += (size_t)__builtin_popcount(bits);
+            if (!self.task.from_zero)
+                memory->sums.totals[i][v] =
+                    choose_floats(decided, middle, values_at(&self, first + i)[v]);
         }
-        undecided[i] = ~bits & in_use;
-        total += (size_t)__builtin_popcountll(undecided[i]);
     }
     return total;
 }
 
-/* Lists the undecided outputs with their c, and puts the totals in the tile. */
-static void keep_group(filtering *self, size_t first, size_t count, const uint64_t *undecided)
+__attribute__((noinline)) static size_t decide_square(const filtering *self, size_t first,
+                                                      size_t count)
 {
-    undecided_list list = self->undecided;
-    const size_t vectors = strip_vectors(self);
-    for (size_t i = 0; i < count; i++) {
-        floats *values = values_at(self, first + i);
-        for (uint64_t bits = undecided[i]; bits; bits &= bits - 1) {
-            uint32_t column = (uint32_t)__builtin_ctzll(bits);
-            list.places[list.count] = (uint32_t)(first + i) << 16 | column;
-            list.values[list.count++] = self->task.from_zero ? 0 : ((float *)values)[column];
-        }
-        UNROLLED_FOR (size_t v = 0; v < STRIP_VECTORS; v++) {
-            if (v < vectors)
-                values[v] = self->memory->rows[i].totals[v];
-        }
-    }
-    self->undecided = list;
+    const bool is_bf16 = self->product->filtered_output == TCEMU_BF16;
+    if (!self->task.ending)
+        return is_bf16 ? mark_undecided(self, first, count, TCEMU_BF16, false)
+                       : mark_undecided(self, first, count, TCEMU_F16, false);
+    find_ends(self, first, count);
+    return is_bf16 ? mark_undecided(self, first, count, TCEMU_BF16, true)
+                   : mark_undecided(self, first, count, TCEMU_F16, true);
 }
 
-/* False if the filter gives up, and has left these rows as they were. */
-static bool filter_group(filtering *self, size_t first, size_t count)
+/* Asks for what the next strip will pack, a share with each few rows. */
+static void prefetch_b(const filtering *self, size_t row)
 {
-    if (!start_rows(self, first, count))
+    const pack_source *b = &self->b_source;
+    const tcemu_tile *tile = &self->task.tile;
+    size_t next = self->column + self->columns;
+    size_t lines = tcemu_smaller(STRIP, tile->columns - next);
+    size_t from = self->task.span.count * row / tile->rows;
+    size_t to = self->task.span.count * tcemu_smaller(row + STRIP, tile->rows) / tile->rows;
+    size_t bytes = tcemu_format_bytes(b->reader.from);
+    size_t start = self->task.span.start;
+    for (size_t i = 0; b->k_stride == 1 && i < lines && from < to; i++)
+        prefetch_bytes(element_of_line(b, tile->column + next + i, start + from),
+                       (to - from) * bytes);
+}
+
+/* Leaves the totals in the tile, but the c of each undecided output. False if the filter gives up,
+ * and has left these rows as they were. */
+static bool filter_square(filtering *self, size_t first, size_t count)
+{
+    const float *c = self->task.from_zero ? NULL : (const float *)values_at(self, first);
+    if (c && !has_c_in_range(self, first, count))
         return false;
-    for (size_t i = 0; i < count; i += SUM_ROWS)
-        ISA(add_fast_sums)
-    (&self->form, &self->a, first + i, &self->b, strip_vectors(self), self->memory->rows + i);
-    find_ends(self, first, count);
-    uint64_t undecided[GROUP_ROWS];
-    size_t total = self->product->filtered_output == TCEMU_BF16
-                       ? compare_ends(self, count, TCEMU_BF16, undecided)
-                       : compare_ends(self, count, TCEMU_F16, undecided);
-    self->credit += affordable_share(&self->form) * (double)(count * self->columns) - (double)total;
+    const size_t panels = strip_panels(self);
+    fast_sums *sums = &self->memory->sums;
+    prefetch_b(self, first);
+    for (size_t i = 0; i < count; i++)
+        prefetch_bytes((const char *)values_at(self, first + i), panels * VECTOR_BYTES);
+    ISA(find_fast_sums)
+    (&self->form, &self->a, first, count, &self->b, panels, c, self->product->tile_stride, sums);
+    size_t undecided = decide_square(self, first, count);
+    self->credit +=
+        affordable_share(self, first, count) * (double)(count * self->columns) - (double)undecided;
     if (self->credit < 0)
         return false;
-    keep_group(self, first, count, undecided);
+    for (size_t i = 0; i < count; i++) {
+        floats *values = values_at(self, first + i);
+        UNROLLED_FOR (size_t v = 0; v < STRIP_PANELS; v++) {
+            if (v < panels)
+                values[v] = sums->totals[i][v];
+        }
+    }
+    self->task.worker->counts.decided += count * self->columns - undecided;
     return true;
 }
 
+static void emulate_strip(const filtering *self, size_t rows)
+{
+    filter_memory *memory = self->memory;
+    for (; rows % MARKS_AT_ONCE; rows++) {
+        for (size_t v = 0; v < STRIP_PANELS; v++)
+            memory->undecided[v * MOST_ROWS + rows] = 0;
+    }
+    const undecided_outputs outputs = {.panels = strip_panels(self),
+                                       .rows = rows,
+                                       .marks = memory->undecided,
+                                       .mark_stride = MOST_ROWS,
+                                       .places = memory->places,
+                                       .values = (float *)values_at(self, 0),
+                                       .value_stride = self->product->tile_stride,
+                                       .from_zero = self->task.from_zero};
+    ISA(emulate_undecided)(&self->form, &self->a, &self->b, &outputs);
+}
+
 /* Returns how many of the strip's rows are done. */
-static size_t filter_strip(filtering *self, const pack_source *b)
+static size_t filter_strip(filtering *self)
 {
     const tcemu_tile *tile = &self->task.tile;
-    memset(self->b.norms, 0, sizeof self->memory->b_norms);
     ISA(pack_lines)
-    (&self->form, b, self->task.span, tile->column + self->column, self->columns, &self->b);
+    (&self->form, &self->b_source, self->task.span, tile->column + self->column, self->columns,
+     &self->b);
     if (!is_in_range(&self->b) ||
         self->a.least_exponent + self->b.least_exponent < TCEMU_LEAST_EXPONENT)
         return 0;
     size_t done = 0;
-    undecided_list *list = &self->undecided;
-    list->count = 0;
-    while (done < tile->rows &&
-           filter_group(self, done, tcemu_smaller(GROUP_ROWS, tile->rows - done)))
-        done = tcemu_smaller(done + GROUP_ROWS, tile->rows);
-    ISA(emulate_undecided)(&self->form, &self->a, &self->b, list);
-    for (size_t i = 0; i < list->count; i++)
-        ((float *)values_at(self, list->places[i] >> 16))[list->places[i] & 0xFFFF] =
-            list->values[i];
+    while (done < tile->rows && filter_square(self, done, tcemu_smaller(STRIP, tile->rows - done)))
+        done = tcemu_smaller(done + STRIP, tile->rows);
+    emulate_strip(self, done);
     self->task.worker->counts.in_32_bits += done;
-    self->task.worker->counts.decided += done * self->columns - list->count;
     return done;
 }
 
@@ -239,14 +266,17 @@ static bool filter_rows(filtering *self)
     const tcemu_filter_task *task = &self->task;
     const tcemu_tile *tile = &task->tile;
     const pack_source a = ISA(pack_source)(self->product, task->operands, tile->batch, true);
-    const pack_source b = ISA(pack_source)(self->product, task->operands, tile->batch, false);
+    self->b_source = ISA(pack_source)(self->product, task->operands, tile->batch, false);
     ISA(pack_lines)(&self->form, &a, task->span, tile->row, tile->rows, &self->a);
+    /* So that a few hard rows at the start do not decide for all. */
+    self->credit = 0.01 * (double)(tile->rows * tile->columns);
     for (; self->column < tile->columns; self->column += STRIP) {
         self->columns = tcemu_smaller(STRIP, tile->columns - self->column);
-        size_t done = is_in_range(&self->a) ? filter_strip(self, &b) : 0;
+        size_t done = is_in_range(&self->a) ? filter_strip(self) : 0;
         if (!tcemu_worker_advance(task->worker, done * self->columns * task->span.count, 1))
             return false;
-        if (done < tile->rows)
+        self->has_given_up = done < tile->rows;
+        if (self->has_given_up)
             return tcemu_filter_give_up(task, done, self->column, tile->rows - done,
                                         tile->columns - self->column) &&
                    tcemu_filter_give_up(task, 0, self->column + self->columns, done,
@@ -260,24 +290,28 @@ static bool run(const tcemu_filter_task *task)
     const tcemu_tile_product *product = task->worker->product;
     const line_form form = ISA(line_form)(product->unit, task->span.count);
     filter_memory *memory = task->worker->workspace;
-    char *b_memory = (char *)(memory + 1);
-    char *a_memory = b_memory + bytes_of_lines(&form, STRIP);
     size_t at_once = rows_at_once(&form, task->tile.rows);
+    /* A's lines pass through B's panels. */
+    line_set b = {(words *)(memory + 1), .norms = memory->b_norms};
+    b.factors = b.panels + STRIP_PANELS * form.line_stride;
+    b.remainders = (uint32_t *)(b.factors + STRIP_PANELS * form.factor_stride);
+    line_set a = {b.panels, (uint32_t *)((char *)b.panels + bytes_of_lines(&form, STRIP)),
+                  .norms = memory->a_norms};
+    a.factors = (words *)(a.lines + at_once * form.line_stride);
+    a.remainders = (uint32_t *)a.factors + at_once * form.factor_stride;
     for (size_t row = 0; row < task->tile.rows; row += at_once) {
-        filtering self = {*task,
-                          product,
-                          memory,
-                          form,
-                          set_at(&form, a_memory, at_once, memory->a_norms),
-                          set_at(&form, b_memory, STRIP, memory->b_norms),
-                          .undecided = {0, memory->places, memory->values}};
+        filtering self = {*task, product, memory, form, a, .b = b};
         self.task.tile.row += row;
         self.task.tile.rows = tcemu_smaller(at_once, task->tile.rows - row);
         self.task.values += row * product->tile_stride;
         if (!filter_rows(&self))
             return false;
+        /* The rows that follow are likely to be as hard, and the plain chain is quicker on many. */
+        const size_t done = row + self.task.tile.rows;
+        if (self.has_given_up)
+            return tcemu_filter_give_up(task, done, 0, task->tile.rows - done, task->tile.columns);
     }
     return true;
 }
 
-const tcemu_filter ISA(filter) = {workspace_bytes, run};
+const tcemu_filter ISA(filter) = {ISA(longest_chain), workspace_bytes, run};

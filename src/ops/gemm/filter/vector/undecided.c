@@ -9,125 +9,210 @@
 #include <fenv.h>
 
 enum {
+    LEAST_BLOCK = 4,
     MOST_BLOCK = 32,
-    LOW_BITS = 16
+    LOW_BITS = 16,
+    /* So many products are made, and then summed. */
+    SLICE = 4 * MOST_BLOCK,
+    /* Each block waits for the one before, so the sums of two vectors of outputs take turns. */
+    CHAINS = 2
 };
+
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): this declares its argument. */
+#define FOR_EACH_CHAIN(i) UNROLLED_FOR (size_t i = 0; i < CHAINS; i++)
 
 _Static_assert(TCEMU_MOST_EXPONENT - F32_BIAS <= TCEMU_LEAST_EXPONENT, "zeros take no part");
 
-/* The products of whole blocks, and of whole loads. */
-typedef struct stretch {
-    floats products[MOST_BLOCK];
-    words largest[MOST_BLOCK / 4]; /* For each block, the largest sum of its factors' fields. */
-} stretch;
+/* Each lane's row of A, column of B and output. */
+typedef struct chain {
+    words b_lanes;
+    const words *b_panel;
+    const uint32_t *a_lines[LANES];
+    float *results[LANES];
+} chain;
 
-INLINE void multiply(const uint32_t *const a[LANES], const uint32_t *const b[LANES], size_t at,
-                     size_t length, size_t block_size, bool has_pairs, stretch *next)
+typedef struct slice {
+    floats products[SLICE];
+    ints tops[SLICE / LEAST_BLOCK]; /* For each block, the 2^E that its products would set. */
+} slice;
+
+/* Whole blocks, and whole loads. */
+INLINE void multiply_stretch(const chain *in, size_t at, size_t length, size_t block_size,
+                             bool has_pairs, floats *products, ints *tops)
 {
+    const ints least = (ints)powers_of_two(all_ints(TCEMU_LEAST_EXPONENT));
+    words largest = {0};
     UNROLLED_FOR (size_t first = 0; first < length >> has_pairs; first += ACROSS) {
         words x[ACROSS];
-        words y[ACROSS];
-        load_across(a, at + first, x);
-        load_across(b, at + first, y);
+        load_across(in->a_lines, at + first, x);
         UNROLLED_FOR (size_t i = 0; i < ACROSS; i++) {
             size_t l = (first + i) << has_pairs;
-            words fields = (x[i] + y[i]) & TAG_BITS;
+            words y = pick(in->b_panel[at + first + i], in->b_lanes);
+            words fields = (x[i] + y) & TAG_BITS;
             if (has_pairs) {
-                fields = (x[i] & PAIR_EXPONENTS) + (y[i] & PAIR_EXPONENTS);
-                next->products[l] = first_of_pair(x[i]) * first_of_pair(y[i]);
-                next->products[l + 1] = second_of_pair(x[i]) * second_of_pair(y[i]);
+                fields = (x[i] & PAIR_EXPONENTS) + (y & PAIR_EXPONENTS);
+                products[l] = first_of_pair(x[i]) * first_of_pair(y);
+                products[l + 1] = second_of_pair(x[i]) * second_of_pair(y);
             } else {
-                next->products[l] = untagged(x[i]) * untagged(y[i]);
+                products[l] = untagged(x[i]) * untagged(y);
             }
             if (l % block_size)
-                fields = max_halves(fields, next->largest[l / block_size]);
-            next->largest[l / block_size] = fields;
+                fields = max_halves(fields, largest);
+            largest = fields;
+            if ((l + 1 + has_pairs) % block_size == 0) {
+                words top = largest_field(largest, has_pairs) - (F32_BIAS << F32_FRACTION_BITS);
+                tops[l / block_size] = max_ints((ints)top, least);
+            }
         }
     }
+}
+
+INLINE void multiply(const chain *given, size_t start, size_t count, size_t block_size,
+                     bool has_pairs, slice *out)
+{
+    const chain in = *given;
+    const size_t length = tcemu_larger(block_size, (size_t)ACROSS << has_pairs);
+    for (size_t l = 0; l < count; l += length)
+        multiply_stretch(&in, (start + l) >> has_pairs, length, block_size, has_pairs,
+                         out->products + l, out->tops + l / block_size);
 }
 
 /* Up to 16 products fit in 32 bits, and up to 8 with c. For more, `high` adds up the parts without
  * their low bits, and that and the sum's low 32 bits give it exactly. */
-INLINE floats add_block(floats c, const floats *products, size_t count, words fields,
-                        int fraction_bits)
+INLINE void add_block(floats c[CHAINS], const slice *const in[CHAINS], size_t block, size_t size,
+                      uint32_t fraction_field)
 {
-    const ints least = (ints)powers_of_two(all_ints(TCEMU_LEAST_EXPONENT));
-    ints of_products = (ints)(fields - (F32_BIAS << F32_FRACTION_BITS));
-    ints top = max_ints(max_ints(of_products, least), exponent_bits(c));
-    words quantum = (words)top - ((uint32_t)fraction_bits << F32_FRACTION_BITS);
-    floats scale = (floats)((2U * F32_BIAS << F32_FRACTION_BITS) - quantum);
-
-    const size_t part = tcemu_smaller(count, 16);
-    words sum = (words)truncate_to_ints(c * scale);
-    ints high = (ints)sum >> LOW_BITS;
-    UNROLLED_FOR (size_t first = 0; first < count; first += part) {
-        ints parts[2] = {0};
-        UNROLLED_FOR (size_t i = first; i < first + part; i++)
-            parts[i % 2] += truncate_to_ints(products[i] * scale);
-        sum += (words)(parts[0] + parts[1]);
-        high += (parts[0] + parts[1]) >> LOW_BITS;
+    const size_t part = tcemu_smaller(size, 16);
+    words quanta[CHAINS], sums[CHAINS];
+    floats scales[CHAINS];
+    ints high[CHAINS];
+    FOR_EACH_CHAIN(i)
+    {
+        quanta[i] = (words)max_ints(in[i]->tops[block], exponent_bits(c[i])) - fraction_field;
+        scales[i] = (floats)((2U * F32_BIAS << F32_FRACTION_BITS) - quanta[i]);
+        sums[i] = (words)truncate_to_ints(c[i] * scales[i]);
+        high[i] = (ints)sums[i] >> LOW_BITS;
     }
-    if (count <= 8)
-        return to_floats((ints)sum) * (floats)quantum;
-    floats low = to_floats((ints)(sum - ((words)high << LOW_BITS)));
-    return fma_floats(to_floats(high), all_floats(1 << LOW_BITS), low) * (floats)quantum;
-}
-
-INLINE floats run_chains(const line_form *form, const uint32_t *const a[LANES],
-                         const uint32_t *const b[LANES], floats c, size_t block_size,
-                         bool has_pairs)
-{
-    const size_t length = tcemu_larger(block_size, (size_t)ACROSS << has_pairs);
-    const int fraction_bits = form->unit->fraction_bits;
-    for (size_t l = 0, depth = form->chunks * TCEMU_CHUNK; l < depth; l += length) {
-        stretch next;
-        multiply(a, b, l >> has_pairs, length, block_size, has_pairs, &next);
-        UNROLLED_FOR (size_t block = 0; block < length / block_size; block++) {
-            words fields = largest_field(next.largest[block], has_pairs);
-            c = add_block(c, next.products + block * block_size, block_size, fields, fraction_bits);
+    UNROLLED_FOR (size_t first = 0; first < size; first += part) {
+        ints parts[CHAINS] = {0};
+        UNROLLED_FOR (size_t l = first; l < first + part; l++) {
+            FOR_EACH_CHAIN(i)
+            {
+                parts[i] += truncate_to_ints(in[i]->products[block * size + l] * scales[i]);
+                KEEP_IN_REGISTER(parts[i]);
+            }
+        }
+        FOR_EACH_CHAIN(i)
+        {
+            sums[i] += (words)parts[i];
+            high[i] += parts[i] >> LOW_BITS;
         }
     }
-    return c;
+    FOR_EACH_CHAIN(i)
+    {
+        floats low = to_floats((ints)(sums[i] - ((words)high[i] << LOW_BITS)));
+        if (size <= 8)
+            c[i] = to_floats((ints)sums[i]) * (floats)quanta[i];
+        else
+            c[i] =
+                fma_floats(to_floats(high[i]), all_floats(1 << LOW_BITS), low) * (floats)quanta[i];
+    }
 }
 
-INLINE floats run_by_block_size(const line_form *form, const uint32_t *const a[LANES],
-                                const uint32_t *const b[LANES], floats c, bool has_pairs)
+/* A chain that is not in use repeats the first one's sums. */
+INLINE void run_slices(const line_form *form, const chain *chains, size_t in_use, size_t block_size,
+                       floats values[CHAINS])
 {
-    switch (form->unit->block_size) {
-    case 4:
-        return run_chains(form, a, b, c, 4, has_pairs);
-    case 8:
-        return run_chains(form, a, b, c, 8, has_pairs);
-    case 16:
-        return run_chains(form, a, b, c, 16, has_pairs);
-    default:
-        return run_chains(form, a, b, c, MOST_BLOCK, has_pairs);
+    const uint32_t fraction_field = (uint32_t)form->unit->fraction_bits << F32_FRACTION_BITS;
+    slice slices[CHAINS];
+    const slice *in[CHAINS];
+    floats c[CHAINS];
+    FOR_EACH_CHAIN(i)
+    {
+        in[i] = &slices[i < in_use ? i : 0];
+        c[i] = values[i < in_use ? i : 0];
     }
+    for (size_t start = 0, depth = form->chunks * TCEMU_CHUNK; start < depth; start += SLICE) {
+        const size_t count = tcemu_smaller(SLICE, depth - start);
+        for (size_t i = 0; i < in_use; i++) {
+            if (form->has_pairs)
+                multiply(&chains[i], start, count, block_size, true, &slices[i]);
+            else
+                multiply(&chains[i], start, count, block_size, false, &slices[i]);
+        }
+        for (size_t block = 0; block < count / block_size; block++)
+            add_block(c, in, block, block_size, fraction_field);
+    }
+    FOR_EACH_CHAIN(i)
+    values[i] = c[i];
 }
 
 /* Not inlined, so that the compiler moves no arithmetic across the change of rounding mode. */
-__attribute__((noinline)) static void run_vector(const line_form *form,
-                                                 const uint32_t *const a[LANES],
-                                                 const uint32_t *const b[LANES], floats *values)
+__attribute__((noinline)) static void run_chains(const line_form *form, const chain *chains,
+                                                 size_t in_use, floats values[CHAINS])
 {
-    *values = form->has_pairs ? run_by_block_size(form, a, b, *values, true)
-                              : run_by_block_size(form, a, b, *values, false);
+    switch (form->unit->block_size) {
+    case LEAST_BLOCK:
+        run_slices(form, chains, in_use, LEAST_BLOCK, values);
+        break;
+    case 8:
+        run_slices(form, chains, in_use, 8, values);
+        break;
+    case 16:
+        run_slices(form, chains, in_use, 16, values);
+        break;
+    default:
+        run_slices(form, chains, in_use, MOST_BLOCK, values);
+    }
+}
+
+/* With `count` places from a panel's list, of which further lanes repeat the last. */
+static floats start_chain(const line_form *form, const line_set *a,
+                          const undecided_outputs *outputs, size_t v, const uint16_t *places,
+                          size_t count, chain *next)
+{
+    floats values = {0};
+    for (size_t i = 0; i < LANES; i++) {
+        size_t place = places[tcemu_smaller(i, count - 1)];
+        size_t row = place / PLACES_A_VECTOR, lane = place % PLACES_A_VECTOR;
+        next->a_lines[i] = a->lines + row * form->line_stride;
+        next->b_lanes[i] = (uint32_t)lane;
+        next->results[i] = outputs->values + row * outputs->value_stride + v * LANES + lane;
+    }
+    for (size_t i = 0; !outputs->from_zero && i < LANES; i++)
+        values[i] = *next->results[i];
+    return values;
+}
+
+static void finish_chains(const line_form *form, const chain *chains, size_t in_use,
+                          floats values[CHAINS])
+{
+    run_chains(form, chains, in_use, values);
+    for (size_t i = 0; i < in_use * LANES; i++)
+        *chains[i / LANES].results[i % LANES] = values[i / LANES][i % LANES];
 }
 
 void ISA(emulate_undecided)(const line_form *form, const line_set *a, const line_set *b,
-                            const undecided_list *list)
+                            const undecided_outputs *outputs)
 {
+    chain chains[CHAINS];
+    floats values[CHAINS];
+    size_t in_use = 0;
     fesetround(FE_TOWARDZERO);
-    for (size_t first = 0; first < list->count; first += LANES) {
-        const uint32_t *a_lines[LANES];
-        const uint32_t *b_lines[LANES];
-        for (size_t i = 0; i < LANES; i++) {
-            size_t index = tcemu_smaller(first + i, list->count - 1);
-            a_lines[i] = a->lines + (list->places[index] >> 16) * form->line_stride;
-            b_lines[i] = b->lines + (list->places[index] & 0xFFFF) * form->line_stride;
-            list->values[first + i] = list->values[index];
+    for (size_t v = 0; v < outputs->panels; v++) {
+        const size_t count =
+            list_places(outputs->marks + v * outputs->mark_stride, outputs->rows, outputs->places);
+        for (size_t first = 0; first < count; first += LANES) {
+            chains[in_use].b_panel = b->panels + v * form->line_stride;
+            values[in_use] = start_chain(form, a, outputs, v, outputs->places + first,
+                                         count - first, &chains[in_use]);
+            if (++in_use == CHAINS) {
+                finish_chains(form, chains, in_use, values);
+                in_use = 0;
+            }
         }
-        run_vector(form, a_lines, b_lines, (floats *)(list->values + first));
     }
+    if (in_use)
+        finish_chains(form, chains, in_use, values);
     fesetround(FE_TONEAREST);
 }
