@@ -85,16 +85,19 @@ static void score(const tcemu_attention_job *job, const tile *own, size_t first_
     }
 }
 
-/* The keys up to the last that has a weight in any of some rows, and at least one. */
+/* At least one key, and so many that no later one has a weight in any of some rows. */
 static size_t weighted_keys(const tcemu_matrix *weights, size_t first_row, size_t rows,
                             size_t count)
 {
+    const size_t bytes = tcemu_format_bytes(weights->format);
+    const uint64_t zeros = 0;
+    const size_t run = sizeof zeros / bytes;
     size_t most = 1;
     for (size_t row = first_row + rows; row-- > first_row && most < count;) {
         const char *codes = tcemu_element(weights, 0, row, 0);
         size_t end = count;
-        while (end > most && !tcemu_load_code(codes, (ptrdiff_t)end - 1, weights->format))
-            end--;
+        while (end >= most + run && !memcmp(codes + (end - run) * bytes, &zeros, sizeof zeros))
+            end -= run;
         most = end;
     }
     return most;

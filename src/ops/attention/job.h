@@ -37,8 +37,6 @@ typedef struct tcemu_attention_job {
     bool folds_scale;
     float scale, exponent_scale; /* The second takes a score to what exp2 is given. */
     size_t threads;              /* Of a warp, that share a row. */
-    /* A warp's keys in the order that they are added, with each thread's `threads` apart. */
-    uint8_t key_order[TCEMU_MOST_KEY_TILE];
 } tcemu_attention_job;
 
 /* What a row has come to, within one split. */

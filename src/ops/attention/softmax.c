@@ -1,6 +1,7 @@
 /* The online softmax: one row's step over one block of keys. */
 #include "math/functions.h"
 #include "ops/attention/job.h"
+#include "simd/simd.h"
 
 #include <math.h>
 #include <stdalign.h>
@@ -10,7 +11,7 @@ enum {
 };
 
 /* Where in a group a thread's n-th key lies: CUTLASS's iterators over accumulators. */
-static size_t key_in_group(tcemu_score_layout layout, size_t thread, size_t n)
+INLINE size_t key_in_group(tcemu_score_layout layout, size_t thread, size_t n)
 {
     if (layout == TCEMU_LAYOUT_MMA)
         return n / 2 * 8 + thread * 2 + n % 2;
@@ -29,10 +30,6 @@ void tcemu_attention_prepare_softmax(tcemu_attention_job *job)
                           : plan->raw_peak  ? (float)(job->scale * TCEMU_LOG2_E)
                                             : job->scale * (float)TCEMU_LOG2_E;
     job->threads = plan->layout == TCEMU_LAYOUT_SCALAR ? TCEMU_MOST_ROW_THREADS : 4;
-    for (size_t i = 0; i < TCEMU_MOST_KEY_TILE; i++)
-        job->key_order[i] =
-            (uint8_t)(i / GROUP * GROUP +
-                      key_in_group(plan->layout, i % job->threads, i % GROUP / job->threads));
 }
 
 float tcemu_attention_add_in_pairs(float *values, size_t count, bool far_first)
@@ -84,19 +81,38 @@ static float raise_peak(const tcemu_attention_job *job, float peak, tcemu_runnin
     return is_masked ? 0 : row->scaled_peak;
 }
 
-/* Each of a warp's threads adds its weights to its sum, from the warp's `first` on. */
+/* Four of a warp's threads add their weights to their sums, each from its `first` on. */
+INLINE void add_by_four(tcemu_score_layout layout, size_t thread, const float *weights,
+                        size_t count, size_t first, float *sums)
+{
+    typedef float quad __attribute__((vector_size(4 * sizeof(float))));
+    const size_t each = layout == TCEMU_LAYOUT_SCALAR ? GROUP / 8 : GROUP / 4;
+    quad held;
+    memcpy(&held, sums + thread, sizeof held);
+    for (const float *group = weights; group < weights + count; group += GROUP, first = 0) {
+        UNROLLED_FOR (size_t n = 0; n < each; n++) {
+            if (n || !first)
+                held += (quad){group[key_in_group(layout, thread, n)],
+                               group[key_in_group(layout, thread + 1, n)],
+                               group[key_in_group(layout, thread + 2, n)],
+                               group[key_in_group(layout, thread + 3, n)]};
+        }
+    }
+    memcpy(sums + thread, &held, sizeof held);
+}
+
+/* `first` is 0 or 1. With a constant layout, the keys' places are constants too. */
 static void add_by_thread(const tcemu_attention_job *job, const float *weights, size_t first,
                           float *sums)
 {
     size_t count = (size_t)(job->plan.key_tile / job->plan.warps);
-    for (size_t thread = 0; thread < job->threads; thread += 4) {
-        float four[4];
-        memcpy(four, sums + thread, sizeof four);
-        for (size_t i = first + thread; i < count; i += job->threads) {
-            for (size_t j = 0; j < 4; j++)
-                four[j] += weights[job->key_order[i + j]];
-        }
-        memcpy(sums + thread, four, sizeof four);
+    if (job->plan.layout == TCEMU_LAYOUT_MMA) {
+        add_by_four(TCEMU_LAYOUT_MMA, 0, weights, count, first, sums);
+    } else if (job->plan.layout == TCEMU_LAYOUT_VOLTA) {
+        add_by_four(TCEMU_LAYOUT_VOLTA, 0, weights, count, first, sums);
+    } else {
+        add_by_four(TCEMU_LAYOUT_SCALAR, 0, weights, count, first, sums);
+        add_by_four(TCEMU_LAYOUT_SCALAR, 4, weights, count, first, sums);
     }
 }
 
@@ -106,8 +122,9 @@ static void add_weights(const tcemu_attention_job *job, const float *weights,
     const tcemu_attention_plan *plan = &job->plan;
     if (plan->weight_sums == TCEMU_SUM_RUNNING) {
         for (size_t i = 0; i < job->threads; i++)
-            row->sums[i] = fmaf(row->sums[i], row->rescale, weights[job->key_order[i]]);
-        add_by_thread(job, weights, job->threads, row->sums);
+            row->sums[i] =
+                fmaf(row->sums[i], row->rescale, weights[key_in_group(plan->layout, i, 0)]);
+        add_by_thread(job, weights, 1, row->sums);
         return;
     }
     bool by_warp = plan->weight_sums == TCEMU_SUM_BY_WARP;

@@ -34,10 +34,13 @@ static float peak(const float *x, size_t count)
         floats next = load_floats(x + i);
         peaks = choose_floats(next > peaks, next, peaks);
     }
-    float largest = -INFINITY;
-    for (size_t lane = 0; lane < LANES; lane++)
-        largest = peaks[lane] > largest ? peaks[lane] : largest;
-    return largest;
+    float lanes[LANES];
+    memcpy(lanes, &peaks, sizeof lanes);
+    UNROLLED_FOR (size_t half = LANES / 2; half; half /= 2) {
+        for (size_t i = 0; i < half; i++)
+            lanes[i] = lanes[i + half] > lanes[i] ? lanes[i + half] : lanes[i];
+    }
+    return lanes[0];
 }
 
 static void exponentiate(float *x, size_t count, float factor, float peak, bool flush)
