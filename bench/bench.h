@@ -14,22 +14,25 @@ typedef enum data_kind {
     DATA_ONE_NAN,
     DATA_ONE_OUTLIER,
     DATA_RANDOM_BITS,
-    DATA_LARGEST_TERMS
+    DATA_LARGEST_TERMS,
+    DATA_CANCELLING,
+    DATA_PARTLY_CANCELLING
 } data_kind;
 
 typedef struct bench_case {
     const char *group, *label;
     const char *gpu;
-    double target;
-    /* If not NULL, the target is on the time over that of the case with this label. */
+    /* If not NULL, the time is also given over that of the case with this label. */
     const char *against;
     tcemu_format input;
     data_kind data;
     tcemu_format accumulator, stored; /* By default f32, and `input`. */
+    tcemu_format result;              /* By default the unit's own. */
     const char *instruction;
     const char *unit_setting[2], *plan_setting[2];
     size_t batch, m, n, k; /* By default one product, of the size asked for. */
     bool b_transposed;
+    bool against_f32_result; /* With which every sum is emulated. */
     bool at_twice_the_size_too;
 } bench_case;
 

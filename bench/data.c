@@ -19,6 +19,14 @@ static double normal(uint64_t *random)
     return sqrt(-2 * log(uniform(random))) * cos(2 * M_PI * uniform(random));
 }
 
+/* A has each value twice along k, and B has it and then its negative. */
+static double cancelling(bool is_a, size_t row, size_t column)
+{
+    size_t k = is_a ? column : row;
+    uint64_t random = ((uint64_t)(is_a ? row : column) << 32) + k / 2 * 2 + is_a;
+    return normal(&random) * (!is_a && k % 2 ? -1 : 1);
+}
+
 static double draw(data_kind kind, bool is_a, size_t row, size_t column, uint64_t *random)
 {
     double value = normal(random);
@@ -39,6 +47,10 @@ static double draw(data_kind kind, bool is_a, size_t row, size_t column, uint64_
         return row == 5 && column == 7 ? 1e30 : value;
     case DATA_LARGEST_TERMS:
         return 1.99;
+    case DATA_CANCELLING:
+        return cancelling(is_a, row, column);
+    case DATA_PARTLY_CANCELLING:
+        return (is_a ? row : column) % 2 ? cancelling(is_a, row, column) : value;
     default:
         return value;
     }

@@ -14,8 +14,8 @@ enum {
 static const char usage[] =
     "usage: tcemu_bench [--kernel NAME] [--threads N] [--rounds N] [--quick] [WORD...]\n"
     "Runs the cases whose group or label holds one of the words, or all of them.\n"
-    "The groups are units, variants, data, shapes, other, memory and scaling.\n"
-    "--quick leaves out 2048 cubed. The targets are for avx2, the default on x86-64.\n";
+    "The groups are rounded, units, variants, data, shapes, other, memory and scaling.\n"
+    "--quick leaves out 2048 cubed. The default kernel is the fastest that the CPU runs.\n";
 
 typedef struct options {
     const char *kernel;
@@ -60,17 +60,15 @@ static void print_case(const options *asked, const bench_case *wanted, size_t si
 {
     char shape[32];
     bench_times times = time_case(wanted, size, asked->threads, asked->rounds, shape);
-    double ratio = times.tcemu / times.blas;
     printf("%-34s %-17s %9.2f %8.2f %6.2f", wanted->label, shape, 1e3 * times.tcemu,
-           1e3 * times.blas, ratio);
-    if (wanted->against) {
-        ratio =
-            times.tcemu /
-            time_case(case_named(wanted->against), size, asked->threads, asked->rounds, NULL).tcemu;
-        printf("  %.2f x %s,", ratio, wanted->against);
+           1e3 * times.blas, times.tcemu / times.blas);
+    if (wanted->against || wanted->against_f32_result) {
+        bench_case other = wanted->against ? *case_named(wanted->against) : *wanted;
+        other.result = TCEMU_NO_FORMAT;
+        printf("  %.2f x %s",
+               times.tcemu / time_case(&other, size, asked->threads, asked->rounds, NULL).tcemu,
+               wanted->against ? wanted->against : "an f32 result");
     }
-    if (wanted->target > 0)
-        printf("  %s %g", ratio <= wanted->target ? "within" : "OVER", wanted->target);
     printf("\n");
 }
 
@@ -81,26 +79,21 @@ static void print_memory(const options *asked)
         {.gpu = "h100", .input = TCEMU_F16, .m = 256, .n = 256, .k = 1000000}};
     printf("\nmemory\n");
     for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++)
-        printf("H100 f16, %zux%zux%zu: %.1f MiB more; the target is %d\n", shapes[i].m, shapes[i].n,
-               shapes[i].k, bench_extra_memory(&shapes[i], asked->threads),
-               64 + 8 * asked->threads);
+        printf("H100 f16, %zux%zux%zu: %.1f MiB more\n", shapes[i].m, shapes[i].n, shapes[i].k,
+               bench_extra_memory(&shapes[i], asked->threads));
 }
 
 static void print_scaling(const options *asked)
 {
+    const bench_case *plain = case_named("H100 f16");
     printf("\nscaling\n");
     for (size_t size = SIZE; size <= (size_t)(asked->quick ? 2 : 4) * SIZE; size *= 2) {
-        bench_times one = time_case(bench_cases, size, 1, 1, NULL);
-        bench_times all = time_case(bench_cases, size, asked->threads, asked->rounds, NULL);
-        printf("%s, %zu cubed: parallel efficiency %.0f%%, and %.0f%% for BLAS\n",
-               bench_cases->label, size, 100 * one.tcemu / all.tcemu / asked->threads,
+        bench_times one = time_case(plain, size, 1, 1, NULL);
+        bench_times all = time_case(plain, size, asked->threads, asked->rounds, NULL);
+        printf("%s, %zu cubed: parallel efficiency %.0f%%, and %.0f%% for BLAS\n", plain->label,
+               size, 100 * one.tcemu / all.tcemu / asked->threads,
                100 * one.blas / all.blas / asked->threads);
     }
-}
-
-static const char *default_kernel(void)
-{
-    return tcemu_kernel_name(strcmp(tcemu_kernel_name(0), "avx512") == 0);
 }
 
 /* OpenBLAS must use the same instruction set, and chooses one as it is loaded. */
@@ -124,8 +117,8 @@ static bool read_options(int count, char **arguments, options *asked)
                                           {"rounds", required_argument, NULL, 'r'},
                                           {"quick", no_argument, NULL, 'q'},
                                           {0}};
-    *asked =
-        (options){.kernel = default_kernel(), .threads = openblas_get_num_threads(), .rounds = 3};
+    *asked = (options){
+        .kernel = tcemu_kernel_name(0), .threads = openblas_get_num_threads(), .rounds = 3};
     for (int option; (option = getopt_long(count, arguments, "", known, NULL)) != -1;) {
         if (option == '?')
             return false;

@@ -62,7 +62,8 @@ void bench_set_up(bench_product *product, const bench_case *wanted, size_t size)
     ptrdiff_t k = (ptrdiff_t)args->k;
 
     tcemu_format stored = wanted->stored ? wanted->stored : wanted->input;
-    tcemu_format result = tcemu_unit_format(product->unit, TCEMU_OPERAND_D);
+    tcemu_format result =
+        wanted->result ? wanted->result : tcemu_unit_format(product->unit, TCEMU_OPERAND_D);
     product->a = bench_allocate(args->batch * args->m * args->k * tcemu_format_bytes(stored));
     product->b = bench_allocate(args->batch * args->k * args->n * tcemu_format_bytes(stored));
     product->d = bench_allocate(args->batch * args->m * args->n * tcemu_format_bytes(result));
