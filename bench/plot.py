@@ -1,4 +1,4 @@
-"""Plots tcemu_bench's 1024-cubed ratios against their targets: plot.py OUTPUT.txt PLOT.png"""
+"""Plots tcemu_bench's 1024-cubed ratios: plot.py OUTPUT.txt PLOT.png"""
 
 import re
 import sys
@@ -6,18 +6,16 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 
-ROW = re.compile(r"^(.+?) +1024x1024x1024 +\S+ +\S+ +(\S+)  (?:within|OVER) (\S+)$", re.MULTILINE)
+ROW = re.compile(r"^(.+?) +1024x1024x1024 +\S+ +\S+ +(\S+)$", re.MULTILINE)
 
 
 def main():
     table, picture = sys.argv[1:]
-    labels, ratios, targets = zip(*ROW.findall(Path(table).read_text()), strict=True)
+    labels, ratios = zip(*ROW.findall(Path(table).read_text()), strict=True)
     figure, axes = plt.subplots(figsize=(7, 1 + 0.22 * len(labels)), layout="constrained")
-    bars = axes.barh(labels, [float(ratio) for ratio in ratios], label="measured")
+    bars = axes.barh(labels, [float(ratio) for ratio in ratios])
     axes.bar_label(bars, fmt="%.1f", label_type="center", color="white", fontsize=8)
-    axes.plot([float(target) for target in targets], labels, "k|", markersize=11, label="target")
     axes.set(xlabel="Time over OpenBLAS's f32 GEMM, 1024 cubed", ylim=(len(labels) - 0.4, -0.6))
-    axes.legend(loc="upper right")
     figure.savefig(picture, dpi=100)
 
 
