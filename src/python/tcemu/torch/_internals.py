@@ -179,7 +179,7 @@ pop_mode: Callable[[], Any] = _python_dispatch._pop_mode
 without_modes = _python_dispatch._disable_current_modes
 without_dispatch = torch._C._DisableTorchDispatch
 # Within `__torch_dispatch__`, gives back the dispatch keys that the operator's caller had.
-as_called = torch._C._RestorePythonTLSSnapshot
+as_called = torch._C._RestorePythonTLSSnapshot  # type: ignore[attr-defined]
 mode_count = torch._C._len_torch_dispatch_stack
 mode_at = torch._C._get_dispatch_stack_at
 

@@ -61,7 +61,8 @@ def sparing_workers(tensors: list[Tensor], work: Callable[..., Any], *args: Any)
     a busy machine, a hundred times as long.
     """
     threads = torch.get_num_threads()
-    if threads == 1 or sum(map(Tensor.numel, tensors)) > _BRIEF:
+    # TorchScript would trace the method numel, but not the function.
+    if threads == 1 or sum(map(torch.numel, tensors)) > _BRIEF:
         return work(*args)
     try:
         _runtime.omp_set_num_threads(1)
