@@ -15,6 +15,7 @@ enum {
     MOST_C_EXPONENT = 99,
     /* Rows that share each load of B. AVX2 has registers for two. */
     SHARING_ROWS = LANES == 8 ? 2 : 4,
+    ROWS_OF_LARGEST = LANES < 8 ? LANES : 8,
     UNROLLED = 4,
     /* So many terms and c fit 32 bits on the long path. */
     PART = 16,
@@ -23,6 +24,8 @@ enum {
     /* Times 2^this, every product is below 1. */
     LEAST_SCALE_EXPONENT = -32
 };
+
+typedef int8_t signed_bytes __attribute__((vector_size(VECTOR_BYTES)));
 
 static bool accepts_long(const tcemu_unit *unit)
 {
@@ -58,29 +61,33 @@ INLINE void find_largest_of_rows(const slice_tile *tile, size_t first, size_t en
 {
     const fp8_a *a = tile->a;
     const fp8_b *b = tile->b;
-    words found[8] = {0};
-    for (; first < end; first += 4) {
-        UNROLLED_FOR (size_t k = first; k < first + 4; k++) {
-            words distances = b->exponents[k];
-            KEEP_IN_REGISTER(distances);
+    const char *of_a = (const char *)&a->exponents[first] + row * sizeof(float);
+    const words *of_b = &b->exponents[first];
+    words found[ROWS_OF_LARGEST] = {0};
+    do {
+        UNROLLED_FOR (size_t k = 0; k < UNROLLED; k++) {
+            words exponents = of_b[k];
+            KEEP_IN_REGISTER(exponents);
             UNROLLED_FOR (size_t i = 0; i < count; i++) {
-                found[i] = max_bytes(found[i],
-                                     subtract_bytes(of_row(&a->exponents[k], row + i), distances));
+                found[i] =
+                    max_bytes(found[i], add_bytes(of_row(of_a + k * sizeof(words), i), exponents));
                 KEEP_IN_REGISTER(found[i]);
             }
         }
-    }
+        of_a += UNROLLED * sizeof(words);
+        of_b += UNROLLED;
+    } while (of_b < &b->exponents[end]);
+    const words rebias = all_bytes(((const fp8_rules *)tile->rules)->rebias);
     UNROLLED_FOR (size_t i = 0; i < count; i++)
-        largest[row + i] = found[i];
+        largest[row + i] = add_bytes(found[i], rebias) & (words)((signed_bytes)found[i] < 0);
 }
 
 /* For each row, the field of each output's largest product from `first` up to `end`, in bytes. */
 static void find_largest(const slice_tile *tile, size_t first, size_t end, words largest[LANES])
 {
-    const size_t at_once = LANES < 8 ? LANES : 8;
     size_t row = 0;
-    for (; row + at_once <= tile->rows; row += at_once)
-        find_largest_of_rows(tile, first, end, row, at_once, largest);
+    for (; row + ROWS_OF_LARGEST <= tile->rows; row += ROWS_OF_LARGEST)
+        find_largest_of_rows(tile, first, end, row, ROWS_OF_LARGEST, largest);
     for (; row < tile->rows; row++)
         find_largest_of_rows(tile, first, end, row, 1, largest);
 }
@@ -98,8 +105,10 @@ INLINE void start_short_row(const fp8_rules *rules, const floats *c, words large
         FIELD(F32_FRACTION_BITS - rules->fraction_bits) + (1U << (F32_FRACTION_BITS - 1));
     const words least = all_bytes(F32_BIAS + LEAST_E);
     words fields = {0};
-    FOR_EACH_VECTOR (v)
-        fields |= (words)exponent_bits(c[v]) >> F32_FRACTION_BITS << (8 * v);
+    FOR_EACH_VECTOR (v) {
+        const int shift = F32_FRACTION_BITS - 8 * (int)v;
+        fields |= (shift > 0 ? (words)c[v] >> shift : (words)c[v] << -shift) & 0xFFU << (8 * v);
+    }
     fields = max_bytes(max_bytes(fields, largest), least);
     FOR_EACH_VECTOR (v) {
         floats offset = (floats)((words)byte_as_exponent(fields, v) + to_offset);
@@ -125,22 +134,26 @@ INLINE void add_short_products(const slice_tile *tile, size_t first, size_t end,
     }
     const char *of_a = (const char *)a + first * sizeof(words) + row * sizeof(float);
     do {
+        /* In this order, AVX2 has just enough registers. */
         UNROLLED_FOR (size_t k = 0; k < UNROLLED; k++) {
-            floats values[VECTORS];
             words levels = b->levels[first + k];
+            floats factors[SHARING_ROWS];
             KEEP_IN_REGISTER(levels);
-            FOR_EACH_VECTOR (v) {
-                values[v] = b->values[first + k][v];
-                KEEP_IN_REGISTER(values[v]);
-            }
             UNROLLED_FOR (size_t i = 0; i < count; i++) {
-                floats factor =
-                    (floats)of_row(of_a + offsetof(fp8_a, values) + k * sizeof(words), i);
-                FOR_EACH_VECTOR (v)
-                    totals[i][v] = fma_floats(factor, values[v], totals[i][v]);
                 words sum = add_bytes(of_row(of_a + offsetof(fp8_a, levels) + k * sizeof(words), i),
                                       levels);
                 too_low[i] = count_lesser_bytes(too_low[i], sum, rows[row + i].limits);
+                KEEP_IN_REGISTER(too_low[i]);
+            }
+            UNROLLED_FOR (size_t i = 0; i < count; i++)
+                factors[i] = (floats)of_row(of_a + offsetof(fp8_a, values) + k * sizeof(words), i);
+            FOR_EACH_VECTOR (v) {
+                floats values = b->values[first + k][v];
+                KEEP_IN_REGISTER(values);
+                UNROLLED_FOR (size_t i = 0; i < count; i++) {
+                    totals[i][v] = fma_floats(factors[i], values, totals[i][v]);
+                    KEEP_IN_REGISTER(totals[i][v]);
+                }
             }
         }
         of_a += UNROLLED * sizeof(words);

@@ -18,6 +18,7 @@ enum {
     LEAST_E = 2 * LEAST_BIT,
     /* The level of a zero. No two other levels add up to it. */
     NO_LEVEL = 63,
+    NOT_ZERO = 64,
     MOST_BLOCKS = SLICE_DEPTH / 16
 };
 
@@ -38,14 +39,15 @@ typedef struct fp8_rules {
     size_t block_size;
     size_t scale_block; /* 0 without scales. */
     int fraction_bits;
-    int top_field; /* Of the product of an element with field 0 and one with field 31. */
+    int rebias; /* From the sum of two bytes of `exponents` to their product's field. */
     int least_product_exponent, least_product_bit;
     uint32_t kept; /* The bits of an f32 that a result keeps. */
 } fp8_rules;
 
 /* A's byte planes hold each byte four times. B's hold vector v's in byte v.
  *
- * `exponents`: A's byte less B's, stopping at 0, is the product's field, or 0 for a zero.
+ * `exponents`: 0 for a zero, and otherwise NOT_ZERO plus the code's exponent field, or 1 for a
+ * subnormal. So the sum of two has its top bit set unless their product is zero.
  * `levels`: the sign in the top bit, and below it, how far an element's lowest set bit lies above
  * its format's. Only the short path has them.
  * `scales`: for each block, the scale's exponent where f32 has its field. Only the long path's. */

@@ -2,7 +2,6 @@
 #include "ops/gemm/kernel/vector/fp8.h"
 
 enum {
-    LARGEST_FIELD = 31,
     /* What stands in for a zero of A on the long path. Its terms are cut to zero, and yet normal.
      */
     TINY_EXPONENT = -70
@@ -11,8 +10,7 @@ enum {
 /* A vector of codes, taken apart. */
 typedef struct elements {
     floats values[4]; /* Of each word's four bytes. */
-    words fields;     /* A subnormal's is 1. */
-    words is_zero, levels;
+    words exponents, levels;
 } elements;
 
 static fp8_format describe(tcemu_format format)
@@ -45,7 +43,7 @@ void ISA(set_up_fp8)(const tcemu_unit *unit, void *rules)
                     .block_size = (size_t)unit->block_size,
                     .scale_block = unit->scale_format ? (size_t)unit->scale_block : 0,
                     .fraction_bits = unit->fraction_bits,
-                    .top_field = F32_BIAS + LARGEST_FIELD - a->bias - b->bias,
+                    .rebias = F32_BIAS - a->bias - b->bias - 2 * NOT_ZERO,
                     .least_product_exponent = least,
                     .least_product_bit = least - a->fraction_bits - b->fraction_bits,
                     .kept = ~0U << (F32_FRACTION_BITS - tcemu_result_bits(unit))};
@@ -63,11 +61,12 @@ INLINE elements take_apart(const fp8_format *format, words codes)
     words fractions = codes & all_bytes((1 << format->fraction_bits) - 1);
     words signs = (codes << all_words(7 - (uint32_t)format->width)) & all_bytes(0x80);
     elements found;
-    found.is_zero = (words)((bytes)magnitudes == 0);
-    found.fields = max_bytes((magnitudes ^ fractions) >> bits, all_bytes(1));
+    words is_zero = (words)((bytes)magnitudes == 0);
+    words fields = max_bytes((magnitudes ^ fractions) >> bits, all_bytes(1));
+    found.exponents = (fields | all_bytes(NOT_ZERO)) & ~is_zero;
     found.levels =
-        (found.fields - all_bytes(1) + look_up_bytes(format->trailing_zeros, fractions)) |
-        (found.is_zero & all_bytes(NO_LEVEL)) | signs;
+        (fields - all_bytes(1) + look_up_bytes(format->trailing_zeros, fractions)) |
+        (is_zero & all_bytes(NO_LEVEL)) | signs;
 
     /* Two bf16 in each word, which are too small by the difference of the biases. */
     words normal = add_bytes(
@@ -117,7 +116,6 @@ INLINE bool prepare_a(const fp8_rules *given, const slice *codes, fp8_a *a, bool
         return false;
     for (size_t q = 0; q < QUADS; q++) {
         const elements found = take_apart(&rules.a, codes->quads[q]);
-        words exponents = (found.fields + all_bytes(rules.top_field)) & ~found.is_zero;
         UNROLLED_FOR (size_t i = 0; i < 4; i++) {
             words value = (words)found.values[i];
             words tiny = all_words(FIELD(F32_BIAS + TINY_EXPONENT));
@@ -126,7 +124,7 @@ INLINE bool prepare_a(const fp8_rules *given, const slice *codes, fp8_a *a, bool
             else
                 value = choose(found.values[i] == 0, tiny, value) - FIELD(F32_BIAS);
             a->values[4 * q + i] = value;
-            a->exponents[4 * q + i] = four_times(exponents, i);
+            a->exponents[4 * q + i] = four_times(found.exponents, i);
         }
     }
     return true;
@@ -158,7 +156,7 @@ INLINE bool prepare_b(const fp8_rules *given, const slice codes[VECTORS], fp8_b 
             const elements found = take_apart(&rules.b, four[i]);
             UNROLLED_FOR (size_t v = 0; v < VECTORS; v++)
                 b->values[4 * q + i][v] = found.values[v];
-            b->exponents[4 * q + i] = (found.fields ^ all_bytes(LARGEST_FIELD)) | found.is_zero;
+            b->exponents[4 * q + i] = found.exponents;
             if (is_short)
                 b->levels[4 * q + i] = found.levels;
         }
