@@ -6,7 +6,7 @@
 enum {
     ELEMENTS_A_TASK = 1 << 14,
     /* In a job's measure. */
-    WORK_AN_ELEMENT = 16
+    WORK_AN_ELEMENT = 8
 };
 
 typedef struct dequantizer {
@@ -27,14 +27,12 @@ static tcemu_status dequantize_rows(void *context, size_t index, tcemu_thread *t
     const tcemu_blocks *blocks = &grid->blocks;
     size_t end = tcemu_smaller((index + 1) * self->rows_a_task, blocks->rows);
     for (size_t row = index * self->rows_a_task; row < end; row++) {
-        ptrdiff_t block = (ptrdiff_t)(row / grid->rows * grid->across);
-        for (size_t column = 0; column < blocks->columns; column += grid->columns, block++) {
-            size_t at = row * blocks->columns + column;
-            self->kernel->decode(&self->decoder, (const uint8_t *)blocks->elements + at,
-                                 tcemu_smaller(grid->columns, blocks->columns - column),
-                                 tcemu_load_code(blocks->scales, block, self->decoder.scale),
-                                 self->values + at * tcemu_format_bytes(self->decoder.to));
-        }
+        size_t at = row * blocks->columns;
+        size_t block = row / grid->rows * grid->across;
+        self->kernel->decode(
+            &self->decoder, (const uint8_t *)blocks->elements + at, blocks->columns, grid->columns,
+            (const char *)blocks->scales + block * tcemu_format_bytes(self->decoder.scale),
+            self->values + at * tcemu_format_bytes(self->decoder.to));
     }
     return TCEMU_OK;
 }
@@ -51,11 +49,8 @@ static tcemu_status dequantize(const tcemu_run *run, dequantizer *self, tcemu_er
         return TCEMU_FAIL(error, TCEMU_INVALID, "the tensor scale is 0: give 1 for none");
     if (!self->grid.down)
         return TCEMU_OK;
-    for (uint64_t code = 0; code <= UINT8_MAX; code++) {
-        decoder->elements[code] = (float)tcemu_code_to_double(decoder->element, code);
-        if (decoder->scale != TCEMU_F32)
-            decoder->scales[code] = (float)tcemu_code_to_double(decoder->scale, code);
-    }
+    for (uint64_t code = 0; decoder->scale != TCEMU_F32 && code <= UINT8_MAX; code++)
+        decoder->scales[code] = (float)tcemu_code_to_double(decoder->scale, code);
     self->rows_a_task = tcemu_divide_up(ELEMENTS_A_TASK, blocks->columns);
     const tcemu_job job = {.task = dequantize_rows,
                            .context = self,

@@ -10,10 +10,9 @@
 #include <stdatomic.h>
 
 enum {
-    PIECE_COLUMNS = 1024,
     /* Keeps the rows out of each other's cache sets. */
-    WIDENED_STRIDE = PIECE_COLUMNS + TCEMU_BLOCK_GRAIN,
-    MOST_SCALES = TCEMU_PIECE_ROWS * PIECE_COLUMNS / TCEMU_BLOCK_GRAIN,
+    WIDENED_STRIDE = TCEMU_PIECE_COLUMNS + TCEMU_BLOCK_GRAIN,
+    MOST_SCALES = TCEMU_PIECE_ROWS * TCEMU_PIECE_COLUMNS / TCEMU_BLOCK_GRAIN,
     /* Below this, the reciprocal of a tensor scale times a block's would overflow f32. */
     MIN_TENSOR_EXPONENT = -120,
     /* A pass over an element, in a job's measure. */
@@ -96,9 +95,9 @@ static tcemu_status raise_matrix_largest(void *context, size_t index, tcemu_thre
     quantizer *self = context;
     workspace *memory = thread->workspace;
     const tcemu_piece piece = read_piece(
-        self, part_at(whole_matrix(self), TCEMU_PIECE_ROWS, PIECE_COLUMNS, index), memory);
+        self, part_at(whole_matrix(self), TCEMU_PIECE_ROWS, TCEMU_PIECE_COLUMNS, index), memory);
     memset(memory->largest, 0, TCEMU_PIECE_ROWS * sizeof *memory->largest);
-    self->kernel->raise_largest(&piece, PIECE_COLUMNS, self->finite_only, memory->largest);
+    self->kernel->raise_largest(&piece, TCEMU_PIECE_COLUMNS, self->finite_only, memory->largest);
     share_among_rows(memory->largest);
     uint_least32_t known = self->largest;
     while (known < *memory->largest &&
@@ -132,7 +131,7 @@ static tcemu_status quantize_region(void *context, size_t index, tcemu_thread *t
     const quantizer *self = context;
     workspace *memory = thread->workspace;
     const region area = part_at(whole_matrix(self), self->region_rows, self->region_columns, index);
-    const size_t pieces = part_count(area, TCEMU_PIECE_ROWS, PIECE_COLUMNS);
+    const size_t pieces = part_count(area, TCEMU_PIECE_ROWS, TCEMU_PIECE_COLUMNS);
     const size_t block = self->grid.columns;
     const size_t across = tcemu_divide_up(area.columns, block);
     const bool has_largest = is_one_block(self);
@@ -142,7 +141,7 @@ static tcemu_status quantize_region(void *context, size_t index, tcemu_thread *t
     if (has_largest)
         *memory->largest = self->largest;
     for (size_t i = 0; !has_largest && i < pieces; i++) {
-        piece = read_piece(self, part_at(area, TCEMU_PIECE_ROWS, PIECE_COLUMNS, i), memory);
+        piece = read_piece(self, part_at(area, TCEMU_PIECE_ROWS, TCEMU_PIECE_COLUMNS, i), memory);
         self->kernel->raise_largest(&piece, block, false, memory->largest);
     }
     for (size_t i = 0; self->grid.rows > 1 && i < across; i++)
@@ -154,7 +153,7 @@ static tcemu_status quantize_region(void *context, size_t index, tcemu_thread *t
 
     const size_t stride = self->values.columns;
     for (size_t i = 0; i < pieces; i++) {
-        const region part = part_at(area, TCEMU_PIECE_ROWS, PIECE_COLUMNS, i);
+        const region part = part_at(area, TCEMU_PIECE_ROWS, TCEMU_PIECE_COLUMNS, i);
         if (has_largest || pieces > 1)
             piece = read_piece(self, part, memory);
         self->kernel->encode(
@@ -177,7 +176,8 @@ static tcemu_job job_of(quantizer *self, tcemu_task task, size_t rows, size_t co
 static tcemu_status find_largest(const tcemu_run *run, quantizer *self, bool finite_only,
                                  tcemu_error *error)
 {
-    const tcemu_job job = job_of(self, raise_matrix_largest, TCEMU_PIECE_ROWS, PIECE_COLUMNS, 1);
+    const tcemu_job job =
+        job_of(self, raise_matrix_largest, TCEMU_PIECE_ROWS, TCEMU_PIECE_COLUMNS, 1);
     self->finite_only = finite_only;
     self->largest = 0;
     return tcemu_run_job(run, &job, tcemu_phase_start(run->whole), NULL, error);
@@ -244,12 +244,12 @@ static tcemu_status quantize(const tcemu_run *run, quantizer *self, double *tens
         return TCEMU_OK;
 
     self->region_rows = TCEMU_PIECE_ROWS;
-    self->region_columns = PIECE_COLUMNS;
+    self->region_columns = TCEMU_PIECE_COLUMNS;
     if (is_one_block(self)) {
         TCEMU_TRY(find_largest(run, self, false, error));
     } else {
         self->region_rows = grid->rows > 1 ? grid->rows : TCEMU_PIECE_ROWS;
-        self->region_columns = tcemu_larger(PIECE_COLUMNS / grid->columns, 1) * grid->columns;
+        self->region_columns = tcemu_larger(TCEMU_PIECE_COLUMNS / grid->columns, 1) * grid->columns;
     }
     const tcemu_job job = job_of(self, quantize_region, self->region_rows, self->region_columns, 2);
     return tcemu_run_job(run, &job, run->whole, NULL, error);

@@ -83,6 +83,14 @@ INLINE words look_up_bytes(const uint8_t table[16], words indices)
     return (words)_mm256_shuffle_epi8(repeated, (__m256i)indices);
 }
 
+/* The lanes of four vectors, in order, each clamped to a signed byte. */
+INLINE words clamp_to_bytes(const ints four[4])
+{
+    __m256i mixed = _mm256_packs_epi16(_mm256_packs_epi32((__m256i)four[0], (__m256i)four[1]),
+                                       _mm256_packs_epi32((__m256i)four[2], (__m256i)four[3]));
+    return (words)_mm256_permutevar8x32_epi32(mixed, (__m256i)(ints){0, 4, 1, 5, 2, 6, 3, 7});
+}
+
 /* The signed products of two neighbours, summed in a lane twice as wide. No byte of x is negative.
  */
 INLINE words dot_byte_pairs(words x, words y)

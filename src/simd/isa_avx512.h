@@ -73,6 +73,13 @@ INLINE words look_up_bytes(const uint8_t table[16], words indices)
     __m512i repeated = _mm512_broadcast_i32x4(_mm_loadu_si128((const void *)table));
     return (words)_mm512_shuffle_epi8(repeated, (__m512i)indices);
 }
+INLINE words clamp_to_bytes(const ints four[4])
+{
+    const ints order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+    __m512i mixed = _mm512_packs_epi16(_mm512_packs_epi32((__m512i)four[0], (__m512i)four[1]),
+                                       _mm512_packs_epi32((__m512i)four[2], (__m512i)four[3]));
+    return (words)_mm512_permutexvar_epi32((__m512i)order, mixed);
+}
 INLINE words dot_byte_pairs(words x, words y)
 {
     return (words)_mm512_maddubs_epi16((__m512i)x, (__m512i)y);

@@ -70,6 +70,12 @@ INLINE words look_up_bytes(const uint8_t table[16], words indices)
 {
     return (words)vqtbl1q_u8(vld1q_u8(table), (uint8x16_t)indices);
 }
+INLINE words clamp_to_bytes(const ints four[4])
+{
+    int16x8_t low = vqmovn_high_s32(vqmovn_s32((int32x4_t)four[0]), (int32x4_t)four[1]);
+    int16x8_t high = vqmovn_high_s32(vqmovn_s32((int32x4_t)four[2]), (int32x4_t)four[3]);
+    return (words)vqmovn_high_s16(vqmovn_s16(low), high);
+}
 INLINE words dot_byte_pairs(words x, words y)
 {
     return (words)vpaddq_s16(vmull_s8(vget_low_s8((int8x16_t)x), vget_low_s8((int8x16_t)y)),

@@ -129,6 +129,22 @@ TEST_ROWS(every_kernel_gives_the_definitions_bytes, TCEMU_COUNT(elements))
     }
 }
 
+TEST_ROWS(a_tensor_scale_passes_over_what_is_not_finite, 3)
+{
+    const tcemu_format from = (const tcemu_format[]){TCEMU_F32, TCEMU_BF16, TCEMU_F16}[row];
+    const tcemu_block_format format = {"two levels", TCEMU_E2M1, TCEMU_UE4M3, 16};
+    const double numbers[] = {1, -INFINITY, NAN, -3, INFINITY, 0, -NAN};
+    float values[64];
+    for (size_t i = 0; i < TCEMU_COUNT(values); i++)
+        tcemu_store_code(values, (ptrdiff_t)i, from,
+                         tcemu_code_from_double(from, numbers[i < 32 ? i % 7 : 0]));
+    compare_kernels(&(trial){{sizeof(tcemu_blocks), &format, 2, 32, .block_rows = 1},
+                             .from = from,
+                             .to = TCEMU_F32,
+                             .values = values},
+                    1);
+}
+
 TEST(threads_change_no_byte)
 {
     const size_t side = 1030;
@@ -180,6 +196,43 @@ TEST_ROWS(elements_are_rounded_as_the_oracle_rounds, TCEMU_COUNT(elements))
         REQUIRE_OK(
             tcemu_quantize_blocks(values, TCEMU_F32, TCEMU_SCALE_FLOOR, &blocks, &test_error));
         REQUIRE(scale == 127 && memcmp(found, wanted, count) == 0, "%s differs", context.kernel);
+    }
+}
+
+/* Every byte as an element, under scales of every size. The second tensor scale puts products just
+ * beside ties of the 16-bit formats, and the third puts them among bf16's subnormals. */
+TEST_ROWS(every_code_is_decoded_as_the_definition_does, TCEMU_COUNT(elements))
+{
+    enum {
+        BLOCK = 16,
+        COUNT = 256
+    };
+    static const float tensor_scales[] = {1, 0x1.01p0F / 3, 0x1.000002p-125F, 0x1.002p110F / 7, -2};
+    uint64_t seed = (uint64_t)row;
+    uint64_t *random = &seed;
+    uint8_t codes[COUNT];
+    for (size_t i = 0; i < COUNT; i++)
+        codes[i] = (uint8_t)i;
+    for (int round = 0; round < 300 * test_rounds(); round++) {
+        const tcemu_block_format format = {
+            "drawn", elements[row],
+            PICK(tcemu_format, TCEMU_UE8M0, TCEMU_UE4M3, TCEMU_UE4M3, TCEMU_F32), BLOCK};
+        const tcemu_format to = PICK(tcemu_format, TCEMU_F32, TCEMU_BF16, TCEMU_F16);
+        uint64_t scales[COUNT / BLOCK / 2];
+        for (size_t i = 0; i < TCEMU_COUNT(scales); i++)
+            scales[i] = tcemu_random_bits(random);
+        tcemu_context context = {.size = sizeof context, .kernel = "scalar"};
+        const tcemu_blocks blocks = {
+            sizeof blocks,      &format, 1, COUNT, codes, scales, tensor_scales[round % 5],
+            .context = &context};
+        float wanted[COUNT];
+        float found[COUNT];
+        REQUIRE_OK(tcemu_dequantize_blocks(&blocks, wanted, to, &test_error));
+        for (size_t i = 0; strcmp(context.kernel = tcemu_kernel_name(i), "scalar") != 0; i++) {
+            REQUIRE_OK(tcemu_dequantize_blocks(&blocks, found, to, &test_error));
+            REQUIRE(memcmp(found, wanted, COUNT * tcemu_format_bytes(to)) == 0,
+                    "%s differs in round %d", context.kernel, round);
+        }
     }
 }
 

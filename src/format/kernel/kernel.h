@@ -12,11 +12,12 @@ enum {
     /* Both are multiples of every vector's lanes. */
     TCEMU_BLOCK_GRAIN = 16,
     TCEMU_PIECE_ROWS = 16,
+    TCEMU_PIECE_COLUMNS = 1024,
     /* The bits of the factor, and of the f32 scale, of a block that has no finite scale. */
     TCEMU_NAN_FACTOR = INT32_MAX
 };
 
-/* Up to TCEMU_PIECE_ROWS rows of values. Strides are in elements. */
+/* Up to TCEMU_PIECE_ROWS x TCEMU_PIECE_COLUMNS values. Strides are in elements. */
 typedef struct tcemu_piece {
     const void *data;
     tcemu_format format;
@@ -47,8 +48,7 @@ typedef struct tcemu_scale_rules {
 typedef struct tcemu_decoder {
     tcemu_format element, scale, to;
     float tensor_scale;
-    /* The value of each byte, as an element and as a scale of one byte. */
-    float elements[256], scales[256];
+    float scales[256]; /* The value of each code, if a scale is one byte. */
 } tcemu_decoder;
 
 /* `raise_largest` and `encode` take a piece in a vector format, with a column stride of 1, whose
@@ -67,9 +67,9 @@ typedef struct tcemu_quantize_kernel {
                         uint32_t *codes, uint32_t *factors);
     void (*encode)(const tcemu_piece *piece, size_t block, const uint32_t *factors,
                    const tcemu_scale_rules *rules, uint8_t *elements, size_t stride);
-    /* Writes the values of elements that share the scale with this code. */
+    /* Writes the values of a row's elements. Each `block` of them has one of the scales. */
     void (*decode)(const tcemu_decoder *decoder, const uint8_t *elements, size_t count,
-                   uint64_t scale, void *values);
+                   size_t block, const void *scales, void *values);
 } tcemu_quantize_kernel;
 
 extern const tcemu_quantize_kernel tcemu_scalar_quantize_kernel;

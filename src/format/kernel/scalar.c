@@ -174,12 +174,15 @@ static void encode(const tcemu_piece *piece, size_t block, const uint32_t *facto
 }
 
 static void decode(const tcemu_decoder *decoder, const uint8_t *elements, size_t count,
-                   uint64_t scale, void *values)
+                   size_t block, const void *scales, void *values)
 {
-    tcemu_value factor =
-        tcemu_multiply(tcemu_decode(decoder->scale, scale),
-                       tcemu_decode(TCEMU_F32, code_of_float(decoder->tensor_scale)));
+    const tcemu_value tensor_scale = tcemu_decode(TCEMU_F32, code_of_float(decoder->tensor_scale));
+    tcemu_value factor = tensor_scale;
     for (size_t i = 0; i < count; i++) {
+        if (i % block == 0) {
+            uint64_t scale = tcemu_load_code(scales, (ptrdiff_t)(i / block), decoder->scale);
+            factor = tcemu_multiply(tcemu_decode(decoder->scale, scale), tensor_scale);
+        }
         tcemu_value value = tcemu_multiply(factor, tcemu_decode(decoder->element, elements[i]));
         if (decoder->scale == TCEMU_F32 && decoder->to != TCEMU_F64)
             value = to_f32(value);

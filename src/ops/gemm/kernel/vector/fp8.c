@@ -25,8 +25,6 @@ enum {
     LEAST_SCALE_EXPONENT = -32
 };
 
-typedef int8_t signed_bytes __attribute__((vector_size(VECTOR_BYTES)));
-
 static bool accepts_long(const tcemu_unit *unit)
 {
     return ISA(can_slice)(unit) && ISA(fused32_path).accepts(unit) &&

@@ -64,9 +64,8 @@ INLINE elements take_apart(const fp8_format *format, words codes)
     words is_zero = (words)((bytes)magnitudes == 0);
     words fields = max_bytes((magnitudes ^ fractions) >> bits, all_bytes(1));
     found.exponents = (fields | all_bytes(NOT_ZERO)) & ~is_zero;
-    found.levels =
-        (fields - all_bytes(1) + look_up_bytes(format->trailing_zeros, fractions)) |
-        (is_zero & all_bytes(NO_LEVEL)) | signs;
+    found.levels = (fields - all_bytes(1) + look_up_bytes(format->trailing_zeros, fractions)) |
+                   (is_zero & all_bytes(NO_LEVEL)) | signs;
 
     /* Two bf16 in each word, which are too small by the difference of the biases. */
     words normal = add_bytes(

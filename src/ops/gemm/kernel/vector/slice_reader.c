@@ -9,22 +9,28 @@ void ISA(open_slices)(slice_reader *reader, const tcemu_tile_product *product,
         reader->encoder = encoder_for(reader->source.reader.to);
 }
 
-INLINE words codes_of(const slice_reader *reader, floats values)
+INLINE words codes_of(const slice_reader *reader, const floats values[VECTORS])
 {
-    return choose(exponent_bits(values) == (int32_t)F32_EXPONENT, all_words(INT8_MAX),
-                  to_elements(&reader->encoder, values, true) & UINT8_MAX);
+    ints is_special[VECTORS];
+    UNROLLED_FOR (size_t v = 0; v < VECTORS; v++)
+        is_special[v] = exponent_bits(values[v]) == (int32_t)F32_EXPONENT;
+    return to_elements(&reader->encoder, values, true) | clamp_to_bytes(is_special);
 }
 
-/* Copies `count` elements as codes. There is room for whole vectors of them, and what is written
- * past the last is zero. */
+/* Copies `count` elements as codes. There is room for whole runs of WIDTH, and what is written past
+ * the last is zero. */
 static void copy_codes(const slice_reader *reader, const char *start, ptrdiff_t stride,
                        size_t count, uint8_t *codes)
 {
     if (reader->converts) {
         floats values[SLICE_DEPTH / LANES];
+        if (count % WIDTH)
+            memset(values, 0, sizeof values);
         ISA(read_row)(&reader->source.reader, start, stride, count, values);
-        for (size_t v = 0; v * LANES < count; v++)
-            store_bytes(codes + v * LANES, codes_of(reader, values[v]));
+        for (size_t i = 0; i < count; i += WIDTH) {
+            const words found = codes_of(reader, values + i / LANES);
+            memcpy(codes + i, &found, sizeof found);
+        }
     } else if (stride == 1) {
         memcpy(codes, start, count);
     } else {
@@ -36,14 +42,11 @@ static void copy_codes(const slice_reader *reader, const char *start, ptrdiff_t 
 /* From lanes that each hold their codes side by side, `pitch` bytes apart. */
 INLINE void read_along(const char *start, ptrdiff_t pitch, slice *codes)
 {
-    for (size_t first = 0; first < QUADS; first += LANES) {
-        floats square[LANES];
-        UNROLLED_FOR (int i = 0; i < LANES; i++)
-            square[i] = load_floats(start + i * pitch + 4 * first);
-        transpose(square);
-        UNROLLED_FOR (size_t i = 0; i < LANES; i++)
-            codes->quads[first + i] = (words)square[i];
-    }
+    const uint32_t *lanes[LANES];
+    UNROLLED_FOR (int i = 0; i < LANES; i++)
+        lanes[i] = (const void *)(start + i * pitch);
+    UNROLLED_FOR (size_t q = 0; q < QUADS; q += 8)
+        load_across(lanes, q, &codes->quads[q]);
 }
 
 /* From values of k that each hold their lanes side by side. */
@@ -51,42 +54,45 @@ INLINE void read_across(const char *start, ptrdiff_t pitch, slice *codes)
 {
     for (size_t q = 0; q < QUADS; q++) {
         words quad = {0};
-        UNROLLED_FOR (int i = 0; i < 4; i++, start += pitch) {
-            __builtin_prefetch(start + WIDTH, 0, 2);
+        UNROLLED_FOR (int i = 0; i < 4; i++, start += pitch)
             quad |= load_bytes(start) << (8 * i);
-        }
         codes->quads[q] = quad;
     }
 }
 
 static void read_elements(const slice_reader *reader, size_t lane, size_t lanes, size_t k,
-                          size_t depth, slice *codes)
+                          size_t depth, slice *codes, size_t vectors)
 {
     const pack_source *source = &reader->source;
     const ptrdiff_t width = (ptrdiff_t)tcemu_format_bytes(source->reader.from);
     const ptrdiff_t lane_pitch = source->lane_stride * width;
     const ptrdiff_t k_pitch = source->k_stride * width;
     const char *start = source->data + (ptrdiff_t)lane * lane_pitch + (ptrdiff_t)k * k_pitch;
-    bool is_whole = !reader->converts && lanes == LANES && depth == SLICE_DEPTH;
-    if (is_whole && k_pitch == 1) {
-        /* The same k of the next columns, which lie too far apart for the CPU to foresee. */
-        UNROLLED_FOR (int i = 0; i < LANES; i++)
-            __builtin_prefetch(start + (WIDTH + i) * lane_pitch, 0, 2);
-        read_along(start, lane_pitch, codes);
-    } else if (is_whole && lane_pitch == 1) {
-        read_across(start, k_pitch, codes);
-    } else if (source->lane_stride == 1 && source->k_stride != 1) {
-        uint8_t copy[SLICE_DEPTH][LANES] = {0};
-        for (size_t i = 0; i < depth; i++, start += k_pitch) {
-            __builtin_prefetch(start + WIDTH * lane_pitch, 0, 2);
-            copy_codes(reader, start, 1, lanes, copy[i]);
-        }
-        read_across((const char *)copy, LANES, codes);
-    } else {
-        uint8_t copy[LANES][SLICE_DEPTH] = {0};
-        for (size_t i = 0; i < lanes; i++, start += lane_pitch)
-            copy_codes(reader, start, source->k_stride, depth, copy[i]);
-        read_along((const char *)copy, SLICE_DEPTH, codes);
+    const bool is_across = source->lane_stride == 1 && source->k_stride != 1;
+    /* From one k to the next if the lanes lie side by side, and otherwise from lane to lane. */
+    ptrdiff_t pitch = is_across ? k_pitch : lane_pitch;
+    const size_t runs = is_across ? depth : lanes;
+    const size_t length = is_across ? lanes : depth;
+
+    /* The next columns lie too far apart for the CPU to foresee. */
+    for (size_t i = 0; i < runs; i++)
+        __builtin_prefetch(start + (ptrdiff_t)i * pitch + WIDTH * lane_pitch, 0, 2);
+
+    uint8_t copy[WIDTH * SLICE_DEPTH];
+    if (reader->converts || lanes < vectors * LANES || depth < SLICE_DEPTH ||
+        !(is_across || k_pitch == 1)) {
+        const size_t room = is_across ? WIDTH : SLICE_DEPTH;
+        memset(copy, 0, room * (is_across ? SLICE_DEPTH : vectors * LANES));
+        for (size_t i = 0; i < runs; i++, start += pitch)
+            copy_codes(reader, start, is_across ? 1 : source->k_stride, length, copy + i * room);
+        start = (const char *)copy;
+        pitch = (ptrdiff_t)room;
+    }
+    for (size_t v = 0; v < vectors; v++) {
+        if (is_across)
+            read_across(start + v * LANES, pitch, &codes[v]);
+        else
+            read_along(start + (ptrdiff_t)(v * LANES) * pitch, pitch, &codes[v]);
     }
 }
 
@@ -133,15 +139,16 @@ static void read_scales(const pack_source *source, size_t lane, size_t lanes, si
         gather_scales(start, lane_stride, k_stride, lanes, count, scales);
 }
 
-void ISA(read_slice)(const slice_reader *reader, size_t lane, size_t lanes, size_t k, size_t depth,
-                     slice *codes)
+void ISA(read_slices)(const slice_reader *reader, size_t lane, size_t lanes, size_t k, size_t depth,
+                      slice *codes)
 {
-    if (!lanes) {
-        *codes = (slice){0};
-        return;
+    const size_t vectors = reader->source.is_a ? 1 : VECTORS;
+    const bool has_scales = reader->source.product->unit->scale_format;
+    for (size_t v = 0; v < vectors; v++) {
+        codes[v].scales = (words){0};
+        if (has_scales && v * LANES < lanes)
+            read_scales(&reader->source, lane + v * LANES, tcemu_smaller(LANES, lanes - v * LANES),
+                        k, depth, (uint32_t *)&codes[v].scales);
     }
-    codes->scales = (words){0};
-    if (reader->source.product->unit->scale_format)
-        read_scales(&reader->source, lane, lanes, k, depth, (uint32_t *)&codes->scales);
-    read_elements(reader, lane, lanes, k, depth, codes);
+    read_elements(reader, lane, lanes, k, depth, codes, vectors);
 }

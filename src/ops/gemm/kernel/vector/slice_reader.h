@@ -9,7 +9,7 @@
 typedef struct slice_reader {
     pack_source source;
     /* Whether elements are stored in another format than the unit's. Reading them then needs the
-     * default floating-point mode, and makes 0x7F of any that is not finite. */
+     * default floating-point mode, and makes 0xFF of any that is not finite. */
     bool converts;
     encoder encoder;
 } slice_reader;
@@ -17,8 +17,9 @@ typedef struct slice_reader {
 void ISA(open_slices)(slice_reader *reader, const tcemu_tile_product *product,
                       const tcemu_chain_operands *operands, size_t batch, bool is_a);
 
-/* `lanes` lanes from `lane` on, perhaps none, and `depth` values of k from `k` on. */
-void ISA(read_slice)(const slice_reader *reader, size_t lane, size_t lanes, size_t k, size_t depth,
-                     slice *codes);
+/* One slice of A, or VECTORS of B: `lanes` lanes from `lane` on, and `depth` values of k from `k`
+ * on. */
+void ISA(read_slices)(const slice_reader *reader, size_t lane, size_t lanes, size_t k, size_t depth,
+                      slice *codes);
 
 #endif

@@ -123,7 +123,7 @@ static bool prepare_a(const sliced_chain *self, tcemu_span part)
     for (size_t k = part.start; k < part.start + part.count; k += SLICE_DEPTH) {
         for (size_t row = 0; row < tile->rows; row += LANES, next += self->kernel->a_bytes) {
             slice codes;
-            ISA(read_slice)
+            ISA(read_slices)
             (&self->a_reader, tile->row + row, tcemu_smaller(LANES, tile->rows - row), k,
              depth_from(part, k), &codes);
             if (!self->kernel->prepare_a(self->rules, &codes, next))
@@ -136,13 +136,11 @@ static bool prepare_a(const sliced_chain *self, tcemu_span part)
 static bool prepare_b(const sliced_chain *self, size_t column, size_t k, size_t depth)
 {
     const tcemu_tile *tile = self->tile;
+    const size_t lanes = tcemu_smaller(WIDTH, tile->columns - column);
     slice codes[VECTORS];
     if (self->b_reader.converts)
         fesetround(FE_TONEAREST);
-    for (size_t v = 0; v < VECTORS; v++, column += LANES) {
-        size_t lanes = column < tile->columns ? tcemu_smaller(LANES, tile->columns - column) : 0;
-        ISA(read_slice)(&self->b_reader, tile->column + column, lanes, k, depth, &codes[v]);
-    }
+    ISA(read_slices)(&self->b_reader, tile->column + column, lanes, k, depth, codes);
     if (self->b_reader.converts)
         fesetround(FE_TOWARDZERO);
     return self->kernel->prepare_b(self->rules, codes, self->b);

@@ -6,13 +6,12 @@
 #define TCEMU_OPS_GEMM_KERNEL_VECTOR_SLICES_H
 
 #include "ops/gemm/kernel/vector/paths.h"
+#include "simd/bytes.h"
 
 enum {
     SLICE_DEPTH = 64,
     QUADS = SLICE_DEPTH / 4
 };
-
-typedef uint8_t bytes __attribute__((vector_size(VECTOR_BYTES), may_alias));
 
 /* Codes are zero past the span's end and in the lanes that are not in use. */
 typedef struct slice {
@@ -54,21 +53,6 @@ bool ISA(sliced_chain)(tcemu_worker *worker, const tcemu_chain_operands *operand
     {                                                                                              \
         accepts, ISA(sliced_workspace_bytes), ISA(sliced_chain), kernel                            \
     }
-
-INLINE words all_bytes(int byte)
-{
-    return all_words((uint8_t)byte * 0x01010101U);
-}
-
-INLINE words add_bytes(words x, words y)
-{
-    return (words)((bytes)x + (bytes)y);
-}
-
-INLINE ints byte_at(words four, size_t index)
-{
-    return (ints)(four >> (8 * index) & UINT8_MAX);
-}
 
 /* One row's lane of a prepared vector of A, in every lane. */
 INLINE words of_row(const void *vector, size_t row)
