@@ -8,7 +8,11 @@ import tcemu
 from bits import assert_same_bits, integers
 from tcemu._arrays import as_array
 from tcemu._formats import as_format
-from tcemu._quantize import dequantize_fp8, quantize_fp8
+from tcemu._quantize import fp8_quantizer
+
+
+def one_scale(x, element):
+    return fp8_quantizer(as_format(element), (0, 0)).run(x, -1, None)
 
 
 @pytest.mark.parametrize(("rule", "scale", "value"), [(None, 1, 6), ("rceil", 2, 8)])
@@ -70,7 +74,7 @@ def test_a_tensor_scale_is_that_of_torchaos_formula(rng, dtype, name, size):
     narrow = getattr(torch, f"float8_{name}")
     top = torch.finfo(narrow).max
     factor = (top / x.abs().max().double()).float()
-    elements, (scale,) = quantize_fp8(as_array(x), as_format(narrow), (0, 0))
+    elements, (scale,), _ = one_scale(as_array(x), narrow)
     assert_same_bits(elements, (x.float() * factor).clamp(-top, top).to(narrow))
     assert scale == factor.reciprocal().item()
 
@@ -80,14 +84,14 @@ def test_a_tensor_scale_is_that_of_torchaos_formula(rng, dtype, name, size):
     [(0, 0, 1), (2.0**-140, 0, 2.0**-128), (np.inf, np.nan, np.nan), (np.nan, np.nan, np.nan)],
 )
 def test_a_tensor_scale_at_the_ends_of_the_range(largest, element, scale):
-    elements, (found,) = quantize_fp8(np.float32([largest]), as_format("e4m3"), (0, 0))
+    elements, (found,), _ = one_scale(np.float32([largest]), "e4m3")
     np.testing.assert_array_equal([float(elements[0]), found], [element, scale])
 
 
 @pytest.mark.parametrize("name", ["s8", "ue8m0", "f16"])
 def test_a_tensor_scale_needs_a_narrow_float(name):
     with pytest.raises(ValueError, match=f"{name} is not a signed floating-point format"):
-        quantize_fp8(np.ones(2), as_format(name), (0, 0))
+        one_scale(np.ones(2), name)
 
 
 def _largest_in_blocks(x, rows, depth):
@@ -119,7 +123,8 @@ def test_f32_scales_follow_their_formulas(rng, block, rule, axis):
     wanted = scaled.clamp(-448, 448).to(torch.float8_e4m3fn)
 
     given = as_array(x.transpose(axis, -1).contiguous())
-    parts = quantize_fp8(given, as_format("e4m3"), block, axis=axis, rule=rule, least=1e-12)
+    quantizer = fp8_quantizer(as_format("e4m3"), block, rule, least=1e-12)
+    parts = quantizer.run(given, axis, None)
     assert_same_bits(parts[0].swapaxes(axis, -1), wanted)
-    values = dequantize_fp8(*parts, block, "bf16", axis=axis)
+    values = quantizer.undo(parts, axis, "bf16", None)
     assert_same_bits(values.swapaxes(axis, -1), (wanted.float() * scale).bfloat16())

@@ -5,6 +5,7 @@ so a script that overlooks that thing gives a stale answer.
 """
 
 import contextlib
+import functools
 import gc
 import math
 import multiprocessing
@@ -311,6 +312,57 @@ def test_a_runs_options_hold(check, options):
         return outside, inside, inner.calls, inner.operators, tracked, program()
 
     assert check(nested)
+
+
+@pytest.mark.parametrize("recipe", ["fp8-tensor", "fp8-row", "mxfp8", "nvfp4"])
+def test_a_converted_layer_sees_every_change_to_its_weight(check, recipe):
+    def program():
+        layer, x = torch.nn.Linear(64, 32, bias=False).bfloat16(), data(1, 3, 64)
+        alias = layer.weight.data.view(torch.int16).numpy()
+
+        def changed():
+            alias[3] += 1 << 7  # Doubles one row, where no version counter sees it.
+            return layer(x)
+
+        def with_scales_of_one():
+            layer.weight.data.zero_()
+            return layer(torch.zeros_like(x))
+
+        with torch.no_grad():
+            return repeated(changed, lambda: layer(data(1, 3, 64)), with_scales_of_one)
+
+    assert check(program, functools.partial(tcemu.torch.emulate, recipe=recipe), "b200") > 2 * TIMES
+
+
+@pytest.mark.parametrize(
+    ("gpu", "options"),
+    [
+        ("b200", {"recipe": "nvfp4,skip=1"}),
+        ("h100", {"recipe": "fp8-block"}),
+        ("h100", {"recipe": "mxfp4,weights_only"}),
+        ("b200", {"in_format": "mxfp8"}),
+        ("h100", {"in_format": "bf16"}),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize(
+    ("opener", "device"), [(tcemu.torch.emulate, "cpu"), (tcemu.torch.virtual_card, "cuda")]
+)
+def test_layers_that_look_alike_are_each_converted_their_way(check, gpu, options, opener, device):
+    def program():
+        layers = (torch.nn.Linear(32, 32, bias=i == 2) for i in range(3))
+        model = torch.nn.Sequential(*layers).to(device)
+
+        def work():
+            return model(data(4, 32, dtype=torch.float32).to(device))
+
+        def cast(**how):
+            return under(lambda: torch.autocast("cuda", **how), work)
+
+        with torch.no_grad():
+            return repeated(work, cast(dtype=torch.bfloat16), cast(enabled=False), work)
+
+    assert check(program, functools.partial(opener, **options), gpu) or "only" in str(options)
 
 
 def test_an_observer_that_comes_later_sees_every_product():

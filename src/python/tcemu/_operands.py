@@ -73,7 +73,7 @@ class Operands:
         for i, each in quantized.items():
             factors[i], scales[i] = each.elements, _scales_of(each, i)
             scale_block = 1, 1, block_format(each.format).block
-        alpha = alpha * joint_scale(*quantized.values())
+        alpha = alpha * joint_scale(*(each.tensor_scale for each in quantized.values()))
 
         arrays = {name: _factor(factors[i], i) for i, name in enumerate(_NAMES)}
         self._plain = tuple(map(_is_plain, factors, arrays.values()))

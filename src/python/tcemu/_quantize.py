@@ -93,52 +93,81 @@ def _matrices(
     yield values.reshape(shape), blocks
 
 
-def _quantize(
-    x: Array,
-    kind: BlockFormat,
-    rows: int,
-    axis: int,
-    rule: int,
-    threads: int | None,
-    **fields: float,
-) -> tuple[Array, Array, float]:
-    """Elements with k contiguous, their scales, and the tensor's. `fields` are tcemu_blocks'."""
-    values = _k_last(x, axis)
-    elements = np.empty(values.shape, kind.element.dtype)
-    # An empty block has no largest magnitude, and its scale is left as it is.
-    scales = (np.empty if x.size else np.ones)(
-        _scales_shape(values.shape, kind, rows), kind.scale.dtype
-    )
-    tensor_scale = 1.0
-    for matrix, blocks in _matrices(kind, rows, threads, values, elements, scales):
-        source = matrix if any(matrix.strides) else matrix.copy()
-        blocks.row_stride, blocks.column_stride = (step // x.itemsize for step in source.strides)
-        for name, value in fields.items():
-            setattr(blocks, name, value)
-        _c.quantize_blocks(address(source), format_number(stored_format(x)), rule, blocks)
-        tensor_scale = blocks.tensor_scale
-    return _k_last(elements, axis), _k_last(scales, axis), tensor_scale
+class Parts(NamedTuple):
+    elements: Array
+    scales: Array
+    tensor_scale: float
 
 
-def _dequantize(
-    given: "Quantized", kind: BlockFormat, rows: int, to: FormatLike, threads: int | None
-) -> Array:
-    elements, scales = (
-        np.ascontiguousarray(_k_last(as_array(x), given.axis))
-        for x in (given.elements, given.scales)
-    )
-    wanted = kind.element.dtype, kind.scale.dtype, _scales_shape(elements.shape, kind, rows)
-    if (elements.dtype, scales.dtype, scales.shape) != wanted:
-        raise ValueError(
-            f"{kind.name} has {kind.element} elements, and a {kind.scale} scale for each "
-            f"{kind.block or 'row'} of them"
+class Quantizer(NamedTuple):
+    """The fields of tcemu_blocks that do not depend on the values, and the rule for the scales."""
+
+    kind: BlockFormat
+    rows: int
+    rule: int
+    tensor_scale: float = 0
+    least: float = 0
+
+    def describe(self, matrix: Array, blocks: _c.Blocks) -> None:
+        """Fills in all but the addresses and the context."""
+        blocks.format, blocks.block_rows = self.kind.pointer, self.rows or len(matrix)
+        blocks.rows, blocks.columns = matrix.shape
+        blocks.row_stride, blocks.column_stride = (x // matrix.itemsize for x in matrix.strides)
+        blocks.tensor_scale, blocks.least_magnitude = self.tensor_scale, self.least
+
+    def run(self, x: Array, axis: int, threads: int | None) -> Parts:
+        """`axis` is k, along which the elements then lie side by side."""
+        kind, values = self.kind, _k_last(x, axis)
+        elements = np.empty(values.shape, kind.element.dtype)
+        # An empty block has no largest magnitude, and its scale is left as it is.
+        scales = (np.empty if x.size else np.ones)(
+            _scales_shape(values.shape, kind, self.rows), kind.scale.dtype
         )
-    target = as_format(to)
-    values = np.empty(elements.shape, target.dtype)
-    for matrix, blocks in _matrices(kind, rows, threads, values, elements, scales):
-        blocks.tensor_scale = given.tensor_scale
-        _c.dequantize_blocks(blocks, address(matrix), format_number(target))
-    return _k_last(values, given.axis)
+        tensor_scale = 1.0
+        for matrix, blocks in _matrices(kind, self.rows, threads, values, elements, scales):
+            source = matrix if any(matrix.strides) else matrix.copy()
+            self.describe(source, blocks)
+            _c.quantize_blocks(address(source), format_number(stored_format(x)), self.rule, blocks)
+            tensor_scale = blocks.tensor_scale
+        return Parts(_k_last(elements, axis), _k_last(scales, axis), tensor_scale)
+
+    def undo(self, parts: Parts, axis: int, to: FormatLike, threads: int | None) -> Array:
+        """What the results of `run` stand for. A product with an f32 scale is an f32 first."""
+        kind, rows = self.kind, self.rows
+        elements, scales = (np.ascontiguousarray(_k_last(as_array(x), axis)) for x in parts[:2])
+        wanted = kind.element.dtype, kind.scale.dtype, _scales_shape(elements.shape, kind, rows)
+        if (elements.dtype, scales.dtype, scales.shape) != wanted:
+            raise ValueError(
+                f"{kind.name} has {kind.element} elements, and a {kind.scale} scale for each "
+                f"{kind.block or 'row'} of them"
+            )
+        target = as_format(to)
+        values = np.empty(elements.shape, target.dtype)
+        for matrix, blocks in _matrices(kind, rows, threads, values, elements, scales):
+            blocks.tensor_scale = parts.tensor_scale
+            _c.dequantize_blocks(blocks, address(matrix), format_number(target))
+        return _k_last(values, axis)
+
+
+def block_quantizer(format: str, rule: str | None, tensor_scale: float = 0) -> Quantizer:
+    kind = block_format(format)
+    return Quantizer(kind, 1, 0 if rule is None else parse("scale_rule", rule), tensor_scale)
+
+
+def fp8_quantizer(
+    element: Format, block: tuple[int, int], rule: str | None = None, least: float = 0
+) -> Quantizer:
+    """Its scales are f32, and multiply the elements.
+
+    Args:
+        block: Its lengths across k and along it, where 0 is the whole axis. With (0, 0), one scale
+            serves every matrix of a batch.
+        rule: "multiply" (the default), "power-of-two" or "divide".
+        least: What a block's largest magnitude counts as, at least.
+    """
+    if (number := _F32_RULES.get(rule or "multiply")) is None:
+        raise ValueError(f"the rule for f32 scales is one of {', '.join(_F32_RULES)}, not {rule!r}")
+    return Quantizer(_with_f32_scales(element, block[1]), block[0], number, least=least)
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,7 +182,8 @@ class Quantized:
 
     def dequantize(self, to: FormatLike = "f32", *, threads: int | None = None) -> Array:
         """The values, rounded once to nearest even. In f64 all are exact."""
-        return _dequantize(self, block_format(self.format), 1, to, threads)
+        parts = Parts(self.elements, self.scales, self.tensor_scale)
+        return block_quantizer(self.format, None).undo(parts, self.axis, to, threads)
 
 
 def quantize(
@@ -173,53 +203,14 @@ def quantize(
         tensor_scale: NVFP4's second level, which multiplies. By default it is chosen from `x`.
         threads: At most. By default $TCEMU_THREADS, or else one for each core.
     """
-    kind = block_format(format)
+    how = block_quantizer(format, rule, tensor_scale or 0)
     if tensor_scale == 0:
         raise ValueError("tensor_scale must be positive, or None to have it chosen")
-    values, number = as_array(x, "x"), 0 if rule is None else parse("scale_rule", rule)
-    parts = _quantize(values, kind, 1, axis, number, threads, tensor_scale=tensor_scale or 0)
-    return Quantized(kind.name, *parts, axis % values.ndim - values.ndim)
+    values = as_array(x, "x")
+    parts = how.run(values, axis, threads)
+    return Quantized(how.kind.name, *parts, axis % values.ndim - values.ndim)
 
 
-def quantize_fp8(
-    x: Array,
-    element: Format,
-    block: tuple[int, int],
-    *,
-    axis: int = -1,
-    rule: str | None = None,
-    least: float = 0,
-    threads: int | None = None,
-) -> tuple[Array, Array]:
-    """Elements, and the f32 scales that multiply them, both with the axes of `x`.
-
-    Args:
-        block: Its lengths across k and along it, where 0 is the whole axis. With (0, 0), one scale
-            serves every matrix of a batch.
-        axis: k, which is -1 or -2.
-        rule: "multiply" (the default), "power-of-two" or "divide".
-        least: What a block's largest magnitude counts as, at least.
-    """
-    if (number := _F32_RULES.get(rule or "multiply")) is None:
-        raise ValueError(f"the rule for f32 scales is one of {', '.join(_F32_RULES)}, not {rule!r}")
-    kind = _with_f32_scales(element, block[1])
-    return _quantize(x, kind, block[0], axis, number, threads, least_magnitude=least)[:2]
-
-
-def dequantize_fp8(
-    elements: Array,
-    scales: Array,
-    block: tuple[int, int],
-    to: FormatLike = "f32",
-    *,
-    axis: int = -1,
-    threads: int | None = None,
-) -> Array:
-    """What the results of `quantize_fp8` stand for: products in f32, and then in `to`."""
-    kind = _with_f32_scales(stored_format(elements), block[1])
-    return _dequantize(Quantized(kind.name, elements, scales, 1, axis), kind, block[0], to, threads)
-
-
-def joint_scale(*operands: Quantized) -> float:
-    """The product of their tensor scales, in f32 as PyTorch forms it for the epilogue's alpha."""
-    return float(math.prod(np.float32(each.tensor_scale) for each in operands))
+def joint_scale(*tensor_scales: float) -> float:
+    """Their product, in f32 as PyTorch forms it for the epilogue's alpha."""
+    return float(math.prod(map(np.float32, tensor_scales)))

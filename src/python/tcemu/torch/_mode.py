@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +25,7 @@ from ._openmp import sparing_workers
 from ._origin import Origin, inherited, place, within
 from ._placement import running
 from ._products import Emulator, Operation, require
+from ._recording import thread
 from ._registry import COMPOSITES, FLOATING, KERNELS, NATIVE, REWRITTEN, SPLIT, Handler, is_product
 from ._scope import Block, Scope
 from ._switches import RECURRENT
@@ -144,6 +145,9 @@ def _repeat(
     given, product = (handler, mode, emulator, func, args, kwargs), handler.is_product
     if running.host_tensors or not emulator.may_repeat(product):
         return _emulate(*given)
+    # A recipe goes by more than a product's arguments. Only a whole `linear` has a script.
+    if product and emulator.chooser.recipe.formats and thread.recording is None:
+        return _emulate(*given)
     key: list[Any] = [id(func), product and place.fused]
     if _internals.running_node() is not None:
         origin = inherited() if product else None
@@ -193,11 +197,20 @@ def _higher_order(mode: "Mode", emulator: Emulator, func: Any, args: Any, kwargs
         return kernel(*args, **kwargs)
 
 
+def _are_plain(tensors: Sequence[Tensor]) -> bool:
+    return all(is_dense(x) and not is_wrapper(type(x)) for x in tensors)
+
+
+def _were_cast(args: Any) -> bool:
+    """If autocast has replaced a weight, a recipe quantises one that is not among the arguments."""
+    return any(new is not old for new, old in zip(args, place.uncast, strict=False))
+
+
 def _take_whole(handler: Handler, emulator: Emulator, args: Any, kwargs: Any) -> Any:
     tensors = tensors_in(args, kwargs)
     if (
         tensors[0].dtype in FLOATING
-        and all(is_dense(x) and not is_wrapper(type(x)) for x in tensors)
+        and _are_plain(tensors)
         and not any(each.is_infra_mode() for each in _internals.mode_stack())
     ):
         return handler.run(emulator.operation(handler.name), *args, **kwargs)
@@ -245,6 +258,10 @@ def run_composite(func: Overload, args: Any, kwargs: Any) -> Any:
         return _take_or_split(*given)
     modes = place.fused, emulator.covers_others, torch.is_inference_mode_enabled()
     key = [id(func), *modes, *trained]
+    if (recipe := emulator.chooser.recipe).formats:
+        if handler.name != "linear" or not _are_plain(args[:2]) or _were_cast(args):
+            return _take_or_split(*given)
+        key.append(recipe.treatment_of_linear(*args[:2]))
     return emulator.replays.run(emulator, key, args, kwargs, _take_or_split, given, hold)
 
 

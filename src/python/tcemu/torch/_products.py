@@ -100,10 +100,10 @@ class Emulator:
         self.on_result: Callable[[Operation, Any], None] | None = None
 
     def may_repeat(self, products: bool) -> bool:
-        """A script shows its products to nobody, and a recipe goes by more than their arguments."""
+        """A script shows its products to nobody."""
         if not products:
             return self.covers_others and self.for_others is None
-        return not (self.observers or self.on_result or self.chooser.recipe.formats)
+        return not (self.observers or self.on_result)
 
     def origin(self, name: str, tensors: Sequence[Tensor]) -> Origin:
         """Of the operator that is being dispatched. A derivative goes the way of its product."""

@@ -17,7 +17,7 @@ from .._quantize import block_format, block_formats_in
 from .._terminal import printable
 from .._units import InputFormats, Unit, input_formats, model
 from . import _recipe_roles
-from ._origin import Origin, place
+from ._origin import Origin, place, placed
 from ._recipe import Recipe
 from ._recipe_layers import A, B, Layers
 from ._recipe_roles import Operands, Role
@@ -164,6 +164,11 @@ class Conversion:
         if self.layers.weight_side(x, uncast, may_convert=not _stays_in_f32(x)) is None:
             return None
         return Operands(Role.INPUT, Role.WEIGHT, uncast=_replaced(weight, uncast))
+
+    def treatment_of_linear(self, x: Tensor, weight: Tensor) -> tuple[bool, bool]:
+        """All that bears on a call of `linear`, beyond its arguments' types and layouts."""
+        with placed(enclosing="linear"):
+            return self.scales and self.of_linear(x, weight, weight) is not None, _stays_in_f32(x)
 
     def converts(self, operator: str, tensors: Sequence[Tensor]) -> tuple[bool, Operands | None]:
         """An operator's `converted` and `layer`, for its Origin."""

@@ -1,16 +1,19 @@
 """Runs one product of a converted layer, as a recipe would call _scaled_mm."""
 
 import dataclasses
-from typing import TYPE_CHECKING, Any, NamedTuple
+import functools
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
 
-from .._arrays import Array, as_array
+from .._arrays import as_array
 from .._formats import as_format
-from .._quantize import Quantized, dequantize_fp8, joint_scale, quantize, quantize_fp8
+from .._quantize import Quantizer, block_quantizer, fp8_quantizer, joint_scale
 from ._recipe_conversion import Scaling
 from ._recipe_roles import Operands, Role
+from ._recipe_scripts import Operand, note_quantizing
+from ._recording import thread, unrepeatable
 from ._registry import aten
 
 if TYPE_CHECKING:
@@ -22,19 +25,11 @@ _ROWS_WITH_BLOCKS = 4  # With scales for blocks, cuBLAS takes rows in multiples 
 _K_OF_A, _K_OF_B = -1, -2
 
 
-class _Scaled(NamedTuple):
-    elements: Array
-    scales: Array
-    blocks: Quantized | None = None
-
-
-def _quantized(x: Tensor, how: Scaling, k: int, threads: int | None) -> _Scaled:
-    values = as_array(x)
+@functools.lru_cache(maxsize=64)
+def _quantizer(how: Scaling) -> Quantizer:
     if how.block_format:
-        made = quantize(values, how.block_format, axis=k, rule=how.rule, threads=threads)
-        return _Scaled(made.elements, made.scales, made)
-    options: dict[str, Any] = {"axis": k, "rule": how.rule, "least": how.least, "threads": threads}
-    return _Scaled(*quantize_fp8(values, how.element, how.tile, **options))
+        return block_quantizer(how.block_format, how.rule)
+    return fp8_quantizer(how.element, how.tile, how.rule, how.least)
 
 
 def _source(x: Tensor, layer: Operands, k: int) -> Tensor:
@@ -55,11 +50,10 @@ def _rounded_weight(x: Tensor, layer: Operands, k: int, how: Scaling, threads: A
     """The values that a quantised weight stands for, in the type and the layout of `x`."""
     one = _once(x)
     inputs = (_K_OF_A + _K_OF_B - k) if layer.turned else k
-    scaled, to = _quantized(_source(one, layer, k), how, inputs, threads), as_format(x.dtype)
-    if scaled.blocks:
-        values = scaled.blocks.dequantize(to, threads=threads)
-    else:
-        values = dequantize_fp8(*scaled[:2], how.tile, to, axis=inputs, threads=threads)
+    quantizer = _quantizer(how)
+    parts = quantizer.run(as_array(_source(one, layer, k)), inputs, threads)
+    values = quantizer.undo(parts, inputs, as_format(x.dtype), threads)
+    unrepeatable()
     made = torch.from_numpy(values.view(f"i{x.element_size()}")).view(x.dtype)
     if made.stride() != one.stride():
         made = torch.empty_like(one).copy_(made)
@@ -87,13 +81,14 @@ def _scaled_mm(
             joins["bias"] = _padded(joins["bias"], 1, _MULTIPLE)
         shape = *d.shape[:-2], a.shape[-2], b.shape[-1]
         whole = d if d.shape == shape and d.is_contiguous() else d.new_empty(shape)
-    left, right = _quantized(a, how[0], _K_OF_A, threads), _quantized(b, how[1], _K_OF_B, threads)
+    operands = Operand(a, _K_OF_A, _quantizer(how[0])), Operand(b, _K_OF_B, _quantizer(how[1]))
+    left, right = (each.quantizer.run(as_array(each.values), each.k, threads) for each in operands)
     if not recipe.stated:
         joins["unconfirmed"] = "in_format is no recipe that a card has run"
     elif d.dim() > 2 or joins["c"] is not None or joins["alpha"] != 1:
         joins["unconfirmed"] = "_scaled_mm takes no batch, matrix to add or alpha"
-    if left.blocks and right.blocks:
-        joins["alpha"] *= joint_scale(left.blocks, right.blocks)
+    alpha = joins["alpha"]
+    joins["alpha"] *= joint_scale(left.tensor_scale, right.tensor_scale)
     op.call_library(
         left.elements,
         right.elements,
@@ -103,6 +98,8 @@ def _scaled_mm(
         fast_accumulation=recipe.fast_accumulation and not op.origin.backward,
         **joins,
     )
+    if thread.recording is not None:
+        note_quantizing(thread.recording, operands, (left, right), alpha)
     if whole is not d:
         d.copy_(whole[..., : d.shape[-2], : d.shape[-1]])
 

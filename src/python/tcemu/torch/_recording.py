@@ -156,6 +156,9 @@ class Recording(_internals.DispatchMode):
         """`tensors` go by the words of `call.args` that hold their addresses."""
         self._calls.append((call, tensors))
 
+    def take_last_call(self) -> tuple[LibraryCall, dict[int, Tensor]]:
+        return self._calls.pop()
+
     @_internals.uncompiled
     def __torch_dispatch__(
         self, func: Overload, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
