@@ -166,7 +166,7 @@ TEST_ROWS(intervals_hold_on_every_kind_of_hard_input, TCEMU_COUNT(units))
 {
     tcemu_unit *unit = unit_at(row);
     for (uint64_t number = 0; number < 2 * CASE_KINDS * (uint64_t)test_rounds(); number++) {
-        size_t m = 5 + number % 9, n = 13 + number % 5, k = 17 + number % 7 * 13;
+        size_t m = 6 + number % 8, n = 13 + number % 5, k = 17 + number % 7 * 13;
         problem p = problem_create(unit, m, n, k, number);
         spy_on_kernels(&p);
         int least = -50 - 10 * (int)(number % 8);
@@ -294,7 +294,7 @@ TEST_ROWS(sums_of_elements_that_are_small_for_their_chunk, 2)
 
 TEST_ROWS(the_longest_chains, 2)
 {
-    const size_t m = 5, n = 12, k = TCEMU_MOST_BOUNDED_DEPTH;
+    const size_t m = 6, n = 12, k = TCEMU_MOST_BOUNDED_DEPTH;
     uint64_t random = (uint64_t)row;
     tcemu_unit *unit = unit_at(row ? 3 : 0);
     problem p = ordinary_problem(unit, m, n, k, &random);
@@ -363,7 +363,7 @@ TEST_ROWS(any_plan_and_epilogue, TCEMU_COUNT(units))
     int filtered = 0;
     for (int round = 0; round < 25 * test_rounds(); round++) {
         problem p =
-            ordinary_problem(unit, (size_t)random_between(&random, 5, 14) + 40 * !(round % 8),
+            ordinary_problem(unit, (size_t)random_between(&random, 6, 14) + 40 * !(round % 8),
                              (size_t)random_between(&random, 12, 52),
                              (size_t)random_between(&random, 16, 100), &random);
         tcemu_plan *plan = problem_draw_plan(&p, &random);

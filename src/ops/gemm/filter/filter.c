@@ -6,7 +6,7 @@
 
 enum {
     /* With fewer, packing takes longer than the filter saves. */
-    LEAST_ROWS = 5,
+    LEAST_ROWS = 6,
     LEAST_COLUMNS = 12,
     LEAST_DEPTH = 16
 };

@@ -43,16 +43,16 @@ typedef struct few_rows {
     size_t start, count;     /* The k in hand. */
     size_t depth;            /* The same, filled up to whole steps. */
     a_slice *a;              /* Slice after slice, and within one, row after row. */
-    floats *sums;            /* Vector after vector of columns, and within one, row after row. */
+    floats *sums;            /* Strip after strip of columns, and within one, row after row. */
     uint32_t fraction_field; /* F, where f32 has its exponent. */
     uint32_t kept;           /* The bits of an f32 that a result keeps. */
 } few_rows;
 
 /* One slice of a few vectors of columns. */
 typedef struct strip {
-    floats b[STRIP][SLICE];
+    floats b[STRIP * SLICE];
     ints given_up[STRIP];
-    size_t vectors, depth;
+    size_t depth;
     const a_slice *a;
     floats *sums;
 } strip;
@@ -152,24 +152,30 @@ INLINE void read_halves(const char *start, const pack_source *source, tcemu_form
         }
         return;
     }
-    /* Two bf16 are transposed as one word, which halves the work. */
     const ptrdiff_t pitch = 2 * source->lane_stride;
-    for (size_t k = 0; k < SLICE; k += is_f16 ? LANES : 2 * LANES) {
-        floats square[LANES];
-        const char *next = start + 2 * k;
-        UNROLLED_FOR (size_t i = 0; i < LANES; i++, next += pitch) {
-            if (k == 0)
-                __builtin_prefetch(next + STRIP * LANES * pitch, 0, 2);
-            square[i] = is_f16 ? load_f16(next) : load_floats(next);
-        }
-        transpose(square);
-        UNROLLED_FOR (size_t i = 0; i < LANES; i++) {
-            if (is_f16) {
+    const uint32_t *columns[LANES];
+    UNROLLED_FOR (ptrdiff_t i = 0; i < LANES; i++) {
+        columns[i] = (const void *)(start + i * pitch);
+        __builtin_prefetch(start + (i + STRIP * LANES) * pitch, 0, 2);
+    }
+    if (is_f16) {
+        for (size_t k = 0; k < SLICE; k += LANES) {
+            floats square[LANES];
+            UNROLLED_FOR (size_t i = 0; i < LANES; i++)
+                square[i] = load_f16((const char *)columns[i] + 2 * k);
+            transpose(square);
+            UNROLLED_FOR (size_t i = 0; i < LANES; i++)
                 b[k + i] = square[i];
-            } else {
-                b[k + 2 * i] = (floats)((words)square[i] << 16);
-                b[k + 2 * i + 1] = (floats)((words)square[i] & 0xFFFF0000U);
-            }
+        }
+        return;
+    }
+    /* Two bf16 are transposed as one word, which halves the work. */
+    UNROLLED_FOR (size_t k = 0; k < SLICE; k += 16) {
+        words pairs[8];
+        load_across(columns, k / 2, pairs);
+        UNROLLED_FOR (size_t i = 0; i < 8; i++) {
+            b[k + 2 * i] = (floats)(pairs[i] << 16);
+            b[k + 2 * i + 1] = (floats)(pairs[i] & 0xFFFF0000U);
         }
     }
 }
@@ -209,49 +215,60 @@ INLINE void read_b(const few_rows *work, size_t column, size_t lanes, size_t fir
         read_any(work, column, lanes, first, b);
 }
 
-/* Takes `sum` through one block, rounding toward zero as the mode must. Returns the lanes that are
- * given up. The sum is needed as late as can be, since the block before may still be at it. */
-INLINE ints run_block(const few_rows *work, const a_slice *a, const floats *b, size_t block,
-                      size_t size, floats *sum)
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): this declares its argument. */
+#define FOR_EACH_IN_STRIP(v) UNROLLED_FOR (size_t v = 0; v < STRIP; v++)
+
+/* Takes a row's sums through one block, rounding toward zero as the mode must. The vectors take
+ * turns, as they do not wait for each other. */
+INLINE void run_block(const few_rows *work, strip *in, size_t row, size_t block, size_t size)
 {
+    const a_slice *a = &in->a[row];
     const float *values = a->values + block * size;
-    b += block * size;
+    const floats *b = in->b + block * size;
+    floats *sums = in->sums + row * STRIP;
     /* Or gcc keeps a pointer to each element, and runs out of registers. */
     __asm__("" : "+r"(values), "+r"(b));
-    const float *powers = values + SLICE;
-    words largest[2] = {0};
+    words largest[STRIP] = {0};
     UNROLLED_FOR (size_t i = 0; i < size; i++) {
-        words power = (words)((floats)magnitude_bits(b[i]) * powers[i]);
-        largest[i % 2] = i < 2 ? power : max_words(largest[i % 2], power);
+        FOR_EACH_IN_STRIP(v)
+        {
+            words power = (words)((floats)magnitude_bits(b[v * SLICE + i]) * values[SLICE + i]);
+            largest[v] = max_words(largest[v], power);
+            KEEP_IN_REGISTER(largest[v]);
+        }
     }
-    words of_products = max_words(largest[0], largest[1]) & F32_EXPONENT;
-    KEEP_IN_REGISTER(of_products);
-    ints exponent = max_ints((ints)of_products, exponent_bits(*sum));
-    ints least = all_ints((int32_t)a->blocks[block].least);
-    ints is_live = (magnitude_bits(*sum) | (int32_t)a->blocks[block].is_live) != 0;
-    ints given_up = ((exponent < least) & is_live) | (exponent > (int32_t)FIELD(F32_BIAS + MOST_E));
-
-    words quantum = (words)max_ints(exponent, least) - work->fraction_field;
-    floats scale = (floats)(FIELD(2 * F32_BIAS) - quantum);
-    words terms[2] = {(words)truncate_to_ints(*sum * scale), {0}};
+    const ints least = all_ints((int32_t)a->blocks[block].least);
+    words quanta[STRIP], terms[STRIP];
+    floats scales[STRIP];
+    FOR_EACH_IN_STRIP(v)
+    {
+        ints exponent = max_ints(exponent_bits((floats)largest[v]), exponent_bits(sums[v]));
+        ints is_live = (magnitude_bits(sums[v]) | (int32_t)a->blocks[block].is_live) != 0;
+        in->given_up[v] |=
+            ((exponent < least) & is_live) | (exponent > (int32_t)FIELD(F32_BIAS + MOST_E));
+        quanta[v] = (words)max_ints(exponent, least) - work->fraction_field;
+        scales[v] = (floats)(FIELD(2 * F32_BIAS) - quanta[v]);
+        terms[v] = (words)truncate_to_ints(sums[v] * scales[v]);
+    }
+    /* And would keep B in registers, or on the stack. */
+    __asm__("" : "+r"(b));
     UNROLLED_FOR (size_t i = 0; i < size; i++) {
-        terms[i % 2] += (words)truncate_to_ints(b[i] * values[i] * scale);
-        KEEP_IN_REGISTER(terms[i % 2]);
+        FOR_EACH_IN_STRIP(v)
+        {
+            terms[v] += (words)truncate_to_ints(b[v * SLICE + i] * values[i] * scales[v]);
+            KEEP_IN_REGISTER(terms[v]);
+        }
     }
-    *sum = (floats)((words)(to_floats((ints)(terms[0] + terms[1])) * (floats)quantum) & work->kept);
-    return given_up;
+    FOR_EACH_IN_STRIP(v)
+    sums[v] = (floats)((words)(to_floats((ints)terms[v]) * (floats)quanta[v]) & work->kept);
 }
 
-/* Takes a strip through one slice. Its vectors take turns, as they do not wait for each other. */
-INLINE void run_blocks(const few_rows *work, strip *in, size_t size)
+INLINE void run_blocks(const few_rows *given, strip *in, size_t size)
 {
-    const size_t rows = work->tile->rows;
-    for (size_t block = 0; block < in->depth / size; block++) {
-        for (size_t row = 0; row < rows; row++) {
-            for (size_t v = 0; v < in->vectors; v++)
-                in->given_up[v] |=
-                    run_block(work, &in->a[row], in->b[v], block, size, &in->sums[v * rows + row]);
-        }
+    const few_rows work = *given;
+    for (size_t block = 0, rows = work.tile->rows; block < in->depth / size; block++) {
+        for (size_t row = 0; row < rows; row++)
+            run_block(&work, in, row, block, size);
     }
 }
 
@@ -279,20 +296,22 @@ static bool run_strip(const few_rows *work, size_t column, size_t first)
     static const int32_t lane_numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     const size_t lanes = tcemu_smaller(STRIP * LANES, work->tile->columns - column);
     strip in;
-    in.vectors = tcemu_divide_up(lanes, LANES);
     in.depth = tcemu_smaller(SLICE, work->depth - first);
     in.a = &work->a[first / SLICE * work->tile->rows];
     in.sums = &work->sums[column / LANES * work->tile->rows];
-    for (size_t v = 0; v < in.vectors; v++) {
-        read_b(work, work->tile->column + column + v * LANES,
-               tcemu_smaller(LANES, lanes - v * LANES), first, in.b[v]);
+    for (size_t v = 0; v < STRIP; v++) {
+        if (v * LANES < lanes)
+            read_b(work, work->tile->column + column + v * LANES,
+                   tcemu_smaller(LANES, lanes - v * LANES), first, &in.b[v * SLICE]);
+        else
+            memset(&in.b[v * SLICE], 0, SLICE * sizeof *in.b);
         in.given_up[v] = (ints){0};
     }
     run_slice(work, &in);
     ints given_up = {0};
-    for (size_t v = 0; v < in.vectors; v++)
-        given_up |=
-            in.given_up[v] & ((ints)load_floats(lane_numbers) < (int32_t)(lanes - v * LANES));
+    for (size_t v = 0; v < STRIP; v++)
+        given_up |= in.given_up[v] &
+                    ((ints)load_floats(lane_numbers) < (int32_t)lanes - (int32_t)(v * LANES));
     return !any(given_up);
 }
 
@@ -312,24 +331,32 @@ static bool run_strips(const few_rows *work)
     return true;
 }
 
+static void copy_sums(const few_rows *work, float *values, bool to_tile)
+{
+    floats *sums = work->sums;
+    for (size_t column = 0; column < work->tile->columns; column += STRIP * LANES) {
+        for (size_t row = 0; row < work->tile->rows; row++, sums += STRIP) {
+            void *in_tile = values + row * work->b.product->tile_stride + column;
+            memcpy(to_tile ? in_tile : sums, to_tile ? sums : in_tile, STRIP * sizeof *sums);
+        }
+    }
+}
+
 /* Leaves the tile as it was if it gives up. */
 static bool try_span(const few_rows *work, const pack_source *a, float *values)
 {
-    const size_t rows = work->tile->rows;
-    const size_t count = rows * tcemu_divide_up(work->tile->columns, LANES);
-    const size_t stride = a->product->tile_stride / LANES;
     if (!prepare_a(work, a))
         return false;
-    for (size_t i = 0; i < count; i++)
-        work->sums[i] = ((floats *)values)[i % rows * stride + i / rows];
+    copy_sums(work, values, false);
     fesetround(FE_TOWARDZERO);
     bool done = run_strips(work);
     fesetround(FE_TONEAREST);
-    for (size_t i = 0; done && i < count; i++)
-        ((floats *)values)[i % rows * stride + i / rows] = work->sums[i];
+    if (done)
+        copy_sums(work, values, true);
     return done;
 }
 
+_Static_assert(WIDTH % (STRIP * LANES) == 0, "a tile's rows hold whole strips");
 _Static_assert(sizeof(a_slice) % VECTOR_BYTES == 0, "the slices are read as vectors");
 
 size_t ISA(few_rows_workspace_bytes)(const tcemu_tile_product *product)
