@@ -27,10 +27,10 @@ typedef struct bench_case {
     tcemu_format input;
     data_kind data;
     tcemu_format accumulator, stored; /* By default f32, and `input`. */
-    tcemu_format result;              /* By default the unit's own. */
     const char *instruction;
     const char *unit_setting[2], *plan_setting[2];
     size_t batch, m, n, k; /* By default one product, of the size asked for. */
+    tcemu_format result;   /* By default the unit's own. */
     bool b_transposed;
     bool against_f32_result; /* With which every sum is emulated. */
     bool at_twice_the_size_too;

@@ -36,7 +36,7 @@ static bool is_wanted(const options *asked, const char *group, const char *label
 static const bench_case *case_named(const char *label)
 {
     const bench_case *found = bench_cases;
-    while (strcmp(found->label, label) != 0)
+    while (found->label && strcmp(found->label, label) != 0)
         found++;
     return found;
 }

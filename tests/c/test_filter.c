@@ -165,7 +165,7 @@ static void confine(tcemu_matrix matrix, size_t rows, size_t columns, int least,
 TEST_ROWS(intervals_hold_on_every_kind_of_hard_input, TCEMU_COUNT(units))
 {
     tcemu_unit *unit = unit_at(row);
-    for (uint64_t number = 0; number < 2 * CASE_KINDS * (uint64_t)test_rounds(); number++) {
+    for (uint64_t number = 0; number < (uint64_t)test_rounds() * 2 * CASE_KINDS; number++) {
         size_t m = 6 + number % 8, n = 13 + number % 5, k = 17 + number % 7 * 13;
         problem p = problem_create(unit, m, n, k, number);
         spy_on_kernels(&p);
@@ -286,7 +286,7 @@ TEST_ROWS(sums_of_elements_that_are_small_for_their_chunk, 2)
         }
         for (size_t i = 0; i < m * n; i++)
             put(p.args.c, i / n, i % n, 0);
-        ck_assert_uint_ge(spy_on_kernels(&p).seen, 48 * 48);
+        ck_assert(spy_on_kernels(&p).seen > m * n / 2);
         problem_free(&p);
     }
     tcemu_unit_free(unit);

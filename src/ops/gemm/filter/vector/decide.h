@@ -1,26 +1,35 @@
-/* Whether both ends of an interval round to the same output. */
+/* Finds the outputs whose intervals round to one value. */
 #ifndef TCEMU_OPS_GEMM_FILTER_VECTOR_DECIDE_H
 #define TCEMU_OPS_GEMM_FILTER_VECTOR_DECIDE_H
 
-#include "simd/simd.h"
+#include "ops/gemm/filter/filter.h"
+#include "ops/gemm/filter/vector/fast_sum.h"
+#include "ops/gemm/filter/vector/marks.h"
 
-#include <tcemu/format.h>
+/* The two ends of a square's intervals, each as a tile that a second one follows. */
+typedef floats interval_ends[2][2 * STRIP][STRIP_PANELS];
 
-/* A mask of the lanes in which two values, in either order, are finite and give the same bits in
- * bf16 or f16, to nearest even. It may leave out a lane in which one of them is a tie. */
-INLINE ints round_alike(floats one, floats other, tcemu_format output)
+/* A square of outputs whose fast sums are known. */
+typedef struct summed_square {
+    const tcemu_filter_task *task;
+    tcemu_tile part;
+    fast_sums *sums;
+    float of_totals;
+    const float *a_norms;
+    const floats *b_norms;
+    const float *c;      /* With the stride of the task's tile, or NULL for zeros. */
+    interval_ends *ends; /* Room for them. */
+    lane_marks *marks;   /* For each panel, a mark for each row. */
+    size_t mark_stride;
+} summed_square;
+
+/* Marks the undecided outputs, puts any c back in place of their totals, and counts them. */
+size_t ISA(decide)(const summed_square *square);
+
+/* Which lanes of panel `v` hold one of the columns. */
+INLINE uint32_t lanes_in_use(size_t columns, size_t v)
 {
-    ints least = min_ints((ints)one, (ints)other);
-    ints most = max_ints((ints)one, (ints)other);
-    /* If the signs agree, `most` has the larger magnitude. */
-    ints finite = exponent_bits((floats)most) != (int32_t)F32_EXPONENT;
-    if (output == TCEMU_BF16)
-        return finite & ((((words)least + 0x7FFF) ^ ((words)most + 0x8000)) < 0x10000) &
-               ((least ^ most) >= 0);
-    uint16_t codes[2][LANES];
-    store_f16(codes[0], one);
-    store_f16(codes[1], other);
-    return finite & (load_halves(codes[0]) == load_halves(codes[1]));
+    return (1U << tcemu_smaller(LANES, columns - v * LANES)) - 1;
 }
 
 #endif

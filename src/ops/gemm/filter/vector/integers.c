@@ -4,7 +4,7 @@
 
 enum {
     CHUNKS_AT_ONCE = 2,
-    PAIRS_AT_ONCE = CHUNKS_AT_ONCE * CHUNK_PAIRS
+    VECTORS_AT_ONCE = CHUNKS_AT_ONCE * CHUNK_PAIRS * STRIP_PANELS
 };
 
 /* An element times 2^16 / g is a word, whose low half, taken as signed, is its l. */
@@ -20,25 +20,24 @@ INLINE void split_chunk(const words *pairs, words *factors, words *lows)
     }
 }
 
-void ISA(make_integers)(const line_form *given, const words *pairs, size_t panels, words *factors,
+void ISA(make_integers)(const line_form *form, const words *pairs, size_t panels, words *factors,
                         remainder_list *list)
 {
-    const line_form form = *given;
     remainder_pair *next = list->pairs;
-    words lows[PAIRS_AT_ONCE * STRIP_PANELS] = {0};
-    lane_marks marks[PAIRS_AT_ONCE * STRIP_PANELS];
-    uint16_t places[PAIRS_AT_ONCE * STRIP + PLACES_AT_ONCE];
-    for (size_t first = 0; first < form.chunks; first += CHUNKS_AT_ONCE) {
-        const size_t chunks = tcemu_smaller(CHUNKS_AT_ONCE, form.chunks - first);
+    words lows[VECTORS_AT_ONCE] = {0};
+    lane_marks marks[VECTORS_AT_ONCE];
+    uint16_t places[VECTORS_AT_ONCE * LANES + PLACES_AT_ONCE];
+    for (size_t first = 0; first < form->chunks; first += CHUNKS_AT_ONCE) {
+        const size_t chunks = tcemu_smaller(CHUNKS_AT_ONCE, form->chunks - first);
         for (size_t v = 0; v < panels; v++) {
             for (size_t i = 0; i < chunks; i++) {
                 const size_t at = i * CHUNK_PAIRS * STRIP_PANELS + v;
-                split_chunk(pairs + v * form.line_stride + (first + i) * CHUNK_PAIRS,
-                            factors + v * form.factor_stride + (first + i) * INTEGER_CHUNK,
+                split_chunk(pairs + v * form->line_stride + (first + i) * CHUNK_PAIRS,
+                            factors + v * form->factor_stride + (first + i) * INTEGER_CHUNK,
                             lows + at);
             }
         }
-        UNROLLED_FOR (size_t i = 0; i < PAIRS_AT_ONCE * STRIP_PANELS; i++) {
+        UNROLLED_FOR (size_t i = 0; i < VECTORS_AT_ONCE; i++) {
             marks[i] = (lane_marks)(lane_bits(lows[i] == 0) ^ ((1U << LANES) - 1));
             KEEP_STORES_APART();
         }

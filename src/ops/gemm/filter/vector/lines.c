@@ -264,8 +264,8 @@ void ISA(pack_lines)(const line_form *form, const pack_source *source, tcemu_spa
         if (form->factors == INTEGER_FACTORS &&
             (place + 1 == STRIP_PANELS || done + LANES >= count))
             ISA(make_integers)
-            (form, set->panels, place + 1, factors - place * form->factor_stride,
-             remainders_at(form, set, done - place * LANES));
+        (form, set->panels, place + 1, factors - place * form->factor_stride,
+         remainders_at(form, set, done - place * LANES));
         words extra = (words)all_floats(form->bound.least_squared_norm) & (words)(found.most != 0);
         set->norms[done / LANES] = sqrt_floats(found.squared_norms + (floats)extra);
         least = min_words(least, found.least);

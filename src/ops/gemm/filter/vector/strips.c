@@ -14,9 +14,6 @@ enum {
     A_BYTES = 6 << 20
 };
 
-/* The two ends of a square's intervals, each as a tile that a second one follows. */
-typedef floats interval_ends[2][2 * STRIP][STRIP_PANELS];
-
 /* The start of the workspace. The lines and panels follow. */
 typedef struct filter_memory {
     fast_sums sums;
@@ -42,10 +39,8 @@ typedef struct filtering {
 
 static size_t bytes_of_lines(const line_form *form, size_t count)
 {
-    return tcemu_round_up(count *
-                              (form->line_stride + form->factor_stride + form->remainder_stride) *
-                              sizeof(uint32_t),
-                          TCEMU_ALIGNMENT);
+    size_t words_a_line = form->line_stride + form->factor_stride + form->remainder_stride;
+    return tcemu_round_up(count * words_a_line * sizeof(uint32_t), TCEMU_ALIGNMENT);
 }
 
 static size_t rows_at_once(const line_form *form, size_t rows)
@@ -89,12 +84,6 @@ static size_t strip_panels(const filtering *self)
     return tcemu_divide_up(self->columns, LANES);
 }
 
-/* Which lanes of a panel hold the strip's columns. */
-static uint32_t lanes_in_use(const filtering *self, size_t v)
-{
-    return (1U << tcemu_smaller(LANES, self->columns - v * LANES)) - 1;
-}
-
 static bool has_c_in_range(const filtering *self, size_t first, size_t count)
 {
     const ints least = (ints)powers_of_two(all_ints(TCEMU_LEAST_EXPONENT));
@@ -105,89 +94,40 @@ static bool has_c_in_range(const filtering *self, size_t first, size_t count)
             ints size = magnitude_bits(values_at(self, first + i)[v]);
             outside |= (size > most) | ((size < least) & (size != 0));
         }
-        if (lane_bits(outside) & lanes_in_use(self, v))
+        if (lane_bits(outside) & lanes_in_use(self->columns, v))
             return false;
     }
     return true;
 }
 
-INLINE floats bound_at(const filtering *self, size_t first, size_t i, size_t v)
-{
-    const filter_memory *memory = self->memory;
-    floats sizes = memory->sums.sizes[i][v] + (floats)magnitude_bits(memory->sums.totals[i][v]);
-    return fma_floats(sizes, all_floats(self->form.bound.of_totals),
-                      ((const float *)memory->a_norms)[first + i] * memory->b_norms[v]);
-}
-
-/* Takes both ends of each interval through the task's ending. */
-static void find_ends(const filtering *self, size_t first, size_t count)
+static size_t decide_square(const filtering *self, size_t first, size_t count, const float *c)
 {
     filter_memory *memory = self->memory;
-    for (size_t i = 0; i < count; i++) {
-        for (size_t v = 0; v < strip_panels(self); v++) {
-            floats bound = bound_at(self, first, i, v);
-            memory->ends[0][i][v] = memory->sums.totals[i][v] - bound;
-            memory->ends[1][i][v] = memory->sums.totals[i][v] + bound;
-        }
-    }
-    const tcemu_ending *ending = self->task.ending;
     const tcemu_tile *tile = &self->task.tile;
-    const tcemu_tile part = {tile->batch, tile->row + first, tile->column + self->column, count,
-                             self->columns};
-    tcemu_tile_product layout = *self->product;
-    layout.tile_rows = STRIP;
-    layout.tile_columns = layout.tile_stride = STRIP;
-    ending->apply(ending->context, &layout, &part, memory->ends[0]);
-    ending->apply(ending->context, &layout, &part, memory->ends[1]);
+    const summed_square square = {
+        .task = &self->task,
+        .part = {tile->batch, tile->row + first, tile->column + self->column, count, self->columns},
+        .sums = &memory->sums,
+        .of_totals = self->form.bound.of_totals,
+        .a_norms = (const float *)memory->a_norms + first,
+        .b_norms = memory->b_norms,
+        .c = c,
+        .ends = &memory->ends,
+        .marks = memory->undecided + first,
+        .mark_stride = MOST_ROWS};
+    return ISA(decide)(&square);
 }
 
-/* Marks a square's undecided outputs, and returns how many there are. */
-INLINE size_t mark_undecided(const filtering *given, size_t first, size_t count,
-                             tcemu_format output, bool has_ending)
-{
-    const filtering self = *given;
-    filter_memory *memory = self.memory;
-    size_t total = 0;
-    for (size_t v = 0; v < strip_panels(&self); v++) {
-        const uint32_t in_use = lanes_in_use(&self, v);
-        for (size_t i = 0; i < count; i++) {
-            floats middle = memory->sums.totals[i][v];
-            floats bound = bound_at(&self, first, i, v);
-            ints decided = has_ending
-                               ? round_alike(memory->ends[0][i][v], memory->ends[1][i][v], output)
-                               : round_alike(middle - bound, middle + bound, output);
-            uint32_t bits = ~lane_bits(decided) & in_use;
-            memory->undecided[v * MOST_ROWS + first + i] = (lane_marks)bits;
-            total += (size_t)__builtin_popcount(bits);
-            if (!self.task.from_zero)
-                memory->sums.totals[i][v] =
-                    choose_floats(decided, middle, values_at(&self, first + i)[v]);
-        }
-    }
-    return total;
-}
-
-__attribute__((noinline)) static size_t decide_square(const filtering *self, size_t first,
-                                                      size_t count)
-{
-    const bool is_bf16 = self->product->filtered_output == TCEMU_BF16;
-    if (!self->task.ending)
-        return is_bf16 ? mark_undecided(self, first, count, TCEMU_BF16, false)
-                       : mark_undecided(self, first, count, TCEMU_F16, false);
-    find_ends(self, first, count);
-    return is_bf16 ? mark_undecided(self, first, count, TCEMU_BF16, true)
-                   : mark_undecided(self, first, count, TCEMU_F16, true);
-}
-
-/* Asks for what the next strip will pack, a share with each few rows. */
+/* Asks for what the next strip will pack, a share with each square. */
 static void prefetch_b(const filtering *self, size_t row)
 {
     const pack_source *b = &self->b_source;
     const tcemu_tile *tile = &self->task.tile;
     size_t next = self->column + self->columns;
     size_t lines = tcemu_smaller(STRIP, tile->columns - next);
-    size_t from = self->task.span.count * row / tile->rows;
-    size_t to = self->task.span.count * tcemu_smaller(row + STRIP, tile->rows) / tile->rows;
+    size_t share = tcemu_divide_up(self->task.span.count, tcemu_divide_up(tile->rows, STRIP));
+    size_t from = row / STRIP * share;
+    size_t to = tcemu_smaller(from + share, self->task.span.count);
     size_t bytes = tcemu_format_bytes(b->reader.from);
     size_t start = self->task.span.start;
     for (size_t i = 0; b->k_stride == 1 && i < lines && from < to; i++)
@@ -209,7 +149,7 @@ static bool filter_square(filtering *self, size_t first, size_t count)
         prefetch_bytes((const char *)values_at(self, first + i), panels * VECTOR_BYTES);
     ISA(find_fast_sums)
     (&self->form, &self->a, first, count, &self->b, panels, c, self->product->tile_stride, sums);
-    size_t undecided = decide_square(self, first, count);
+    size_t undecided = decide_square(self, first, count, c);
     self->credit +=
         affordable_share(self, first, count) * (double)(count * self->columns) - (double)undecided;
     if (self->credit < 0)

@@ -19,6 +19,7 @@ enum {
     SLICE = 32,
     /* And so many vectors of columns. */
     STRIP = 2,
+    STRIP_COLUMNS = STRIP * LANES,
     /* The elements of A that are prepared at a time. Long runs of k are the quickest to read. */
     A_ELEMENTS = 16384,
     /* Between these, 2^(F-E) and each sum are normal numbers, and a product that underflows is cut
@@ -156,7 +157,7 @@ INLINE void read_halves(const char *start, const pack_source *source, tcemu_form
     const uint32_t *columns[LANES];
     UNROLLED_FOR (ptrdiff_t i = 0; i < LANES; i++) {
         columns[i] = (const void *)(start + i * pitch);
-        __builtin_prefetch(start + (i + STRIP * LANES) * pitch, 0, 2);
+        __builtin_prefetch(start + (i + STRIP_COLUMNS) * pitch, 0, 2);
     }
     if (is_f16) {
         for (size_t k = 0; k < SLICE; k += LANES) {
@@ -294,7 +295,7 @@ __attribute__((noinline)) static void run_slice(const few_rows *work, strip *in)
 static bool run_strip(const few_rows *work, size_t column, size_t first)
 {
     static const int32_t lane_numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    const size_t lanes = tcemu_smaller(STRIP * LANES, work->tile->columns - column);
+    const size_t lanes = tcemu_smaller(STRIP_COLUMNS, work->tile->columns - column);
     strip in;
     in.depth = tcemu_smaller(SLICE, work->depth - first);
     in.a = &work->a[first / SLICE * work->tile->rows];
@@ -318,12 +319,12 @@ static bool run_strip(const few_rows *work, size_t column, size_t first)
 /* Goes through B in the order in which it lies in memory. */
 static bool run_strips(const few_rows *work)
 {
-    const size_t strips = tcemu_divide_up(work->tile->columns, STRIP * LANES);
+    const size_t strips = tcemu_divide_up(work->tile->columns, STRIP_COLUMNS);
     const size_t slices = tcemu_divide_up(work->count, SLICE);
     const bool across = work->b.lane_stride == 1;
     for (size_t outer = 0; outer < (across ? slices : strips); outer++) {
         for (size_t inner = 0; inner < (across ? strips : slices); inner++) {
-            if (!run_strip(work, (across ? inner : outer) * STRIP * LANES,
+            if (!run_strip(work, (across ? inner : outer) * STRIP_COLUMNS,
                            (across ? outer : inner) * SLICE))
                 return false;
         }
@@ -334,7 +335,7 @@ static bool run_strips(const few_rows *work)
 static void copy_sums(const few_rows *work, float *values, bool to_tile)
 {
     floats *sums = work->sums;
-    for (size_t column = 0; column < work->tile->columns; column += STRIP * LANES) {
+    for (size_t column = 0; column < work->tile->columns; column += STRIP_COLUMNS) {
         for (size_t row = 0; row < work->tile->rows; row++, sums += STRIP) {
             void *in_tile = values + row * work->b.product->tile_stride + column;
             memcpy(to_tile ? in_tile : sums, to_tile ? sums : in_tile, STRIP * sizeof *sums);
@@ -356,7 +357,7 @@ static bool try_span(const few_rows *work, const pack_source *a, float *values)
     return done;
 }
 
-_Static_assert(WIDTH % (STRIP * LANES) == 0, "a tile's rows hold whole strips");
+_Static_assert(WIDTH % STRIP_COLUMNS == 0, "a tile's rows hold whole strips");
 _Static_assert(sizeof(a_slice) % VECTOR_BYTES == 0, "the slices are read as vectors");
 
 size_t ISA(few_rows_workspace_bytes)(const tcemu_tile_product *product)
