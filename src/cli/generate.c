@@ -11,7 +11,7 @@
 static const cli_option table[] = {
     TEXT("gpu", "NAME[,NAME]...", "The GPUs to compare. Default: H100, A100, T4 and MI300X."),
     TEXT("batch-size", "N[,N]...", "Run the prompts in batches of each size. Default: 1."),
-    TEXT("format", "FORMAT", "A type such as f16, or a recipe such as fp8-row. May be repeated."),
+    TEXT("format", "FORMAT[,FORMAT]...", "Types such as f16, and recipes such as fp8-row."),
     TEXT("type", "TYPE", "Load the model in bf16, f16 or f32. Default: as it is stored."),
     INTEGER("max-new-tokens", 1, INT32_MAX, "N", "The most for each prompt. Default: 64."),
     TEXT("prompts", "FILE", "More prompts: one on each line, or a list in .json or .jsonl."),

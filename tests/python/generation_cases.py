@@ -1,6 +1,6 @@
 """Small language models with seeded weights, and what `generate` makes of them, without tcemu.
 
-On a card, this prints generation_h100.json:
+On a card, this prints generation_h200.json:
 
     PYTHONPATH=validate/pytorch python tests/python/generation_cases.py
 """
@@ -38,25 +38,28 @@ MODELS = {
 }
 # The model, its type, the batch size and the settings.
 CASES = {
-    "alone": ("llama", "bf16", 1, {}),
-    "two batches": ("llama", "bf16", 2, {}),
-    "filled": ("llama", "bf16", 8, {}),
+    # In f32, the margins show that each batch size has other kernels.
+    "alone": ("llama", "f32", 1, {}),
+    "two batches": ("llama", "f32", 2, {}),
+    "filled": ("llama", "f32", 8, {}),
+    "padded": ("llama", "bf16", 3, {}),
     "penalised": ("gpt2", "f16", 3, {"repetition_penalty": 1.3}),
     "sampled": ("llama", "bf16", 4, {"do_sample": True, "temperature": 0.7, "top_k": 20}),
     "beams": ("llama", "bf16", 3, {"num_beams": 2}),
     "encoder and decoder": ("t5", "bf16", 3, {"no_repeat_ngram_size": 1}),
 }
 NEW_TOKENS = 8
+TEMPLATE = "{% for m in messages %}[{{ m.role }}]{{ m.content }}{% endfor %}[assistant]"
 
 
-def make_tokenizer():
+def make_tokenizer(**options):
     """A token for each byte, one for the end, and none for padding."""
     bytewise = tokenizers.pre_tokenizers.ByteLevel
     names = [*sorted(bytewise.alphabet()), "<end>"]
     made = tokenizers.Tokenizer(tokenizers.models.BPE({x: i for i, x in enumerate(names)}, []))
     made.pre_tokenizer = bytewise(add_prefix_space=False)
     made.decoder = tokenizers.decoders.ByteLevel()
-    return transformers.PreTrainedTokenizerFast(tokenizer_object=made, eos_token="<end>")
+    return transformers.PreTrainedTokenizerFast(tokenizer_object=made, eos_token="<end>", **options)
 
 
 def make_model(name, dtype="bf16", **changes):

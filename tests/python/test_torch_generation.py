@@ -20,11 +20,13 @@ import generation_cases as cases
 from generation_cases import PROMPTS
 from tcemu import UnsupportedError, _command, _command_generate
 from tcemu.torch import compare_generation, emulate
+from tcemu.torch._generation_decoding import Trace
 from tcemu.torch._generation_inputs import in_type
+from tcemu.torch._generation_measures import Orders, _may_agree
 
 PROGRAM = Path(os.environ.get("TCEMU_BUILD", Path(__file__).parents[2] / "build")) / "tcemu"
 HOSTILE = '</pre><script>alert(1)</script>"><img src=x>\x1b[2J\r\nPrompt 7: \u202e\x07&amp;'
-TEMPLATE = "{% for m in messages %}[{{ m.role }}]{{ m.content }}{% endfor %}[assistant]"
+RECORDED = json.loads(Path(__file__).with_name("generation_h200.json").read_text())
 
 
 @pytest.fixture(scope="module")
@@ -44,6 +46,17 @@ def found_by(run):
 def as_emulated(model, tokenizer, prompts, size=1, new_tokens=4, gpu="h100", **settings):
     with emulate(gpu):
         return cases.generate(model, tokenizer, prompts, size, new_tokens, **settings)
+
+
+@pytest.mark.parametrize("case", cases.CASES)
+def test_tokens_and_margins_are_those_of_plain_generate_on_an_h200(case, tokenizer):
+    name, dtype, size, settings = cases.CASES[case]
+    given = cases.make_model(name, dtype), tokenizer, PROMPTS, "h200", cases.NEW_TOKENS
+    run = compare_generation(*given, batch_sizes=size, variants=0, **settings).reference
+    is_greedy = not settings.keys() & {"do_sample", "num_beams"}
+    found = [(ids, margins if is_greedy else [None] * len(ids)) for ids, margins in found_by(run)]
+    assert cases.digest(found) == RECORDED[case]
+    assert list(RECORDED.values()).count(RECORDED[case]) == 1
 
 
 @pytest.fixture(scope="module")
@@ -119,27 +132,47 @@ def test_a_long_report_prints_briefly_and_has_a_small_page(changed, prompts, run
     assert len(str(report)) < 20000
 
 
-def test_an_unknown_order_is_never_called_the_same(model, tokenizer):
-    for variants, saying in (0, "not known"), (2, "held in 3 orders|unsure from"):
+def test_an_unknown_order_is_never_a_bare_zero(tokenizer):
+    model = cases.make_model("llama")
+    for variants, row in (0, r"0 of 1 \(\?\) .* 0 \(\?\)"), (2, r"0 of 1 \(.* 0 \(to 0\.\d+\)"):
         report = compare_generation(
             model, tokenizer, "Hi", "a100", 2, batch_sizes=[1, 2], variants=variants
         )
         assert not report.changed
         assert not report.same
         assert "same" not in report.verdict
-        assert re.search(saying, str(report))
+        assert re.search(f"^a100 +2 .*{row}$", str(report), re.MULTILINE)
     twice = compare_generation(model, tokenizer, "Hi", {"a": "h100", "b": "h100"}, 2)
     assert twice.same
     assert twice.verdict == "Compared with a, the text is the same on b."
+    assert re.search(r"^b .* same +0 of 1 +- +[\d.]+ +0$", str(twice), re.MULTILINE)
+
+
+def test_a_change_is_sure_unless_a_card_is_unsure_of_that_token(changed):
+    run = changed.runs[1]
+    assert run.changed_range[1] >= len(run.changed) > 0
+    for ours, theirs, may_agree in (
+        ([], [], False),
+        ([1, 4], [], False),  # An earlier flip is a change too.
+        ([1], [4], False),
+        ([3], [], True),
+        ([], [1, 3], True),
+        ([1], [2], True),
+    ):
+        one, other = (Orders(Trace(), [], unsure) for unsure in (ours, theirs))
+        assert _may_agree(one, other, 3) == may_agree
 
 
 def test_a_tie_goes_to_the_first_token_and_may_flip_where_the_order_is_unknown(model, tokenizer):
     [(ids, _)] = as_emulated(model, tokenizer, ["Hi"])
     model.lm_head.weight.data[263] = model.lm_head.weight[ids[1]]
-    report = compare_generation(model, tokenizer, "Hi", ["h100", "t4"], 4)
+    report = compare_generation(model, tokenizer, "Hi", ["h100", "t4"], 4, batch_sizes=[1, 2])
     [tie] = report.reference.answers[0].close_calls(1)
     assert (tie.id, tie.margin) == (ids[1], 0)
-    assert report.runs[1].may_differ_from <= 1
+    assert report.run("t4").may_differ_from <= 1
+    assert report.run("t4").changed_range == (0, 1)
+    assert "0 of 1 (0 to 1)" in str(report)
+    assert re.search("the text may change on t4 .*; it is the same on h100", report.batch_verdict)
     assert "may change on t4" in report.verdict
     assert "in a tie" in str(report)
     assert "t4: no matrix unit takes bf16" in str(report)
@@ -209,8 +242,7 @@ def test_another_type_is_what_from_pretrained_would_load(name, tmp_path):
 
 
 def test_messages_go_through_the_chat_template(model, tokenizer):
-    chatting = copy.deepcopy(tokenizer)
-    chatting.chat_template = TEMPLATE
+    chatting = cases.make_tokenizer(chat_template=cases.TEMPLATE)
     wanted = as_emulated(model, tokenizer, ["[user]Hi[assistant]"], new_tokens=2)
     for prompts, chat in ("Hi", True), ([{"role": "user", "content": "Hi"}], False):
         report = compare_generation(model, chatting, prompts, "h100", 2, chat=chat, variants=0)
@@ -248,13 +280,16 @@ def test_scores_that_overflow_are_reported(model, tokenizer):
         ({"gpus": "t4", "formats": "nvfp4"}, UnsupportedError, "t4 in nvfp4"),
         ({"gpus": "mi300x", "do_sample": True}, UnsupportedError, "random numbers"),
         ({"batch_sizes": [1, 0]}, ValueError, "at least 1"),
+        ({"batch_sizes": 10**6}, ValueError, "at most 4096"),
+        ({"variants": 10**6}, ValueError, "at most 1000"),
+        ({"num_beams": 0}, ValueError, "at least 1"),
         ({"batch_size": 2}, TypeError, "batch_size is neither"),
         ({"max_new_tokens": 2.5}, TypeError, "whole number"),
         ({"max_new_tokens": 64}, ValueError, "65 positions. The model has 64"),
         ({"temperature": 0.5}, ValueError, "do_sample=True"),
         ({"prompt_lookup_num_tokens": 3}, ValueError, "assisted generation"),
         ({"prompts": []}, ValueError, "prompts is empty"),
-        ({"prompts": ["Hi", ""]}, ValueError, "prompt 1 has no tokens"),
+        ({"prompts": ["Hi", ""]}, ValueError, "prompt 1 is empty"),
         ({"prompts": ["Hi", 3]}, TypeError, "a prompt is a string"),
         ({"chat": True}, ValueError, "no chat template"),
         ({"model": "gpt2"}, TypeError, "not a str"),
@@ -265,6 +300,40 @@ def test_bad_input_is_refused_before_any_work(model, tokenizer, given, kind, say
     usual = {"model": model, "tokenizer": tokenizer, "prompts": "Hi", "max_new_tokens": 2}
     with pytest.raises(kind, match=saying):
         compare_generation(**(usual | given))
+
+
+def test_rotary_positions_end_where_the_model_was_made_to(tokenizer):
+    model = cases.make_model("llama", max_position_embeddings=4)
+    with pytest.raises(ValueError, match=r"5 positions\. The model has 4"):
+        compare_generation(model, tokenizer, "Hello", "h100", 1)
+    model.config.rope_parameters |= {"rope_type": "linear", "factor": 2.0}
+    assert compare_generation(model, tokenizer, "Hello", "h100", 1, variants=0).prompt_tokens == (
+        5,
+    )
+
+
+MESSAGE = {"role": "user", "content": "é"}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    ("name", "text", "prompts"),
+    [
+        ("p.txt", "é\r\n \r\nb\u2028c\rd\n", ["é", "b\u2028c", "d"]),
+        ("p.JSON", json.dumps(["a\nb", [MESSAGE]]), ["a\nb", [MESSAGE]]),
+        ("p.json", json.dumps([MESSAGE, MESSAGE]), [[MESSAGE, MESSAGE]]),
+        ("p.jsonl", '"é"\r\n\r\n{"id": 1, "prompt": "b"}\r\n{"text": "c"}', ["é", "b", "c"]),
+        ("p.jsonl", json.dumps({"messages": [MESSAGE]}), [[MESSAGE]]),
+    ],
+)
+def test_files_of_prompts(name, text, prompts, encoding, tmp_path):
+    (tmp_path / name).write_bytes(text.encode(encoding))
+    assert _command_generate._read_prompts(tmp_path / name) == prompts
+
+
+def test_a_comma_parts_formats_or_a_recipes_options():
+    found = _command_generate._formats(["bf16,nvfp4,weights_only,fp8-row", "f16"])
+    assert found == ["bf16", "nvfp4,weights_only", "fp8-row", "f16"]
 
 
 @pytest.fixture
@@ -284,7 +353,7 @@ def command(monkeypatch, capsys, tmp_path, model, tokenizer):
 
 def test_the_command_takes_a_folder_and_a_file_as_editors_save_it(command, model, tokenizer):
     Path("p.txt").write_bytes("\ufeffcafé\r\n\r\nTwo \r\n".encode())
-    options = "--gpu h100 --batch-size 3 --max-new-tokens 4 --setting repetition_penalty=2.0"
+    options = "--gpu h100 --batch-size 3 --max-new-tokens 4 --setting repetition_penalty=2"
     printed = command(f"model --prompts p.txt Hi {options} --html r.html --json", 0).out
     report = json.loads(printed)
     assert (report["model"], report["prompts"]) == ("model", ["Hi", "café", "Two "])
@@ -299,6 +368,8 @@ def test_the_command_refuses_bad_input_and_a_models_own_code(command):
     Path("model/config.json").write_text(json.dumps(config))
     Path("model/own.py").write_text("open('ran', 'w')")
     Path("p.json").write_text("[1")
+    Path("p.jsonl").write_text('"a"\n\nb')
+    Path("old.html").write_text("kept")
     for arguments, saying in {
         "model Hi": "--trust-remote-code",
         "model": "give a prompt",
@@ -307,10 +378,17 @@ def test_the_command_refuses_bad_input_and_a_models_own_code(command):
         "model Hi --format fp9": "unknown format 'fp9'",
         "model Hi --batch-size 1,x": "whole numbers",
         "model Hi --html nowhere/r.html": "cannot be written",
+        "model Hi --html p.json/r.html": "cannot be written",
+        "model Hi --html old.html": "cannot load the model 'model'",
+        "model Hi --html new.html": "cannot load the model 'model'",
+        "model --prompts old.html --html old.html": "would replace the prompts",
         "model --prompts p.json": "p.json: ",
+        "model --prompts p.jsonl": "p.jsonl: line 3: ",
     }.items():
         assert saying in command(arguments, 2).err
     assert not Path("ran").exists()
+    assert not Path("new.html").exists()
+    assert Path("old.html").read_text() == "kept"
 
 
 def test_the_program_has_the_same_options_and_hands_over():

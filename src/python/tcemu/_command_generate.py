@@ -4,7 +4,9 @@ import argparse
 import importlib.util
 import json
 import os
+import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -37,10 +39,11 @@ def parser() -> argparse.ArgumentParser:
     add("--gpu", type=_names, help="by default H100, A100, T4 and MI300X", **several)
     several["metavar"] = "N[,N]..."
     add("--batch-size", type=_sizes, help="run the prompts in batches of each size", **several)
-    add("--format", action="append", help="a type such as f16, or a recipe such as fp8-row")
+    add("--format", action="append", help="types such as f16, and recipes such as fp8-row")
     add("--type", choices=("bf16", "f16", "f32"), help="load the model in this type")
     add("--max-new-tokens", type=int, metavar="N", help="the most for each prompt: 64")
-    add("--prompts", type=Path, metavar="FILE", help="one on each line, or .json or .jsonl")
+    files: dict[str, Any] = {"type": Path, "action": "append", "default": [], "metavar": "FILE"}
+    add("--prompts", help="one on each line, or .json or .jsonl", **files)
     add("--chat", action="store_true", help="put each prompt through the chat template")
     settings: dict[str, Any] = {"type": setting, "action": "append", "default": []}
     add("--setting", metavar="KEY=VALUE", help="one of generate's: do_sample=true", **settings)
@@ -54,22 +57,40 @@ def parser() -> argparse.ArgumentParser:
     return made
 
 
+def _json_lines(lines: list[str]) -> Iterator[Any]:
+    for number, line in enumerate(lines, 1):
+        try:
+            yield from [json.loads(line)] if line.strip() else []
+        except json.JSONDecodeError as error:
+            raise ValueError(f"line {number}: {error.msg}") from None
+
+
+def _prompt_in(record: Any) -> Any:
+    """Data sets keep a prompt under one of a few names."""
+    if not isinstance(record, dict):
+        return record
+    return next((record[key] for key in ("messages", "prompt", "text") if key in record), record)
+
+
 def _read_prompts(path: Path) -> list[Any]:
+    data, kind = path.read_bytes(), path.suffix.lower()
     try:
-        text = path.read_text(encoding="utf-8-sig")
-        lines = [line for line in text.split("\n") if line.strip()]
-        if path.suffix.lower() == ".jsonl":
-            found = list(map(json.loads, lines))
+        # It goes by the byte-order mark, with which Windows saves UTF-8 and UTF-16.
+        text = data.decode(json.detect_encoding(data))
+        lines = re.split("\r\n|\r|\n", text)
+        if kind == ".json":
+            found = json.loads(text)
         else:
-            found = json.loads(text) if path.suffix.lower() == ".json" else lines
+            found = list(_json_lines(lines) if kind == ".jsonl" else filter(str.strip, lines))
     except UnicodeError:
-        raise ValueError(f"{path}: not UTF-8 text") from None
+        raise ValueError(f"{path}: not UTF-8 or UTF-16 text") from None
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
     if not isinstance(found, list) or not found:
-        raise ValueError(f"{path}: expected a list of prompts")
-    # Data sets keep a prompt under one of these names.
-    return [x.get("messages", x.get("prompt", x)) if isinstance(x, dict) else x for x in found]
+        raise ValueError(f"{path}: expected a list of prompts, and found none")
+    # A list of messages is one conversation.
+    is_one = all(isinstance(each, dict) and "role" in each for each in found)
+    return [found] if is_one else list(map(_prompt_in, found))
 
 
 def _value(text: str) -> Any:
@@ -79,38 +100,58 @@ def _value(text: str) -> Any:
         return text
 
 
-def _check_page(path: Path, prompts: Path | None) -> None:
-    """Before the work, which a bad path would lose."""
-    if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
-        raise ValueError(f"{path}: cannot be written")
-    if prompts and path.exists() and path.samefile(prompts):
+def _check_page(path: Path, prompts: list[Path]) -> None:
+    """Before the work, which a bad path would lose. Only trying tells, and it changes nothing."""
+    existed = path.exists()
+    if existed and any(map(path.samefile, prompts)):
         raise ValueError(f"{path}: the page would replace the prompts")
+    try:
+        path.open("a").close()
+    except OSError as error:
+        raise ValueError(f"{path}: cannot be written: {error.strerror}") from None
+    if not existed:
+        path.resolve().unlink()
+
+
+def _formats(texts: list[str]) -> list[str]:
+    """A comma comes before another format, or before one of a recipe's options."""
+    from .torch._generation import is_format, read_format
+    from .torch._generation_inputs import TYPES
+
+    found: list[str] = []
+    for text in texts:
+        for index, part in enumerate(_names(text)):
+            found.append(f"{found.pop()},{part}" if index and not is_format(part) else part)
+    for each in found:
+        read_format(each, TYPES["f32"])
+    return found
 
 
 def _load(given: argparse.Namespace) -> tuple[Any, Any]:
     import transformers
 
-    from .torch._generation import read_format
     from .torch._generation_inputs import TYPES
 
-    for each in given.format or ():
-        read_format(each, TYPES["f32"])
     if given.model.startswith((".", "/")) and not os.path.isdir(given.model):
         raise ValueError(f"{given.model}: no such folder")
     if given.quiet or not sys.stderr.isatty():
         transformers.logging.disable_progress_bar()
     # Left unsaid, transformers would offer to run the model's code.
     trust = {"trust_remote_code": given.trust_remote_code}
-    config = transformers.AutoConfig.from_pretrained(given.model, **trust)
-    kind = "AutoModelForSeq2SeqLM" if config.is_encoder_decoder else "AutoModelForCausalLM"
-    loaded = getattr(transformers, kind).from_pretrained(
-        given.model, dtype=TYPES.get(given.type, "auto"), **trust
-    )
-    return loaded, transformers.AutoTokenizer.from_pretrained(given.model, **trust)
+    try:
+        config = transformers.AutoConfig.from_pretrained(given.model, **trust)
+        kind = "AutoModelForSeq2SeqLM" if config.is_encoder_decoder else "AutoModelForCausalLM"
+        loaded = getattr(transformers, kind).from_pretrained(
+            given.model, dtype=TYPES.get(given.type, "auto"), **trust
+        )
+        return loaded, transformers.AutoTokenizer.from_pretrained(given.model, **trust)
+    except Exception as error:  # The reader of each kind of file has errors of its own.
+        where = "" if os.path.isdir(given.model) else " from the Hub, and it is no folder"
+        raise ValueError(f"cannot load the model '{given.model}'{where}. {error}") from None
 
 
 def _compare(given: argparse.Namespace) -> None:
-    prompts = given.texts + (_read_prompts(given.prompts) if given.prompts else [])
+    prompts = given.texts + [each for path in given.prompts for each in _read_prompts(path)]
     if not prompts:
         parser().error("give a prompt after the model, or --prompts FILE")
     for gpu in given.gpu or ():
@@ -122,9 +163,9 @@ def _compare(given: argparse.Namespace) -> None:
     from .torch import compare_generation
 
     named = {
-        "gpus": given.gpu,
+        "gpus": given.gpu and list(dict.fromkeys(given.gpu)),
         "batch_sizes": given.batch_size,
-        "formats": given.format,
+        "formats": given.format and _formats(given.format),
         "progress": False if given.quiet else None,
         **{x: getattr(given, x) for x in ("max_new_tokens", "chat", "seed", "variants", "threads")},
     }
@@ -132,7 +173,8 @@ def _compare(given: argparse.Namespace) -> None:
     options |= {name: value for name, value in named.items() if value is not None}
     report = compare_generation(*_load(given), prompts, **options)
     try:
-        print(report.to_json() if given.json else report)
+        text, encoding = report.to_json() if given.json else str(report), sys.stdout.encoding
+        print(text.encode(encoding, "backslashreplace").decode(encoding))
     finally:
         if given.html:
             report.to_html(given.html)

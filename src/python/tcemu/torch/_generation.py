@@ -23,13 +23,13 @@ from ._generation_inputs import (
     read_prompts,
     type_named,
 )
-from ._generation_measures import Doubts, answer
+from ._generation_measures import Doubts, Orders, answer
 from ._generation_report import Answer, Generation, GenerationComparison
-from ._generation_text import verdict
+from ._generation_verdict import batch_verdict, verdict
 from ._gpus import Gpus, labelled_runs, own_run
 from ._recipe import Recipe
 from ._run import Run, emulate
-from ._variants import DEFAULT_VARIANTS
+from ._variants import DEFAULT_VARIANTS, MOST_VARIANTS
 from ._wording import listed, model_name, trust, type_name
 
 # One of the types that a model is kept in, a recipe, or None for the model as it is.
@@ -37,6 +37,8 @@ ModelFormat: TypeAlias = torch.dtype | Recipe | str | None
 
 # The part of a setting's progress that goes to its plain run, before any variants.
 _PLAIN_SHARE = 0.7
+# Copies fill a batch, so a slip of the keyboard could otherwise take all memory.
+_LARGEST_BATCH = 4096
 
 
 class _Setting(NamedTuple):
@@ -48,11 +50,13 @@ class _Setting(NamedTuple):
     run: Run
 
 
-def _count(name: str, given: Any, least: int) -> int:
+def _count(name: str, given: Any, least: int, most: float = math.inf) -> int:
     if not isinstance(given, numbers.Integral) or isinstance(given, bool):
         raise TypeError(f"{name} must be a whole number, not {given!r}")
     if given < least:
         raise ValueError(f"{name} must be at least {least}, not {given}")
+    if int(given) > most:
+        raise ValueError(f"{name} must be at most {most}, not {given}")
     return int(given)
 
 
@@ -63,13 +67,21 @@ def _several(name: str, given: Any) -> list[Any]:
     return found
 
 
+def _is_recipe(name: str) -> bool:
+    return name.strip().lower() in Recipe.NAMES
+
+
+def is_format(name: str) -> bool:
+    return bool(type_named(name)) or _is_recipe(name)
+
+
 def read_format(
     given: ModelFormat, own: torch.dtype
 ) -> tuple[str, tuple[torch.dtype, Recipe | None]]:
     """Its name, and the type and the recipe that it stands for."""
     if name := type_named(own if given is None else given):
         return name, (TYPES[name], None)
-    if isinstance(given, Recipe) or str(given).partition(",")[0].strip().lower() in Recipe.NAMES:
+    if isinstance(given, Recipe) or (isinstance(given, str) and _is_recipe(given.split(",")[0])):
         recipe = Recipe(given)
         return str(recipe), (own, recipe)
     raise ValueError(f"unknown format {given!r}; choose from {', '.join([*TYPES, *Recipe.NAMES])}")
@@ -109,7 +121,7 @@ class _Study:
     def __init__(self, decoder: Decoder, prompts: list[Prompt], length: int, variants: int) -> None:
         self._decoder, self._prompts = decoder, prompts
         self._length, self._variants = length, variants
-        self._reference: Sequence[tuple[Trace, Answer] | None] = [None] * len(prompts)
+        self._reference: Sequence[tuple[Orders, Answer] | None] = [None] * len(prompts)
 
     def _traces(
         self,
@@ -137,17 +149,14 @@ class _Study:
         for index, variant in enumerate(variants):
             share = (1 - _PLAIN_SHARE) / len(variants)
             part = part_of(progress, _PLAIN_SHARE + index * share, share)
-            # Beam search shows its tokens only at the end.
             for prompt, trace in enumerate(self._traces(model, variant, size, part, doubts.follow)):
-                doubts.follow(prompt, trace)
-        answers = tuple(
-            answer(self._decoder, trace, doubts.unsure_from(prompt), self._reference[prompt])
-            for prompt, trace in enumerate(traces)
-        )
+                doubts.keep(prompt, trace)
+        orders = [doubts.orders(prompt) for prompt in range(len(traces))]
+        answers = tuple(map(functools.partial(answer, self._decoder), orders, self._reference))
         if self._reference[0] is None:
-            self._reference = list(zip(traces, answers, strict=True))
+            self._reference = list(zip(orders, answers, strict=True))
         judged = run.verdict
-        standing = bool(judged), trust(run), str(judged), len(variants)
+        standing = bool(judged), trust(run), str(judged), len(variants), doubts.spread
         return Generation(setting.label, setting.gpu, size, setting.format, answers, *standing)
 
 
@@ -159,7 +168,7 @@ def _lacks_a_unit(setting: _Setting) -> bool:
 
 def _notes(lacking: Iterable[str], runs: Sequence[Generation], samples: bool) -> Iterator[str]:
     if names := listed(dict.fromkeys(lacking)):
-        yield f"{names}: no matrix unit takes bf16, so PyTorch multiplies it slowly, in f32."
+        yield f"{names}: no matrix unit takes bf16, so PyTorch multiplies it in f32. f16 is usual."
     for run in runs:
         tokens = (token for each in run.answers for token in each.tokens)
         if broken := [x.index for x in tokens if x.margin is not None and math.isnan(x.margin)]:
@@ -204,8 +213,11 @@ def compare_generation(
             `generate`, such as repetition_penalty. It samples only with do_sample=True.
     """
     check_model(model, tokenizer)
-    length, variants = _count("max_new_tokens", max_new_tokens, 1), _count("variants", variants, 0)
-    sizes = [_count("a batch size", each, 1) for each in _several("batch_sizes", batch_sizes)]
+    length, seed = _count("max_new_tokens", max_new_tokens, 1), _count("seed", seed, 0, 2**64 - 1)
+    variants = _count("variants", variants, 0, MOST_VARIANTS)
+    sizes = [
+        _count("a batch size", x, 1, _LARGEST_BATCH) for x in _several("batch_sizes", batch_sizes)
+    ]
     chosen = dict(read_format(each, model.dtype) for each in _several("formats", formats))
     of_emulate = options.keys() & inspect.signature(emulate).parameters.keys()
     cards = labelled_runs(gpus, {name: options.pop(name) for name in of_emulate})
@@ -220,7 +232,8 @@ def compare_generation(
         if recipe and (recipe.layers or recipe.skip):
             decoder.generate(model, own_run(setting.run, {}), read[:1], 1, lambda *_: True)
 
-    study, runs, count = _Study(decoder, read, length, variants), [], len(settings)
+    study, count = _Study(decoder, read, length, variants), len(settings)
+    runs: list[Generation] = []
     converted = functools.lru_cache(maxsize=1)(functools.partial(in_type, model))
     with shown_progress(progress, "generate") as shown:
         while settings:
@@ -230,6 +243,7 @@ def compare_generation(
         shown(1)
     return GenerationComparison(
         verdict=verdict(runs),
+        batch_verdict=batch_verdict(runs),
         model=model_name(model),
         type=type_name(model.dtype),
         prompts=tuple(each.text for each in read),

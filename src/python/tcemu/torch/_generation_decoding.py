@@ -30,6 +30,7 @@ _OURS = {
 # Those that change a token's score, with the value at which they do nothing.
 _SHAPING = {"repetition_penalty": 1, "no_repeat_ngram_size": 0, "min_new_tokens": 0}
 _SAMPLING = {"temperature": 1, "top_k": 0, "top_p": 1, "min_p": 0, "typical_p": 1}
+_DEFAULT_TOP_K = 50  # Of transformers, where neither the model nor the caller sets one.
 
 
 class Contest(NamedTuple):
@@ -72,7 +73,7 @@ class Trace:
 @contextlib.contextmanager
 def _experts_batched(model: Any) -> Iterator[None]:
     """After the prompt, transformers runs a mixture of experts another way, unless on a CPU."""
-    before = getattr(model, "get_experts_implementation", dict)()
+    before: dict[str, str] = getattr(model, "get_experts_implementation", dict)()
     with contextlib.ExitStack() as undo:
         if "grouped_mm" in before.values():
             undo.callback(model.set_experts_implementation, before)
@@ -100,12 +101,19 @@ class Decoder:
                 f"{unknown[0]} is neither an option of emulate nor a setting of generate that "
                 "compare_generation passes on"
             )
+        # transformers refuses 2 where it wants 2.0.
+        settings = {
+            name: float(x) if type(x) is int and name.endswith(("penalty", "temperature")) else x
+            for name, x in settings.items()
+        }
         self._would_sample = bool(config.do_sample) and "do_sample" not in settings
         self._settings = {"do_sample": False, **settings, **_OURS}
         vars(config).update(self._settings)
         self._config, self.samples = config, bool(config.do_sample)
         if not self.samples and (idle := [name for name in settings if name in _SAMPLING]):
             raise ValueError(f"{idle[0]} only acts with do_sample=True")
+        if config.num_beams is not None and config.num_beams < 1:
+            raise ValueError(f"num_beams must be at least 1, not {config.num_beams}")
         mode = config.get_generation_mode().value
         if mode not in ("greedy_search", "sample", "beam_search"):
             raise ValueError(
@@ -129,11 +137,13 @@ class Decoder:
 
     def __str__(self) -> str:
         config = self._config
-        how = f"sampled with seed {self._seed}" if self.samples else "greedy"
+        how = f"sampled from seed {self._seed}" if self.samples else "greedy"
         if not self._has_contests:
             how = f"by a search with {config.num_beams} beams"
         named = (_SAMPLING if self.samples else {}) | _SHAPING
         values = {name: getattr(config, name, None) for name in named}
+        if self.samples and config.top_k is None and "top_k" not in self._settings:
+            values["top_k"] = _DEFAULT_TOP_K
         acting = [f"{name} {x}" for name, x in values.items() if x not in (None, named[name])]
         how += f" with {', '.join(acting)}" * bool(acting)
         return how + " (the model's own settings sample)" * self._would_sample

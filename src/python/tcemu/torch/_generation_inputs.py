@@ -10,6 +10,8 @@ from typing import Any, NamedTuple, TypeAlias
 import torch
 from torch import nn
 
+from ._wording import counted
+
 TYPES = {"bf16": torch.bfloat16, "f16": torch.float16, "f32": torch.float32, "f64": torch.float64}
 _OTHER_NAMES = {"fp16": "f16", "half": "f16", "fp32": "f32", "fp64": "f64"}
 
@@ -60,6 +62,13 @@ def _tokenized(tokenizer: Any, given: Any, chat: bool) -> Prompt:
     return Prompt(text, list(encoded["input_ids"]), True)
 
 
+def _positions(config: Any) -> int | None:
+    """How many the model was made for. Rotary ones may be stretched by a factor."""
+    count = getattr(config, "max_position_embeddings", None)
+    rotary = getattr(config, "rope_parameters", None) or getattr(config, "rope_scaling", None) or {}
+    return None if count is None else int(count * (rotary.get("factor") or 1))
+
+
 def read_prompts(
     model: Any, tokenizer: Any, given: Prompts, chat: bool, new_tokens: int
 ) -> list[Prompt]:
@@ -70,12 +79,11 @@ def read_prompts(
     if not prompts:
         raise ValueError("prompts is empty")
     config, known = model.config.get_text_config(), model.get_input_embeddings().weight.shape[0]
-    # A table of positions ends where the configuration says. Rotary positions go on.
-    is_rotary = any("rope" in name or "rotary" in name for name in config.to_dict())
-    positions = None if is_rotary else getattr(config, "max_position_embeddings", None)
-    for index, (_, ids, _) in enumerate(prompts):
+    positions = _positions(config)
+    for index, (text, ids, _) in enumerate(prompts):
         if not ids:
-            raise ValueError(f"prompt {index} has no tokens")
+            why = "has no tokens: are the tokenizer's files missing?" if text else "is empty"
+            raise ValueError(f"prompt {index} {why}")
         if max(ids) >= known:
             raise ValueError(
                 f"prompt {index} has token {max(ids)}, and the model knows {known}: "
@@ -85,8 +93,8 @@ def read_prompts(
         needed = max(len(ids), new_tokens) if apart else len(ids) + new_tokens - 1
         if positions is not None and 0 < positions < needed:
             raise ValueError(
-                f"prompt {index} has {len(ids)} tokens, and with {new_tokens} new ones it needs "
-                f"{needed} positions. The model has {positions}"
+                f"prompt {index} has {counted(len(ids), 'token')}, and with max_new_tokens of "
+                f"{new_tokens:,} it needs {needed:,} positions. The model has {positions:,}"
             )
     return prompts
 

@@ -1,7 +1,10 @@
 """Holds one prompt's tokens against another run's."""
 
+import dataclasses
 import math
 from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +17,8 @@ _RIVALS = 3
 _LEAST_FOLLOWED = 16
 
 
-def first_difference(one: Trace, other: Trace) -> int | None:
-    pairs = enumerate(zip(one.ids, other.ids, strict=False))
+def first_difference(one: Sequence[int], other: Sequence[int]) -> int | None:
+    pairs = enumerate(zip(one, other, strict=False))
     return next((index for index, (x, y) in pairs if x != y), None)
 
 
@@ -29,7 +32,7 @@ def _shifts(there: Contest, here: Contest) -> Iterator[float]:
 
 def _largest_shift(reference: Trace, trace: Trace) -> float | None:
     # After the first difference, the two continue different texts.
-    last = first_difference(reference, trace)
+    last = first_difference(reference.ids, trace.ids)
     shared = zip(
         reference.contests[: None if last is None else last + 1], trace.contests, strict=False
     )
@@ -40,6 +43,18 @@ def earliest(*indices: int | None) -> int | None:
     return min((each for each in indices if each is not None), default=None)
 
 
+class Orders(NamedTuple):
+    """One prompt in one run."""
+
+    trace: Trace
+    variants: Sequence[Trace]  # In other plausible orders of sums, as far as they were followed.
+    unsure: Sequence[int]  # The tokens that the card's own order may flip, in ascending order.
+
+    @property
+    def unsure_from(self) -> int | None:
+        return earliest(*self.unsure[:1])
+
+
 class Doubts:
     """What other plausible orders of sums do to one run's traces.
 
@@ -48,26 +63,34 @@ class Doubts:
     """
 
     def __init__(self, traces: Sequence[Trace]) -> None:
-        self._traces, self._shift = traces, -math.inf
+        self.spread: float | None = None  # The most that any of them has moved a lead.
+        self._traces = traces
         self._margins = [np.array([each.margin for each in x.contests]) for x in traces]
-        self._flips: list[int | None] = [None] * len(traces)
+        self._flips: list[set[int]] = [set() for _ in traces]
+        self._variants: list[list[Trace]] = [[] for _ in traces]
 
     def follow(self, prompt: int, variant: Trace) -> bool:
         """Takes in a variant's newest token. Returns whether its later ones would add little."""
         own, step = self._traces[prompt], len(variant.ids) - 1
         if step < 0:
             return False
-        flip = first_difference(own, variant)
-        self._flips[prompt] = earliest(self._flips[prompt], flip)
+        if (flip := first_difference(own.ids, variant.ids)) is not None:
+            self._flips[prompt].add(flip)
         if variant.contests and flip in (None, step):
-            self._shift = max([self._shift, *_shifts(own.contests[step], variant.contests[step])])
-        unsure = self.unsure_from(prompt)
+            for shift in _shifts(own.contests[step], variant.contests[step]):
+                self.spread = max(self.spread or 0.0, shift)
+        unsure = self.orders(prompt).unsure_from
         is_settled = unsure is not None and step >= max(unsure, _LEAST_FOLLOWED)
         return flip is not None or variant.ended or is_settled
 
-    def unsure_from(self, prompt: int) -> int | None:
-        within = np.flatnonzero(self._margins[prompt] <= self._shift)
-        return earliest(*within[:1].tolist(), self._flips[prompt])
+    def keep(self, prompt: int, variant: Trace) -> None:
+        self.follow(prompt, variant)  # Beam search shows its tokens only at the end.
+        self._variants[prompt].append(variant)
+
+    def orders(self, prompt: int) -> Orders:
+        reach = -math.inf if self.spread is None else self.spread
+        unsure = self._flips[prompt].union(np.flatnonzero(self._margins[prompt] <= reach).tolist())
+        return Orders(self._traces[prompt], self._variants[prompt], sorted(unsure))
 
 
 def _tokens(decoder: Decoder, trace: Trace) -> Iterator[Token]:
@@ -91,16 +114,30 @@ def _divergence(
     return Divergence(now.index, was, now, *margins, tuple(rivals))
 
 
-def answer(
-    decoder: Decoder, trace: Trace, unsure_from: int | None, reference: tuple[Trace, Answer] | None
-) -> Answer:
-    text, tokens = decoder.text(trace.ids), tuple(_tokens(decoder, trace))
+def _may_agree(one: Orders, other: Orders, index: int) -> bool:
+    """Whether the real cards may not part at `index`: one flips there, or both have before."""
+    both_before = all(x.unsure and x.unsure[0] < index for x in (one, other))
+    return both_before or index in one.unsure or index in other.unsure
+
+
+def answer(decoder: Decoder, own: Orders, reference: tuple[Orders, Answer] | None) -> Answer:
+    trace = own.trace
+    tokens = tuple(_tokens(decoder, trace))
+    alone = Answer(decoder.text(trace.ids), tokens, trace.ended, own.unsure_from)
     if reference is None:
-        return Answer(text, tokens, trace.ended, None, None, unsure_from, None)
+        return alone
     other, theirs = reference
-    divergence, doubt = None, earliest(unsure_from, theirs.unsure_from)
-    if (index := first_difference(other, trace)) is not None:
-        divergence = _divergence(decoder, theirs.tokens[index], tokens[index], other, trace)
+    divergence, doubt = None, earliest(own.unsure_from, other.unsure_from)
+    if (index := first_difference(other.trace.ids, trace.ids)) is not None:
+        divergence = _divergence(decoder, theirs.tokens[index], tokens[index], other.trace, trace)
         doubt = doubt if doubt is not None and doubt < index else None
-    shift = _largest_shift(other, trace)
-    return Answer(text, tokens, trace.ended, divergence, shift, unsure_from, doubt)
+    pairs = product([other.trace, *other.variants], [trace, *own.variants])
+    shifts = [_largest_shift(*pair) for pair in pairs]
+    return dataclasses.replace(
+        alone,
+        divergence=divergence,
+        shift=shifts[0],
+        most_shift=max((each for each in shifts if each is not None), default=None),
+        may_differ_from=doubt,
+        may_agree=index is not None and _may_agree(own, other, index),
+    )

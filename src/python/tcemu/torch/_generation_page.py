@@ -6,6 +6,7 @@ from itertools import groupby
 
 from . import _generation_text as words
 from ._generation_report import Answer, Divergence, Generation, GenerationComparison, Token
+from ._generation_verdict import label, names
 from ._page import Html, Table, details, join, note, page, tag, verbatim
 from ._wording import counted, shortened
 
@@ -23,8 +24,11 @@ _STYLE = """
 .near { background: #a9d6f2; text-decoration: underline }
 .close { background: #e0f0fa }
 .first { background: #ffd9a8; outline: 2px solid #b34700; font-weight: 700; color: #000 }
-.unseen { color: #666; font-style: italic }
+.tie, .near, .close { color: #000 }
+.unseen { color: #444; font-style: italic }
 section { margin: 0 0 1.25rem }
+td { white-space: pre }
+th.figure { white-space: normal }
 """
 
 
@@ -70,7 +74,7 @@ def _rivals(found: Divergence, run: Generation, reference: Generation) -> Html:
         [words.quoted(x.text), words.figure(x.reference_score, 7), words.figure(x.score, 7)]
         for x in found.rivals
     ]
-    heading = ["token", *(f">score on {words.label(each)}" for each in (reference, run))]
+    heading = ["token", *(f">score on {label(each)}" for each in (reference, run))]
     return Table(heading, rows).html()
 
 
@@ -88,7 +92,7 @@ def _close_calls(runs: Sequence[Generation], prompt: int) -> Html:
         ]
         rivals = words.quoted(call.text), words.quoted(call.runner_up or "")
         rows.append([str(call.index), *rivals, *margins])
-    heading = [">token", "chosen", "runner-up", *(f">{words.label(run)}" for run in runs)]
+    heading = [">token", "chosen", "runner-up", *(f">{label(run)}" for run in runs)]
     table = Table(heading, rows).html()
     return details("The closest calls, and their margins in each run", table) if rows else join([])
 
@@ -98,11 +102,11 @@ def _texts(report: GenerationComparison, prompt: int) -> Iterator[Html]:
     found = (run.answers[prompt].divergence for run in report.runs)
     earliest = min((each.index for each in found if each), default=0)
     for runs in words.alike(report, prompt):
-        answer, names = runs[0].answers[prompt], words.names(runs, report.runs, 24)
+        answer, whose = runs[0].answers[prompt], names(runs, report.runs, 24)
         change = answer.divergence
-        parts = [tag("h3", names), _text(answer, change.index if change else earliest)]
+        parts = [tag("h3", whose), _text(answer, change.index if change else earliest)]
         remarks = [words.flip(change, runs[0])] if change else []
-        if said := " ".join([*remarks, words.doubt(runs, prompt)]).strip():
+        if said := " ".join([*remarks, words.doubt(runs, report.runs, prompt)]).strip():
             parts.append(tag("p", said))
         if change and change.rivals:
             parts.append(details("Its rivals", _rivals(change, runs[0], reference)))
@@ -149,13 +153,13 @@ def generation_page(report: GenerationComparison) -> str:
         ),
         " Point at one to see its runner-up.",
     ]
-    verdicts = (tag("p", f"{words.label(x)}: {shortened(x.verdict, 600)}") for x in report.runs)
+    verdicts = (tag("p", f"{label(x)}: {shortened(x.verdict, 600)}") for x in report.runs)
     return page(
         words.title(report),
         words.opening(report, _ROWS),
         words.overview(report, _ROWS).html(),
         *map(note, words.left_out(len(report.runs) - _ROWS, "run", "the JSON")),
-        note(words.LEGEND),
+        note(words.legend(report)),
         note(*key),
         details("Each run's verdict in full", *_fitting(verdicts, _BYTES // 10)),
         *(shown[prompt] for prompt in in_order if prompt in shown),

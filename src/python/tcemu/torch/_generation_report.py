@@ -58,13 +58,16 @@ class Answer:
     text: str
     tokens: tuple[Token, ...]
     ended: bool  # By itself, and not for want of more tokens.
-    divergence: Divergence | None
-    # The most that a token's lead over a near rival moved from the reference's, while they agreed.
-    shift: float | None
     # The first token that the card may choose otherwise, since its order of sums is not known.
     unsure_from: int | None
-    # The same for either this card or the reference, if that comes before any divergence.
-    may_differ_from: int | None
+    # The rest compare it with the reference's answer.
+    divergence: Divergence | None = None
+    # The most that a token's lead over a near rival moved from the reference's, while they agreed.
+    shift: float | None = None
+    most_shift: float | None = None  # The same, in any of the orders that were tried.
+    # The first token of which either card is unsure, if that comes before any divergence.
+    may_differ_from: int | None = None
+    may_agree: bool = False  # There is a divergence, but the real cards may not have it.
 
     @property
     def ids(self) -> list[int]:
@@ -96,6 +99,7 @@ class Generation:
     trust: str  # That, in a clause.
     verdict: str  # And in full.
     variants: int  # How many other plausible orders of sums were tried.
+    spread: float | None  # The most that they moved a token's lead.
 
     @property
     def texts(self) -> list[str]:
@@ -111,6 +115,10 @@ class Generation:
         return min((x.divergence.index for x in self.answers if x.divergence), default=None)
 
     @property
+    def unsure_from(self) -> int | None:
+        return min((x.unsure_from for x in self.answers if x.unsure_from is not None), default=None)
+
+    @property
     def may_differ_from(self) -> int | None:
         found = (answer.may_differ_from for answer in self.answers)
         return min((index for index in found if index is not None), default=None)
@@ -118,6 +126,17 @@ class Generation:
     @property
     def shift(self) -> float | None:
         return max((x.shift for x in self.answers if x.shift is not None), default=None)
+
+    @property
+    def most_shift(self) -> float | None:
+        return max((x.most_shift for x in self.answers if x.most_shift is not None), default=None)
+
+    @property
+    def changed_range(self) -> tuple[int, int]:
+        """The fewest and the most prompts that may change on the real cards, as far as tried."""
+        surely = sum(bool(x.divergence) and not x.may_agree for x in self.answers)
+        perhaps = sum(bool(x.divergence) or x.may_differ_from is not None for x in self.answers)
+        return surely, perhaps
 
 
 @dataclass(frozen=True, repr=False)
@@ -127,6 +146,7 @@ class GenerationComparison(Report):
     __module__ = "tcemu.torch"
 
     verdict: str  # One sentence.
+    batch_verdict: str | None  # Another, which holds each GPU against its own first batch size.
     model: str
     type: str
     prompts: tuple[str, ...]

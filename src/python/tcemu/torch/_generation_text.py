@@ -6,26 +6,22 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from ._generation_report import Answer, Divergence, Generation, GenerationComparison, Token
+from ._generation_verdict import LONGEST_LABEL, contrast, label, names
 from ._page import Table
-from ._wording import counted, listed, shortened, trust_sentences, wrapped
+from ._wording import counted, shortened, trust_sentences, wrapped
 
-LONGEST_LABEL = 48
-_NAMED_IN_THE_VERDICT = 3
 # The printed form's limits, in lines, rows and characters.
 _LINES, _ROWS, _TEXTS, _WIDTH = 96, 36, 6, 100
 _PROMPT, _TEXT, _CONTEXT, _TOKEN = 170, 370, 30, 24
 
-_OUTCOMES = {
-    "changes": "changes on {}",
-    "probably changes": "probably changes on {}",
-    "may change": "may change on {}",
-    "same": "is the same on {}",
-    "none found": "showed no change on {}, though the real cards may differ",
-}
-LEGEND = (
+_LEGEND = (
     "Prompts and tokens count from 0. A margin is a token's lead over the runner-up, in the scores "
     "that decide. The closest call is the least margin before any change, and the shift is the "
     "most that a lead moved from the reference's."
+)
+_BRACKETS = (
+    " Where an order of sums is not recorded, brackets give the range that other plausible orders "
+    'allow: "held" if none comes near to changing the figure, and "?" if that is not known.'
 )
 
 
@@ -36,52 +32,8 @@ def quoted(text: str, length: int = _TOKEN) -> str:
     return f'"{shortened(escaped, 2 * length)}"'
 
 
-def label(run: Generation) -> str:
-    return shortened(run.label, LONGEST_LABEL)
-
-
-def names(runs: Sequence[Generation], among: Sequence[Generation], most: int) -> str:
-    """A GPU's name stands for all of its runs."""
-    others = {run.gpu for run in among if not any(run is each for each in runs)}
-    found = (label(x) if x.gpu in others else shortened(x.gpu, LONGEST_LABEL) for x in runs)
-    return listed(dict.fromkeys(found), most)
-
-
 def figure(value: float | None, digits: int = 3) -> str:
     return "-" if value is None else f"{value:.{digits}g}"
-
-
-def outcome(run: Generation, reference: Generation) -> str:
-    is_known = run.exact and reference.exact
-    if run.changed:
-        return "changes" if is_known else "probably changes"
-    if run.may_differ_from is not None:
-        return "may change"
-    return "same" if is_known else "none found"
-
-
-def _where(runs: Sequence[Generation], among: Sequence[Generation]) -> str:
-    """Their labels, and the extent of their changes."""
-    who = names(runs, among, _NAMED_IN_THE_VERDICT)
-    if changed := {index for run in runs for index in run.changed}:
-        first, prompts = min(run.first_difference or 0 for run in runs), len(runs[0].answers)
-        share = f"for {len(changed):,} of {prompts:,} prompts, " * (prompts > 1)
-        return f"{who} ({share}first at token {first})"
-    if doubts := [run.may_differ_from for run in runs if run.may_differ_from is not None]:
-        return f"{who} (from token {min(doubts)}, as an order of sums is not recorded)"
-    return who
-
-
-def verdict(runs: Sequence[Generation]) -> str:
-    reference, *others = runs
-    if not others:
-        return f"Only {label(reference)} ran, so there is nothing to compare its text with."
-    clauses = [
-        words.format(_where(those, runs))
-        for kind, words in _OUTCOMES.items()
-        if (those := [run for run in others if outcome(run, reference) == kind])
-    ]
-    return f"Compared with {label(reference)}, the text {'; it '.join(clauses)}."
 
 
 def title(report: GenerationComparison) -> str:
@@ -105,32 +57,50 @@ def opening(report: GenerationComparison, most: int) -> list[str]:
     }
     skipped = [f"{name} was not run: {why}." for name, why in report.skipped.items()]
     notes = [shortened(each, 400) for each in (*skipped[: most // 4], *report.notes[: most // 4])]
-    return [report.verdict, subject, trust_sentences(clauses), *notes]
+    parts = report.verdict, report.batch_verdict, subject, trust_sentences(clauses), *notes
+    return [each for each in parts if each]
+
+
+def _ranges(run: Generation, reference: Generation) -> tuple[str, str, str]:
+    """What follows the count of changed prompts, the first token that differs, and the shift."""
+    if run.exact and reference.exact:
+        return "", "", ""
+    start = f" (from {run.may_differ_from})" * (
+        run.may_differ_from is not None
+        and (run.first_difference is None or run.may_differ_from < run.first_difference)
+    )
+    if any(not each.exact and each.spread is None for each in (run, reference)):
+        return " (?)", start, " (?)" * (run.shift is not None)
+    fewest, most = run.changed_range
+    prompts = " (held)" if fewest == most else f" ({fewest} to {most})"
+    return prompts, start, f" (to {figure(run.most_shift)})" if run.most_shift else " (?)"
 
 
 def _row(run: Generation, reference: Generation) -> list[str]:
     margins = [x.margin for each in run.answers for x in each.close_calls(1)]
-    closest = min((each for each in margins if each is not None), default=None)
-    unsure = [each.unsure_from for each in run.answers if each.unsure_from is not None]
-    held = f"held in {counted(run.variants + 1, 'order')}" if run.variants else "not known"
-    changed = f"{len(run.changed)} of {len(run.answers)}"
-    first = run.first_difference
+    least = min((each for each in margins if each is not None), default=None)
+    closest = "tie" if least == 0 else figure(least)
+    setting = [shortened(str(x), LONGEST_LABEL) for x in (run.gpu, run.batch_size, run.format)]
+    if run is reference:
+        return [*setting, "reference", "-", "-", closest, "-"]
+    prompts, token, shift = _ranges(run, reference)
     return [
-        shortened(run.gpu, LONGEST_LABEL),
-        str(run.batch_size),
-        shortened(run.format, LONGEST_LABEL),
-        "reference" if run is reference else outcome(run, reference),
-        "-" if run is reference else changed,
-        "-" if first is None else str(first),
-        "exact" if run.exact else f"unsure from {min(unsure)}" if unsure else held,
-        "tie" if closest == 0 else figure(closest),
-        figure(run.shift),
+        *setting,
+        contrast(run, reference).outcome,
+        f"{len(run.changed)} of {len(run.answers)}{prompts}",
+        figure(run.first_difference, 9) + token,
+        closest,
+        figure(run.shift) + shift,
     ]
 
 
 def overview(report: GenerationComparison, most: int) -> Table:
-    heading = "GPU|>batch|format|text|>prompts|>token|on the card|>closest|>shift"
+    heading = "GPU|>batch|format|text|prompts|first token|closest|shift"
     return Table(heading.split("|"), [_row(run, report.reference) for run in report.runs[:most]])
+
+
+def legend(report: GenerationComparison) -> str:
+    return _LEGEND + _BRACKETS * (len(report.runs) > 1 and not all(x.exact for x in report.runs))
 
 
 def left_out(count: int, what: str, where: str) -> list[str]:
@@ -177,11 +147,15 @@ def close_call(token: Token) -> str:
     return f"token {token.index}, {rivals} {by(token.margin)}"
 
 
-def doubt(runs: Sequence[Generation], prompt: int) -> str:
+def doubt(runs: Sequence[Generation], among: Sequence[Generation], prompt: int) -> str:
     """Where the real cards may leave the text that these runs share."""
-    starts = {label(run): run.answers[prompt].unsure_from for run in runs}
-    unsure = [f"token {start} on {name}" for name, start in starts.items() if start is not None]
-    return f"The real text may differ from {listed(unsure, 4)}." * bool(unsure)
+    groups: dict[int, list[Generation]] = {}
+    for run in runs:
+        if (start := run.answers[prompt].unsure_from) is not None:
+            groups.setdefault(start, []).append(run)
+    unsure = [f"{names(groups[start], among, 3)} from token {start}" for start in sorted(groups)]
+    unsure[3:] = ["the others later"] * (len(unsure) > 3)
+    return f"Real cards may differ from this text: {'; '.join(unsure)}." * bool(unsure)
 
 
 def _indented(text: str, depth: int) -> list[str]:
@@ -204,7 +178,7 @@ def _prompt_lines(report: GenerationComparison, prompt: int) -> Iterator[str]:
         calls = "; ".join(map(close_call, answer.close_calls(2)))
         remark = f"Closest calls: {calls}." * bool(calls)
         remark = flip(answer.divergence, runs[0]) if answer.divergence else remark
-        if remarks := f"{remark} {doubt(runs, prompt)}".strip():
+        if remarks := f"{remark} {doubt(runs, report.runs, prompt)}".strip():
             yield wrapped(f"    {remarks}", "    ")
     yield from left_out(len(groups) - _TEXTS, "text", "the page or the JSON")
 
@@ -212,7 +186,8 @@ def _prompt_lines(report: GenerationComparison, prompt: int) -> Iterator[str]:
 def summary(report: GenerationComparison) -> str:
     head = "\n".join(map(wrapped, [title(report), *opening(report, _ROWS)]))
     more_runs = left_out(len(report.runs) - _ROWS, "run", "the page or the JSON")
-    parts = [head, "\n".join([str(overview(report, _ROWS)), *more_runs, wrapped(LEGEND)])]
+    table = [str(overview(report, _ROWS)), *more_runs, wrapped(legend(report))]
+    parts = [head, "\n".join(table)]
     room, shown = _LINES - sum(part.count("\n") + 2 for part in parts), dict[int, str]()
     for prompt in most_telling(report):
         text = "\n".join(_prompt_lines(report, prompt))
