@@ -138,6 +138,23 @@ def test_mi250x_loss_scaling(output):
     assert max(mi100, mi300x) < 2**-11 < 2**-8 < mi250x < 2**-7
 
 
+def test_smollm2_generation(tmp_path, monkeypatch, capsys):
+    """On a small model in its place."""
+    pytest.importorskip("transformers")
+    import generation_cases as cases
+
+    monkeypatch.chdir(tmp_path)
+    cases.make_model("gpt2").save_pretrained("model")
+    cases.make_tokenizer(chat_template=cases.TEMPLATE).save_pretrained("model")
+    example = runpy.run_path(str(EXAMPLES / "smollm2_generation.py"))
+    example["main"](["--model", "model", "--tokens", "1"])
+    report = json.loads(Path("smollm2-generation.json").read_text())
+    assert [run["exact"] for run in report["runs"]] == [True] * 2 + [False] * 6
+    for text in capsys.readouterr().out, Path("smollm2-generation.html").read_text():
+        assert all(prompt in text for prompt in example["PROMPTS"])
+        assert "MI300X" in text
+
+
 def test_three_tf32(output):
     errors = rows_of(output)  # At k = 128, 1024 and 8192.
     assert all(errors["TF32 alone"] > 2**-12)
