@@ -141,6 +141,31 @@ TEST_ROWS(ordinary_data_stays_on_the_fused32_path, TCEMU_COUNT(common))
     ck_assert_uint_eq(report.wide_tiles, 0);
 }
 
+TEST(narrower_operands_are_widened_to_f64)
+{
+    const tcemu_format stored[] = {TCEMU_F16, TCEMU_BF16, TCEMU_F32};
+    const tcemu_unit *unit = instruction_of("fma", TCEMU_F64, TCEMU_F64)->unit;
+    uint64_t random = 1;
+    for (size_t i = 0; i < 4 * TCEMU_COUNT(stored); i++) {
+        /* Short sums of any codes, and long ones of subnormals and their neighbours. */
+        size_t m = 5, n = WIDEST + 3, k = i % 4 ? 3 * (i % 4) : PANEL + 3;
+        tcemu_format format = stored[i / 4];
+        problem p = problem_create(unit, m, n, k, CASE_NORMAL);
+        p.args.a.format = p.args.b.format = format;
+        for (size_t j = 0; j < m * k; j++)
+            ((uint64_t *)p.a)[j] = tcemu_random_bits(&random);
+        for (size_t j = 0; j < k * n; j++)
+            ((uint64_t *)p.b)[j] = tcemu_random_bits(&random);
+        if (k > PANEL) {
+            fill_near(p.a, m * k, format, tcemu_min_exponent(format), &random);
+            fill_near(p.b, k * n, format, tcemu_min_exponent(format), &random);
+            memset(p.c, 0, m * n * sizeof(double));
+        }
+        compare_kernels(&p);
+        problem_free(&p);
+    }
+}
+
 TEST(tiny_values_stay_on_the_fused32_path)
 {
     const tcemu_unit *unit = instruction_of("h100", TCEMU_BF16, TCEMU_F32)->unit;

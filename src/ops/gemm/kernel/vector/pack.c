@@ -1,5 +1,7 @@
 #include "ops/gemm/kernel/vector/pack.h"
 
+#include <math.h>
+
 enum {
     CACHE_LINE = 64,
     PREFETCHED_ROWS = 8
@@ -192,21 +194,50 @@ static void pack_scales(const pack_source *source, const panel_order *order, siz
     }
 }
 
+static double read_double(const pack_source *source, size_t lane, ptrdiff_t k)
+{
+    const row_reader *reader = &source->reader;
+    uint64_t code = tcemu_load_code(element(source, lane, k), 0, reader->from);
+    if (reader->from != TCEMU_F64 || reader->to != TCEMU_F64)
+        code = tcemu_recode(tcemu_input_code(&reader->rules, code, reader->from, reader->to),
+                            reader->to, TCEMU_F64, TCEMU_NEAREST_EVEN, TCEMU_OVERFLOW_IEEE);
+    double value;
+    memcpy(&value, &code, sizeof value);
+    return value;
+}
+
+/* By way of f32. The input rules can change only an infinity or a NaN, which go the long way. */
+static void pack_widened(const pack_source *source, const panel_order *order, size_t first,
+                         panel *packed)
+{
+    pack_source as_f32 = *source;
+    as_f32.reader = (row_reader){.from = source->reader.from, .to = TCEMU_F32};
+    floats read[MOST_DEPTH / LANES];
+    for (size_t lane = 0; lane < packed->lanes; lane++) {
+        read_lane(&as_f32, order, first + lane, read);
+        for (size_t position = 0; position < order->depth; position++) {
+            float value = ((const float *)read)[position];
+            ((double *)packed->values)[position * WIDTH + lane] =
+                isfinite(value) ? (double)value
+                                : read_double(source, first + lane, order->k[position]);
+        }
+    }
+}
+
 static void pack_doubles(const pack_source *source, const panel_order *order, size_t first,
                          panel *packed)
 {
-    const row_reader *reader = &source->reader;
+    tcemu_format from = source->reader.from;
     memset(packed->values, 0, order->depth * WIDTH * sizeof(double));
+    if (source->reader.to == TCEMU_F64 &&
+        (from == TCEMU_F16 || from == TCEMU_BF16 || from == TCEMU_F32)) {
+        pack_widened(source, order, first, packed);
+        return;
+    }
     for (size_t position = 0; position < order->depth; position++) {
-        for (size_t lane = 0; lane < packed->lanes && order->k[position] != NO_K; lane++) {
-            uint64_t code =
-                tcemu_load_code(element(source, first + lane, order->k[position]), 0, reader->from);
-            if (reader->from != TCEMU_F64 || reader->to != TCEMU_F64)
-                code =
-                    tcemu_recode(tcemu_input_code(&reader->rules, code, reader->from, reader->to),
-                                 reader->to, TCEMU_F64, TCEMU_NEAREST_EVEN, TCEMU_OVERFLOW_IEEE);
-            memcpy((double *)packed->values + position * WIDTH + lane, &code, sizeof code);
-        }
+        for (size_t lane = 0; lane < packed->lanes && order->k[position] != NO_K; lane++)
+            ((double *)packed->values)[position * WIDTH + lane] =
+                read_double(source, first + lane, order->k[position]);
     }
 }
 
