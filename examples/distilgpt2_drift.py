@@ -1,7 +1,6 @@
 """Compares distilgpt2 in f16 across five GPUs, and writes a plot, an HTML report and JSON."""
 
 import argparse
-import dataclasses
 from pathlib import Path
 
 import torch
@@ -36,15 +35,8 @@ def main():
     if options.small:
         del model.transformer.h[1:]
 
-    report = tcemu.torch.drift(model, tokens, gpus=GPUS, strict=True)
-
-    report = dataclasses.replace(report, model=f"distilgpt2 in f16, {tokens.numel()} tokens")
+    report = tcemu.torch.drift(model, tokens, gpus=GPUS, tokenizer=tokenizer, strict=True)
     print(report)
-    print()
-    for gpu in report.gpus.values():
-        for change in gpu.changes:
-            was, now = tokenizer.decode(change.was), tokenizer.decode(change.now)
-            print(f"{gpu.label}: after token {change.index[1]}, {was!r} becomes {now!r}")
     report.plot(options.folder / "distilgpt2-drift.png")
     report.to_html(options.folder / "distilgpt2-drift.html")
     (options.folder / "distilgpt2-drift.json").write_text(report.to_json())

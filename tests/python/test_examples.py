@@ -70,6 +70,17 @@ def test_recipe_perplexity():
     assert found[None] < found["fp8-row"] < found["nvfp4,weights_only"] < found["nvfp4"]
 
 
+def test_embedding_drift(tmp_path, monkeypatch, capsys):
+    """In this process, since importing transformers takes longer than the example."""
+    monkeypatch.setattr(sys, "argv", ["example", "--small", "--folder", str(tmp_path)])
+    runpy.run_path(str(EXAMPLES / "embedding_drift.py"), run_name="__main__")
+    text = " ".join(capsys.readouterr().out.split())
+    assert text.startswith("sentence-transformers/all-MiniLM-L6-v2 in f16, on 31 tokens in 3 rows")
+    # Rounding to f16 alone turns a vector by about 2^-12, and the cosine by half its square.
+    assert 1e-9 < 1 - float(re.search(r"cosine similarity is ([\d.]+)", text)[1]) < 1e-5
+    assert "none of 3 nearest neighbours changes" in (tmp_path / "embedding-drift.html").read_text()
+
+
 def test_explain_h100(output):
     """The plans are those that reproduce the card's digests in gemms/h100.jsonl."""
     split, promoted, flipped = output.strip().split("\n\n")

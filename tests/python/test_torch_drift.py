@@ -1,12 +1,12 @@
 """tcemu.torch.drift, against products that are made one at a time outside PyTorch."""
 
-import base64
 import io
 import json
 import pickle
 import sys
+from dataclasses import replace
 from html.parser import HTMLParser
-from xml.etree import ElementTree
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -100,10 +100,21 @@ def test_options_reach_the_gpus_but_not_the_reference():
     sums = drift(model, x, "h100", in_format="bf16", reference=reference).gpus["h100"]
     assert 2**-11 < whole.logits.relative < 2**-7
     assert 0 < sums.logits.relative < 2**-20
+    assert whole.recipe == "bf16"
     assert (whole.instructions, whole.evidence) == (
         ("wgmma.m64n8k16.f32.bf16.bf16",),
         {"assumed": 1},
     )
+
+
+def test_a_recipe_is_named_with_what_it_costs():
+    model, x = nn.Linear(32, 16).bfloat16(), torch.randn(16, 32).bfloat16()
+    report = drift(model, x, ["h100", "b200"], recipe="fp8-row", variants=0)
+    assert "between h100 and b200, each with fp8-row," in report.verdict
+    cost = max(gpu.logits.relative for gpu in report.gpus.values())
+    assert f"{cost:.1e} (relative)" in " ".join(str(report).split())
+    report = drift(model, x, "h100", reference="h100", recipe="fp8-row", variants=0)
+    assert "from h100 to h100 with fp8-row," in report.verdict
 
 
 def test_the_reference_takes_scaled_and_integer_products():
@@ -171,7 +182,7 @@ def test_a_gpu_that_takes_another_way_has_gaps():
     report = drift(model, x, coarse())
     assert report.layers[1].added["coarse"].differing == 0
     assert report.layers[1].built_up["coarse"] is report.gpus["coarse"].logits is None
-    assert "coarse       -     -        -         -        -" in str(report)
+    assert "does not even keep its shape" in report.verdict
     assert report.to_html()
 
 
@@ -182,6 +193,26 @@ def test_an_overflow_is_shown_as_one():
     assert report.layers[0].added["f16 sums"].nonfinite == 2
     assert "2 inf/nan" in str(report)
     assert "2 inf/nan" in report.to_html()
+
+
+def test_gpus_that_overflow_alike_are_not_said_to_agree():
+    x = torch.tensor([[200.0] * 16 + [-200.0] * 16]).half()
+    inputs = x, torch.full((32, 2), 100.0).half()
+    report = drift(torch.mm, inputs, ["v100", "t4"], acc_format="f16")
+    assert report.pairs[0].logits.differing == 0
+    assert "on v100 and t4 the output has infinities or NaNs" in report.verdict
+
+
+def test_a_reference_that_overflows_is_called_out():
+    model, x = two_layers(), torch.randn(8, 64).half()
+    x[0] = torch.nan
+    report = drift(model, x, "h100", output="embeddings")
+    similarity, text = report.gpus["h100"].similarity, " ".join(str(report).split())
+    assert (similarity.vectors, similarity.queries) == (7, 7)
+    assert similarity.least_cosine > 0.99
+    assert "(8 of 64 values)" in text
+    assert "the first layer to give one is mm in module 0" in text
+    assert "all NaNs or infinities" in drift(model, x[:1], ["h100", "t4"]).verdict
 
 
 def test_a_model_that_does_not_repeat_itself_is_called_out():
@@ -198,7 +229,7 @@ class Page(HTMLParser):
 
     def handle_starttag(self, tag, attributes):
         self.tags.add(tag)
-        self.links += [value for name, value in attributes if name in ("src", "href")]
+        self.links += [value for name, value in attributes if name.endswith(("src", "href"))]
 
     def handle_data(self, data):
         self.texts.append(data)
@@ -209,24 +240,27 @@ def test_names_stay_text_and_the_page_stands_alone(tmp_path):
     name, label = '<script>"&lt;$\\frac{$', "_<b>|$\\no$\x1b"
     model = nn.Sequential()
     model.add_module(name, nn.Linear(64, 8).half())
-    report = drift(model, torch.randn(99, 64).half(), {label: coarse()["coarse"], "T4": "t4"})
+    gpus, text = {label: coarse()["coarse"], "T4": "t4"}, "</td><b>\n\x1b"
+    tokenizer = SimpleNamespace(decode=lambda _: text)
+    x = torch.randn(99, 64).half()
+    report = drift(model, x, gpus, output="tokens", tokenizer=tokenizer, name=f"<b>{name}")
     shown = label.replace("\x1b", "?")
 
     assert name in str(report)
     assert "\x1b" not in str(report)
     figure = report.plot(tmp_path / "plot.png")
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
-    assert [text.get_text() for text in figure.axes[1].get_xticklabels()] == [name]
+    assert [text.get_text() for text in figure.axes[0].get_yticklabels()] == [name]
     assert [text.get_text() for text in figure.legends[0].get_texts()] == [shown, "T4"]
-    assert figure.axes[0].lines[0].get_ydata() == [report.layers[0].added[label].relative]
+    assert figure.axes[0].lines[0].get_xdata() == [report.layers[0].added[label].relative]
 
     report.to_html(tmp_path / "report.html")
     page = Page((tmp_path / "report.html").read_text(encoding="utf-8"))
-    assert {name, shown, "Changed predictions"} <= set(page.texts)
+    # Once in each of two plots and two tables.
+    assert page.texts.count(name) == 4
+    assert {shown, repr(text), "Changed tokens, against the f64 reference"} <= set(page.texts)
     assert not page.tags & {"script", "b", "link"}
-    (link,) = page.links
-    image = base64.b64decode(link.removeprefix("data:image/svg+xml;base64,"), validate=True)
-    assert ElementTree.fromstring(image).tag.endswith("svg")
+    assert all(link.startswith("#") for link in page.links)
 
     saved = json.loads(report.to_json())
     assert (saved["version"], saved["layers"][0]["name"]) == (1, name)
@@ -234,11 +268,27 @@ def test_names_stay_text_and_the_page_stands_alone(tmp_path):
     assert pickle.loads(pickle.dumps(report)) == report
 
 
+def test_a_report_stays_small_whatever_the_model():
+    found = drift(two_layers(), torch.randn(99, 64).half(), coarse())
+    (gpu,), layer = found.gpus.values(), found.layers[0]
+    labels = [f"{'<' * 99}{i}" for i in range(30)]
+    errors = dict.fromkeys(labels, layer.added["coarse"])
+    names = [
+        f"{'<' * 99}.{block}.{chr(97 + kind) * 9}" for block in range(20) for kind in range(40)
+    ]
+    layers = tuple(replace(layer, name=x, added=errors, built_up=errors) for x in names)
+    gpus = {label: replace(gpu, label=label, changes=gpu.changes * 99) for label in labels}
+    report = replace(found, layers=layers, gpus=gpus)
+    assert len(str(report).splitlines()) < 60
+    assert len(report.to_html().encode()) < 1_000_000
+
+
 def test_progress_rises_and_can_cancel():
     model, x, seen = two_layers(), torch.randn(4, 64).half(), []
     drift(model, x, ["t4", "a100"], progress=seen.append)
     assert seen == sorted(seen)
-    assert (len(seen), seen[-1]) == (11, 1)
+    assert len(set(seen)) >= 10
+    assert seen[-1] == 1
     with pytest.raises(ZeroDivisionError):
         drift(model, x, layers="0", progress=lambda done: 1 / (done < 0.5))
     assert not model[0]._forward_hooks
@@ -270,6 +320,16 @@ def test_a_bar_shows_only_at_a_terminal(monkeypatch, terminal):
         ({"model": lambda x: (x.cfloat() @ x.cfloat()).real}, ValueError, "mm ran natively"),
         ({"model": lambda x: (x @ x).argmax()}, TypeError, "logits="),
         ({"class_axis": 2}, ValueError, "class_axis"),
+        ({"output": "logits"}, ValueError, "tokens, classes, embeddings, values"),
+        ({"logits": lambda y: y.argmax()}, TypeError, "floating-point"),
+        ({"logits": lambda y: y[:0]}, ValueError, "empty"),
+        ({"tokenizer": "gpt2"}, TypeError, "decode"),
+        ({"logits": "scores"}, TypeError, "function"),
+        ({"class_axis": "last"}, TypeError, "class_axis"),
+        ({"batch_sizes": 10**9}, ValueError, "65,536"),
+        ({"variants": -1}, ValueError, "variants"),
+        ({"batch_sizes": [1, 0]}, ValueError, "batch_sizes"),
+        ({"batch_sizes": 1, "logits": lambda y: y[0]}, ValueError, "first axis"),
         ({"in_fromat": "f16"}, TypeError, "in_fromat"),
     ],
 )

@@ -1,28 +1,46 @@
-"""Runs a network on several GPUs, and measures each layer against a reference."""
+"""Runs a network on several GPUs, and measures its output and each layer against a reference."""
 
-import contextlib
-import copy
+import dataclasses
+import functools
 import itertools
-import math
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
-from .._arrays import Array, as_array
+from .._arrays import Array
 from .._progress import Progress
 from .._statistics import Difference, compare
 from .._terminal import part_of, shown_progress
+from . import _drift_words as words
 from ._choice import F64Chooser
-from ._drift_report import Change, GpuDrift, Layer, Measure, NetworkDrift, Pair
+from ._drift_compare import Comparison, Reading, joined, spread
+from ._drift_network import Network
+from ._drift_output import OutputReader
+from ._drift_report import Batch, Change, GpuDrift, Kind, Layer, NetworkDrift, Pair, Parting, Spread
+from ._drift_trace import Trace, as_place, digest, parting
 from ._gpus import Gpu, Gpus, label_of, labelled_runs, own_run
-from ._internals import tree_leaves, tree_map
-from ._layers import LayerChoice, LayerKey, Visitor, chosen_modules, layers_shown
-from ._products import Emulator, Step
+from ._layers import LayerChoice, LayerKey, Visitor
+from ._products import Emulator
 from ._run import Run, emulate
+from ._variants import DEFAULT_VARIANTS, check_variants
+from ._wording import trust
+
+_LARGEST_BATCH = 1 << 16
+_NOT_REPEATED = (
+    "the model gives other results from the same inputs and random numbers, so its own changes "
+    "count as drift"
+)
+_OTHER_TOKENS = (
+    "a later step was fed other tokens than in the reference, so its errors say little: return the "
+    "generated tokens to compare only up to the first change"
+)
+_FAST_PATHS = (
+    "PyTorch fuses this model's attention modules for inference, and the output is measured that "
+    "way, but the layers with the modules taken apart"
+)
 
 
 def _reference_run(reference: Gpu, options: dict[str, Any]) -> Run:
@@ -33,145 +51,209 @@ def _reference_run(reference: Gpu, options: dict[str, Any]) -> Run:
     return Run(Emulator(F64Chooser(), strict=like.strict, threads=like.threads))
 
 
-def _usual_logits(output: Any) -> Any:
-    named = output.get("logits") if isinstance(output, Mapping) else getattr(output, "logits", None)
-    # transformers' `generate` gives one tensor for each step.
-    if isinstance(named, tuple) and len({x.shape for x in named}) == 1:
-        named = torch.stack(named)
-    tensors = (x for x in tree_leaves([named, output]) if isinstance(x, Tensor))
-    return next((x for x in tensors if x.is_floating_point()), None)
+def _is_card(run: Run) -> bool:
+    return run._emulator.chooser.vendor in ("NVIDIA", "AMD")
 
 
-def _fresh(given: Any) -> Any:
-    # deepcopy refuses a tensor that a differentiable operator has made.
-    if isinstance(given, Tensor):
-        return given.detach().clone().requires_grad_(given.requires_grad)
-    return given if isinstance(given, nn.Module) else copy.deepcopy(given)
+def _recipe(run: Run) -> str | None:
+    recipe = run._emulator.chooser.recipe
+    return recipe.label or "/".join(dict.fromkeys(each.name for each in recipe.formats)) or None
 
 
-class _Network:
-    """A model and its inputs. Every pass starts from the same state, and leaves it so."""
-
-    def __init__(
-        self,
-        model: Callable[..., Any],
-        inputs: Any,
-        layers: Iterable[LayerChoice],
-        logits: Callable[[Any], Tensor] | None,
-    ) -> None:
-        self._model, self._logits = model, logits or _usual_logits
-        self._modules = chosen_modules(model, layers)
-        self._arguments: tuple[tuple[Any, ...], dict[str, Any]]
-        if isinstance(inputs, Mapping):
-            self._arguments = (), dict(inputs)
-        else:
-            self._arguments = inputs if type(inputs) is tuple else (inputs,), {}
-        owner = getattr(model, "__self__", model)
-        self._owner = owner if isinstance(owner, nn.Module) else nn.Module()
-        self._multiplications = 0
-        self.name = getattr(model, "__name__", type(model).__name__)
-
-    @contextlib.contextmanager
-    def _state_kept(self) -> Iterator[None]:
-        saved = [(buffer, buffer.clone()) for buffer in self._owner.buffers()]
-        try:
-            with torch.random.fork_rng(devices=[]):
-                yield
-        finally:
-            for buffer, before in saved:
-                if not buffer.is_inference() and not torch.equal(buffer, before):
-                    buffer.copy_(before)
-
-    def run(self, run: Run, visit: Visitor, progress: Progress) -> Array:
-        """Returns the logits."""
-        matrices = sum(weight.dim() > 1 for weight in self._owner.parameters())
-        done = products = 0
-
-        def count(step: Step, proceed: Callable[[], None]) -> None:
-            nonlocal done, products
-            proceed()
-            done, products = done + math.prod(step.call.shape), products + 1
-            # Until one pass has told the work, a product for each weight is the best guess.
-            total = self._multiplications
-            progress(min(done / total if total else products / (matrices or products + 1), 1))
-
-        args, kwargs = tree_map(_fresh, self._arguments)
-        run._observers[:] = [count]
-        # A layer gets the reference's very input only if what lies between layers is the same.
-        run._emulator.covers_others = False
-        shown = layers_shown(run._emulator, self._modules, visit)
-        with torch.no_grad(), self._state_kept(), shown, run:
-            output = self._model(*args, **kwargs)
-        self._multiplications = done
-        logits = self._logits(output)
-        if not isinstance(logits, Tensor) or not logits.is_floating_point():
-            raise TypeError(
-                f"found no floating-point tensor in the model's output, a {type(output).__name__}: "
-                "pass logits=, a function that picks one from it"
-            )
-        return as_array(logits).copy()
+def _sizes(given: int | Iterable[int]) -> list[int]:
+    numbers = list(given) if isinstance(given, Iterable) else [given]
+    if not all(isinstance(x, int | np.integer) and 0 < x <= _LARGEST_BATCH for x in numbers):
+        raise ValueError(
+            f"batch_sizes takes whole numbers from 1 to {_LARGEST_BATCH:,}, not {given!r:.80}"
+        )
+    return list(dict.fromkeys(map(int, numbers)))
 
 
-def _classes(logits: Array, axis: int) -> int:
-    if logits.ndim and not -logits.ndim <= axis < logits.ndim:
-        raise ValueError(f"logits of shape {logits.shape} have no class_axis {axis}")
-    return int(logits.shape[axis]) if logits.ndim else 1
+@dataclass(eq=False)
+class _Side:
+    """A GPU or the reference. Its first reading is in tcemu's own order, and then come variants."""
+
+    run: Run
+    trace: Trace
+    readings: list[Reading]
+    # The digests of its layers' results, from the reference's inputs.
+    layers: dict[LayerKey, bytes] = field(default_factory=dict)
 
 
-def _compare_logits(
-    logits: Array, reference: Array, axis: int
-) -> tuple[Difference | None, tuple[Change, ...]]:
-    if logits.shape != reference.shape:
-        return None, ()
-    changes = []
-    if _classes(reference, axis) > 1:
-        wide = np.promote_types(reference.dtype, np.float32)
-        rows, wanted = (np.moveaxis(each.astype(wide), axis, -1) for each in (logits, reference))
-        # argmax takes a NaN for the largest, as PyTorch's does.
-        new, old = rows.argmax(-1), wanted.argmax(-1)
-        for index in map(tuple, np.argwhere(new != old).tolist()):
-            was, now = int(old[index]), int(new[index])
-            margin = float(wanted[index][was]) - float(wanted[index][now])
-            changes.append(Change(index, was, now, margin))
-    return compare(logits, reference), tuple(changes)
+def _spread(one: _Side, other: _Side) -> Spread | None:
+    """Two cards' libraries choose apart, but one card has one library."""
+    orders: Iterable[tuple[Reading, Reading]] = itertools.product(one.readings, other.readings)
+    same_card = len({each.run._emulator.chooser.gpu.lower() for each in (one, other)}) == 1
+    if same_card and len(one.readings) == len(other.readings):
+        orders = zip(one.readings, other.readings, strict=True)
+    unknown = bool(one.run.unknown or other.run.unknown)
+    exact = all(each.run.verdict or not _is_card(each.run) for each in (one, other))
+    return spread(itertools.starmap(Comparison, orders), exact=exact, unknown=unknown)
+
+
+def _parting(one: _Side, other: _Side) -> Parting:
+    has_gap = one.run._emulator.covers_others != other.run._emulator.covers_others
+    unknown = set(one.run.unknown), set(other.run.unknown)
+    alike = (one.layers, other.layers) if has_gap else None
+    return parting((one.trace, other.trace), unknown, alike)
+
+
+def _shares(progress: Progress, count: int) -> Iterator[Progress]:
+    return (part_of(progress, i / count, 1 / count) for i in range(count))
 
 
 class _Study:
     """The reference's pass, and the figures of the GPUs that have been held against it."""
 
     def __init__(
-        self, network: _Network, reference: Run, labels: list[str], progress: Progress
+        self, network: Network, reader: OutputReader, labels: list[str], variants: int
     ) -> None:
-        self._network, self._labels = network, labels
+        self._network, self._reader = network, reader
+        self._labels, self._variants = labels, variants
         self._expected: dict[LayerKey, list[Array]] = {}
         self.layers: dict[LayerKey, Layer] = {}
-        self.logits = network.run(reference, self._keep, progress)
+        self.notes: dict[str, None] = {}
+
+    def begin(self, run: Run, progress: Progress) -> None:
+        """Runs the reference."""
+
+        def keep(key: LayerKey, arrays: list[Array]) -> None:
+            self._expected[key] = [each.copy() for each in arrays]
+            errors = dict.fromkeys(self._labels), dict.fromkeys(self._labels)
+            self.layers[key] = Layer(key.name(), key.operator, arrays[0].shape, *errors)
+
+        self.trace = self._network.trace()
+        output = self._network.run(run, progress, visit=keep, trace=self.trace)
         if not self.layers:
-            native = ", ".join(reference.native)
+            native = ", ".join(run.native)
             raise ValueError(
                 "the model ran no matrix product that can be emulated"
                 + f": {native} ran natively. Keep it on the CPU, in real types" * bool(native)
             )
+        self.output = self._reader.decide(output, self._network, self.trace)
+        self._by_layers = self._reader.read(output)
+        if others := self._reader.passed_over(output):
+            self.notes[words.about_members(self.output.name, others)] = None
+        if self.output.nonfinite:
+            broken = (key for key, x in self._expected.items() if not np.isfinite(x[0]).all())
+            self.notes[words.about_nonfinite(self.output, as_place(next(broken, None)))] = None
+        self.reference = self._side(run, self.trace, self._by_layers, lambda _: progress(1))
+        self.reference.layers = {key: digest(each[0]) for key, each in self._expected.items()}
 
-    def _keep(self, key: LayerKey, arrays: list[Array]) -> None:
-        self._expected[key] = [each.copy() for each in arrays]
-        errors = dict.fromkeys(self._labels), dict.fromkeys(self._labels)
-        self.layers[key] = Layer(key.name(), key.operator, arrays[0].shape, *errors)
+    def _side(self, run: Run, trace: Trace, reading: Reading, progress: Progress) -> _Side:
+        """Completes a pass in which the layers were watched."""
+        network, passes = self._network, _shares(progress, 1 + self._variants)
+        if network.has_fast_paths():
+            self.notes[_FAST_PATHS] = None
+            run, trace = own_run(run, {}), network.trace()
+            reading = self._reader.read(network.run(run, next(passes), trace=trace))
+        others = (network.run(each, next(passes)) for each in run.variants(self._variants))
+        return _Side(run, trace, [reading, *map(self._reader.read, others)])
 
-    def measure(self, measure: Measure, label: str, run: Run, progress: Progress) -> Array:
-        """Compares each layer's first result with the reference's, and returns the logits."""
+    def _matched(self, key: LayerKey, arrays: list[Array]) -> list[tuple[Array, Array]]:
+        # A backward operator has more results on some cards than on others.
+        pairs = list(zip(arrays, self._expected.get(key, []), strict=False))
+        # A model that routes by its values can take another way than the reference did.
+        return pairs if all((x.shape, x.dtype) == (y.shape, y.dtype) for x, y in pairs) else []
 
+    def _difference(self, key: LayerKey, pair: tuple[Array, Array]) -> Difference:
+        return compare(*(self._reader.without_padding(key.operator, each) for each in pair))
+
+    def _built_up(self, label: str, trace: Trace) -> Visitor:
         def visit(key: LayerKey, arrays: list[Array]) -> None:
-            # A backward operator has more results on some cards than on others.
-            pairs = list(zip(arrays, self._expected.get(key, []), strict=False))
-            # A model that routes by its values can take another way than the reference did.
-            if pairs and all((x.shape, x.dtype) == (y.shape, y.dtype) for x, y in pairs):
-                getattr(self.layers[key], measure)[label] = compare(*pairs[0])
-                # With each result put back, every layer gets the reference's input.
-                for array, wanted in pairs if measure == "added" else ():
-                    array[...] = wanted
+            if trace.has_strayed:
+                if not self.output.sequences:
+                    self.notes[_OTHER_TOKENS] = None
+            elif pairs := self._matched(key, arrays):
+                self.layers[key].built_up[label] = self._difference(key, pairs[0])
 
-        return self._network.run(run, visit, progress)
+        return visit
+
+    def _added(self, label: str, digests: dict[LayerKey, bytes]) -> Visitor:
+        def visit(key: LayerKey, arrays: list[Array]) -> None:
+            if pairs := self._matched(key, arrays):
+                self.layers[key].added[label] = self._difference(key, pairs[0])
+                digests[key] = digest(arrays[0])
+            # With each result put back, every layer gets the reference's input.
+            for array, wanted in pairs:
+                array[...] = wanted
+
+        return visit
+
+    def measure(self, label: str, run: Run, progress: Progress) -> _Side:
+        network, trace = self._network, self._network.trace(self.trace)
+        built_up, added = (part_of(progress, start, 0.25) for start in (0, 0.25))
+        visit = self._built_up(label, trace)
+        reading = self._reader.read(network.run(run, built_up, visit=visit, trace=trace))
+        digests: dict[LayerKey, bytes] = {}
+        # A layer gets the reference's very input only if what lies between layers is the same.
+        between = own_run(self.reference.run, {})._emulator
+        again = network.run(
+            own_run(run, {}), added, visit=self._added(label, digests), between=between
+        )
+        if not self._reader.read(again).equals(self._by_layers):
+            self.notes[_NOT_REPEATED] = None
+        side = self._side(run, trace, reading, part_of(progress, 0.5, 0.5))
+        side.layers = digests
+        return side
+
+    def check_rows(self) -> None:
+        rows, shape = self._network.rows, self._by_layers.kept.shape
+        if not rows or shape[:1] != (rows,):
+            raise ValueError(
+                "batch_sizes needs the rows on the first axis of the inputs and of the output, but "
+                f"the first input has {rows} and the output {shape[0] if shape else 'none'}"
+            )
+
+    def _in_batches(self, run: Run, size: int, progress: Progress) -> Reading:
+        batches, parts = self._network.batches(size), []
+        for rows, shown in zip(batches, _shares(progress, len(batches)), strict=True):
+            parts.append(self._reader.read(self._network.run(run, shown, rows=rows), rows))
+        return joined(parts, self._network.rows)
+
+    def batch(self, side: _Side, size: int, progress: Progress) -> Batch:
+        run, passes = own_run(side.run, {}), _shares(progress, 1 + self._variants)
+        readings = [self._in_batches(run, size, next(passes))]
+        readings += [self._in_batches(x, size, next(passes)) for x in run.variants(self._variants)]
+        found, rows = Comparison(side.readings[0], readings[0]), self._network.rows
+        orders = _spread(side, _Side(run, side.trace, readings))
+        differing = found.differing_rows() if found.fits else rows
+        least_sure = run if side.run.verdict else side.run
+        return Batch(
+            size, found.logits, found.similarity, orders, rows, differing, trust(least_sure)
+        )
+
+    def against_reference(self, label: str, side: _Side, batches: Iterable[Batch]) -> GpuDrift:
+        reference, run = self.reference, side.run
+        found = Comparison(reference.readings[0], side.readings[0])
+        text_of = functools.cache(self._reader.text_of)
+
+        def named(change: Change) -> Change:
+            was, now = text_of(change.was), text_of(change.now)
+            return dataclasses.replace(change, was_text=was, now_text=now)
+
+        return GpuDrift(
+            label,
+            found.logits,
+            tuple(map(named, found.changes)),
+            tuple(sorted({call.instruction for call in run.calls})),
+            dict(run.evidence),
+            dict(run.native),
+            trust(run),
+            found.similarity,
+            _spread(reference, side),
+            _parting(reference, side) if _is_card(reference.run) else None,
+            tuple(batches),
+            _recipe(run),
+            self._reader.texts(side.readings[0]),
+        )
+
+
+def _pair(first: str, second: str, sides: dict[str, _Side]) -> Pair:
+    one, other = sides[first], sides[second]
+    found = Comparison(one.readings[0], other.readings[0])
+    figures = found.logits, len(found.changes), found.similarity
+    return Pair(first, second, *figures, _spread(one, other), _parting(one, other))
 
 
 def drift(
@@ -180,27 +262,38 @@ def drift(
     gpus: Gpus = ("v100", "t4", "a100", "h100", "mi300x"),
     *,
     reference: Gpu = "f64",
+    output: Kind | None = None,
+    logits: Callable[[Any], Any] | None = None,
+    class_axis: int | None = None,
     layers: LayerChoice | Iterable[LayerChoice] = (),
-    logits: Callable[[Any], Tensor] | None = None,
-    class_axis: int = -1,
+    batch_sizes: int | Iterable[int] = (),
+    variants: int = DEFAULT_VARIANTS,
+    tokenizer: Any = None,
+    name: str | None = None,
     progress: Progress | bool | None = None,
     **options: Any,
 ) -> NetworkDrift:
-    """Measures the error that each layer adds on each GPU, and the error that has built up.
+    """Tells how a model's output changes from GPU to GPU, and which layers add the error.
 
-    The model runs once for the reference and twice for each GPU. docs/network-drift.md is the
-    manual.
+    The model runs once for the reference, twice for each GPU, and once more for each variant.
+    docs/network-drift.md is the manual.
 
     Args:
         model: A module on the CPU, or any function.
         inputs: Its argument, a tuple of its arguments, or a mapping of its keyword arguments.
         gpus: Names, or results of `emulate`. A mapping gives them labels.
         reference: One more of those, or "f64" for the same model with every product summed in f64.
+        output: What to measure the output as: "tokens", "classes", "embeddings" or "values". By
+            default that is told from the output and the model.
+        logits: Picks the tensor to measure from the model's output. By default that is its `logits`
+            or `sentence_embedding`, or else its first floating-point tensor.
+        class_axis: The axis of the classes, or of an embedding's elements. By default the last.
         layers: Modules to take whole, by class or by a pattern such as "encoder.layer.*". Every
             product outside them is a layer by itself.
-        logits: Picks the final tensor from the model's output. By default that is its `logits`, or
-            else its first floating-point tensor.
-        class_axis: A prediction is the largest logit along this axis.
+        batch_sizes: Also runs the inputs' rows in batches of these sizes, to see if they change.
+        variants: How many plausible orders of summation to try where a card's is not known.
+        tokenizer: Its `decode` turns tokens into text.
+        name: What the report calls the model. By default that is taken from the module that ran.
         progress: A function of the fraction done, or whether to show a bar. By default there is
             one at a terminal.
         options: Those of `emulate`, for the GPUs that are given by name.
@@ -208,32 +301,37 @@ def drift(
     if not callable(model):
         raise TypeError(f"model must be a torch.nn.Module or a function, not {model!r}")
     runs, reference_run = labelled_runs(gpus, options), _reference_run(reference, options)
-    choices = [layers] if isinstance(layers, str | type) else layers
-    network = _Network(model, inputs, choices, logits)
-    outputs, found, count = {}, {}, 2 * len(runs) + 1
+    sizes, variants = _sizes(batch_sizes), check_variants("variants", variants)
+    network = Network(model, inputs, [layers] if isinstance(layers, str | type) else layers)
+    reader = OutputReader(output, logits, class_axis, tokenizer)
+    study, sides, found = _Study(network, reader, list(runs), variants), {}, {}
     with shown_progress(progress, "drift") as shown:
-        passes = (part_of(shown, i / count, 1 / count) for i in range(count))
-        study = _Study(network, reference_run, list(runs), next(passes))
-        classes = _classes(study.logits, class_axis)
+        first = 1 / (1 + 3 * len(runs) * (1 + len(sizes)))
+        study.begin(reference_run, part_of(shown, 0, first))
+        if sizes:
+            study.check_rows()
+        passes = _shares(part_of(shown, first, 1 - first), len(runs) * (1 + len(sizes)))
         for label, run in runs.items():
-            outputs[label] = study.measure("built_up", label, run, next(passes))
-            instructions = tuple(sorted({call.instruction for call in run.calls}))
-            difference, changes = _compare_logits(outputs[label], study.logits, class_axis)
-            evidence, native = dict(run.evidence), dict(run.native)
-            found[label] = GpuDrift(label, difference, changes, instructions, evidence, native)
-            if study.measure("added", label, run, next(passes)).tobytes() != study.logits.tobytes():
-                warnings.warn(
-                    "the model gives other results from the same inputs and random numbers, so its "
-                    "own changes count as drift",
-                    stacklevel=2,
-                )
+            side = sides[label] = study.measure(label, run, next(passes))
+            batches = [study.batch(side, size, next(passes)) for size in sizes]
+            found[label] = study.against_reference(label, side, batches)
+        pairs = tuple(_pair(*labels, sides) for labels in itertools.combinations(sides, 2))
         shown(1)
-    pairs = []
-    for first, second in itertools.combinations(outputs, 2):
-        difference, changes = _compare_logits(outputs[second], outputs[first], class_axis)
-        pairs.append(Pair(first, second, difference, len(changes)))
-    predictions = study.logits.size // classes if classes > 1 else 0
-    every_layer = tuple(study.layers.values())
+    if _NOT_REPEATED in study.notes:
+        warnings.warn(_NOT_REPEATED, stacklevel=2)
+    expected = study.reference.readings[0]
     return NetworkDrift(
-        network.name, label_of(reference), predictions, every_layer, found, (*pairs,)
+        network.describe_model() if name is None else str(name),
+        network.describe_type(),
+        network.describe_input(study.trace),
+        label_of(reference),
+        study.output,
+        0 if expected.predictions is None else int(expected.kept.sum()),
+        tuple(study.layers.values()),
+        found,
+        pairs,
+        trust(study.reference.run) if _is_card(reference_run) else None,
+        _recipe(reference_run),
+        reader.texts(expected),
+        tuple(study.notes),
     )

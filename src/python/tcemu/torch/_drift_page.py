@@ -1,132 +1,138 @@
-"""The HTML page of a NetworkDrift."""
+"""The HTML page of a NetworkDrift. Every table has a limit, which keeps the page under 1 MB."""
 
-import base64
-import html
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from .. import __version__
 from .._statistics import Difference, figure_cell, share_cell, ulps_cell
-from .._terminal import printable
-from ._drift_plot import as_svg, draw
-from ._drift_report import MEASURES, Measure, NetworkDrift, Table
+from . import _drift_words as words
+from ._drift_fold import by_module, folded, severity, steps, thinned, worst_of
+from ._drift_plot import MOST_GPUS, svg_panels
+from ._drift_report import Measure, NetworkDrift
+from ._drift_tables import (
+    Section,
+    error_cell,
+    label_cell,
+    layer_table,
+    left_out,
+    sections,
+)
+from ._page import Cell, Html, Table, details, join, note, page, tag
+from ._wording import counted, listed, shortened
 
-_MOST_CHANGES = 20  # For each GPU.
-
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+_MOST_ROWS, _MOST_CHANGES, _MOST_FOLDS = 50, 30, 30
+# For each of the two errors, in the tables that open on demand.
+_MOST_UNFOLDED_CELLS, _MOST_UNFOLDED_ROWS = 1000, 200
+_DECADES_SHADED = 3
 _STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; color: #1c1c1c; background: #fff;
-       max-width: 62rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
-h1 { font-size: 1.6rem; margin-bottom: .25rem }
-h2 { font-size: 1.15rem; margin: 2.25rem 0 .25rem }
-p { color: #555; margin: .25rem 0 .75rem }
-img { width: 100% }
-.wide { overflow-x: auto }
-table { border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums;
-        overflow-wrap: normal }
-th, td { padding: .2rem .7rem; text-align: left; border-bottom: 1px solid #e5e5e5 }
-th { border-bottom-color: #888 }
-.figure { text-align: right; white-space: nowrap }
+.plots { display: flex; flex-wrap: wrap; gap: .5rem 1.5rem; align-items: flex-start }
+.plots svg { flex: 0 1 30rem; min-width: 0; width: 100%; height: auto }
+td span:not(.verbatim) { white-space: nowrap }
+td.figure:has(span), th.figure { white-space: normal }
+.name, td:has(.verbatim) { min-width: 9rem; overflow-wrap: anywhere }
+details details { margin-left: 1rem }
+@media (max-width: 40rem) { table { font-size: 12px } th, td { padding: .2rem .3rem } }
 """
-_NOTES = {
-    "logits": "The share of logits that differ, their distance in ULPs (median / 99th percentile / "
-    "largest), the largest and the relative error, and the changed predictions.",
-    "changes": "The margin is the reference's lead of its own class over the new one.",
-    "plot": "Relative errors are in the Frobenius norm. A gap is a layer with no error, and a "
-    "cross one with infinities or NaNs.",
-    "added": "Each layer is given the reference's input. Point at a cell for its other figures.",
-    "built_up": "Each layer is given what the layers before it made on the same GPU.",
-    "evidence": "Only a recorded plan gives the card's bytes, and operators other than products "
-    "are the CPU's. So these figures show the size of a card's errors, not its very bits.",
+_TERMS = {
+    "relative": "The norm of the difference over the norm of what it is held against.",
+    "differ, ULPs, largest": "The share of values that differ; their distance in steps of the "
+    "number format (median / 99th percentile / largest); and the largest absolute error. A value "
+    "near 0 can be many ULPs away.",
+    "first part at": "The first operator whose result is not the same on both, bit for bit.",
+    "least cosine": "The cosine similarity of the embedding that has turned the most.",
+    "neighbours": "An embedding's nearest neighbour is the most similar other one in the output.",
+    "(assumed)": "No difference was found, but no recording of the card vouches for that.",
+    "margin": "The old choice's lead over the new one, in the reference. 0 is a tie.",
+    "layer": "One call of an operator that holds matrix products, named by its module. A star in a "
+    "name stands for the blocks that are folded into one row.",
+    "added": "A layer's error when it is given the reference's input.",
+    "built up": "Its error when it is given what the layers before it made on the same GPU.",
+    "-": "Not comparable: the GPU had taken another way through the model.",
 }
 
-# Attributes of the cells, by row and column.
-Marks = dict[tuple[int, int], str]
+
+def _html(section: Section) -> Html:
+    return join([tag("h2", section.title), section.table.html(), *map(note, section.notes)])
 
 
-def _text(text: str) -> str:
-    return html.escape(printable(text))
+def _shading(report: NetworkDrift, measure: Measure) -> Callable[[Difference | None], Cell]:
+    """The larger an error, the darker its cell."""
+    found = (each for layer in report.layers for each in getattr(layer, measure).values() if each)
+    top = max(filter(math.isfinite, map(severity, found)), default=0)
+
+    def cell(found: Difference | None) -> Cell:
+        if found is None or not severity(found):
+            return Cell(error_cell(found))
+        decades = math.log10(top / found.relative) if math.isfinite(severity(found)) else 0
+        shade = f"background:rgb(86 180 233/{0.55 * max(1 - decades / _DECADES_SHADED, 0):.2f})"
+        more = f"{share_cell(found)} differ; {found.format} ULPs {ulps_cell(found)}; largest "
+        style = "font-weight:bold;background:#f0e442" if found.nonfinite else shade
+        return Cell(error_cell(found), None, style, more + figure_cell(found.max_absolute))
+
+    return cell
 
 
-def _section(table: Table, note: str, marks: Marks | None = None) -> str:
-    if not table.rows:
-        return ""
-    aligned = [' class="figure"' * name.startswith(">") for name in table.heading]
-    names = [_text(name.removeprefix(">")) for name in table.heading]
-    lines = ["".join(f"<th{how}>{name}</th>" for how, name in zip(aligned, names, strict=True))]
-    for i, row in enumerate(table.rows):
-        extras = [how + (marks or {}).get((i, j), "") for j, how in enumerate(aligned)]
-        cells = zip(extras, row, strict=True)
-        lines.append("".join(f"<td{extra}>{_text(cell)}</td>" for extra, cell in cells))
-    body = "".join(f"<tr>{line}</tr>\n" for line in lines)
-    heading = f"<h2>{_text(table.title)}</h2>\n" + f"<p>{note}</p>\n" * bool(note)
-    return f'{heading}<div class="wide"><table>\n{body}</table></div>\n'
+def _layer_tables(report: NetworkDrift, measure: Measure) -> Iterator[Html]:
+    labels, cell = list(report.gpus)[:MOST_GPUS], _shading(report, measure)
+    every_fold = folded(report.layers)
+    folds = worst_of(every_fold, _MOST_FOLDS)
+    yield layer_table(folds, measure, labels, cell).html()
+    yield from map(note, left_out(len(folds), len(every_fold), "kind", "the worst"))
+    opened = [(fold, parts) for fold in folds if len(parts := by_module(fold.layers)) > 1]
+    rows = min(_MOST_UNFOLDED_CELLS // len(labels), _MOST_UNFOLDED_ROWS)
+    unfolded = []
+    for fold, modules in opened:
+        shown = worst_of(modules, max(rows // len(opened), 2))
+        table = layer_table(shown, measure, labels, cell).html()
+        notes = map(note, left_out(len(shown), len(modules), "module", "the worst"))
+        summary = f"{words.name_text(fold.name)}: its {counted(len(modules), 'module')}"
+        unfolded.append(details(summary, table, *notes))
+    if unfolded:
+        yield details("Block by block", *unfolded)
+    if report.output.sequences:
+        each_step = thinned(steps(report.layers), _MOST_FOLDS)
+        by_step = layer_table(each_step, measure, labels, cell)
+        yield details(
+            "The last layer, step by step",
+            Table(["from step", *by_step.heading[1:]], by_step.rows).html(),
+        )
 
 
-def _details(found: Difference) -> str:
-    return _text(
-        f"{share_cell(found)} of {found.count} {found.format} values differ; ULPs "
-        f"{ulps_cell(found)}; largest error {figure_cell(found.max_absolute)}; bias "
-        f"{figure_cell(found.bias)}"
-    )
+def _counts(counts: dict[str, int]) -> str:
+    return listed((f"{count:,} {name}" for name, count in counts.items()), most=4) or "none"
 
 
-def _layer_marks(report: NetworkDrift, measure: Measure) -> Marks:
-    """Shades each error by its logarithm, between the table's least and largest."""
-    cells: dict[tuple[int, int], Difference] = {
-        (i, j): found
-        for i, layer in enumerate(report.layers)
-        for j, found in enumerate(getattr(layer, measure).values(), 2)
-        if found is not None
-    }
-    logs = {at: math.log10(x.relative) for at, x in cells.items() if 0 < x.relative < math.inf}
-    low, high = min(logs.values(), default=0), max(logs.values(), default=0)
-    marks = {}
-    for at, found in cells.items():
-        depth = 0.5 * (logs.get(at, low) - low) / max(high - low, 1)
-        shade = "#f4a6a6" if found.nonfinite else f"rgb(230 159 0 / {depth:.2f})"
-        marks[at] = f' style="background: {shade}" title="{_details(found)}"'
-    return marks
-
-
-def _change_rows(report: NetworkDrift) -> Iterator[list[str]]:
-    for gpu in report.gpus.values():
-        for change in gpu.changes[:_MOST_CHANGES]:
-            classes = str(change.was), str(change.now)
-            yield [gpu.label, str(list(change.index)), *classes, figure_cell(change.margin)]
-        if len(gpu.changes) > _MOST_CHANGES:
-            yield [gpu.label, f"and {len(gpu.changes) - _MOST_CHANGES} more", "", "", ""]
-
-
-def page(report: NetworkDrift) -> str:
-    title = f"Numerical drift of {_text(report.model)}"
-    reference = _text(report.reference)
-    if report.reference == "f64":
-        reference = "f64: the same model, with every product summed in f64"
-    image = base64.b64encode(as_svg(draw(report))).decode()
-    heading = ["GPU", "index", ">was", ">now", ">margin"]
-    changes = Table("Changed predictions", heading, list(_change_rows(report)))
-    sections = [
-        _section(report._logit_table(), _NOTES["logits"]),
-        f"<h2>Layer by layer</h2>\n<p>{_NOTES['plot']}</p>\n",
-        f'<img alt="A plot of the two tables of layers" src="data:image/svg+xml;base64,{image}">\n',
-        _section(changes, _NOTES["changes"]),
-        _section(report._pair_table(), ""),
-        *(_section(report._layer_table(m), _NOTES[m], _layer_marks(report, m)) for m in MEASURES),
-        _section(report._evidence_table(), _NOTES["evidence"]),
+def _evidence(report: NetworkDrift) -> Table:
+    rows: list[list[str | Cell]] = [
+        [
+            label_cell(report, x.label),
+            ", ".join(x.instructions),
+            *map(_counts, (x.evidence, x.native)),
+        ]
+        for x in list(report.gpus.values())[:_MOST_ROWS]
     ]
-    return f"""<!DOCTYPE html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="{_POLICY}">
-<title>{title}</title>
-<style>{_STYLE}</style>
-</head>
-<body>
-<h1>{title}</h1>
-<p>Emulated by tcemu {__version__}. The reference is {reference}.</p>
-{"".join(sections)}</body>
-</html>
-"""
+    return Table(["GPU", "instructions", "plans", "run by the CPU"], rows)
+
+
+def report_page(report: NetworkDrift) -> str:
+    terms = (tag("p", tag("strong", term), f": {meaning}") for term, meaning in _TERMS.items())
+    return page(
+        f"Numerical drift of {shortened(report.model, 2 * words.LONGEST_NAME)}",
+        words.opening(report),
+        *map(_html, sections(report, _MOST_ROWS, _MOST_CHANGES)),
+        note(words.method(report)),
+        tag("h2", "Where the error comes from"),
+        note(
+            f"Relative errors against {words.reference_text(report)}, each in the worst of a "
+            "layer's calls. A plot has no mark for an error of 0, and a cross for infinities or "
+            "NaNs. Point at a table's cell for more.",
+            *(f" {each}" for each in left_out(MOST_GPUS, len(report.gpus), "GPU", "the first")),
+        ),
+        tag("div", *svg_panels(report), class_="plots"),
+        tag("h3", "Error that a layer adds"),
+        *_layer_tables(report, "added"),
+        tag("h2", "More"),
+        details("Error built up, as tables", *_layer_tables(report, "built_up")),
+        details("How the products ran", _evidence(report).html()),
+        details("What the terms mean", *terms),
+        style=_STYLE,
+    )

@@ -1,28 +1,23 @@
-"""What tcemu.torch.drift finds, and its tables."""
+"""What tcemu.torch.drift finds."""
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from .._report import Report
-from .._statistics import Difference, figure_cell, share_cell, ulps_cell
-from .._terminal import format_table, printable
+from .._statistics import Difference
+from ._page import saved
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Measure: TypeAlias = Literal["added", "built_up"]
-
-MEASURES: dict[Measure, str] = {
-    "added": "Error that the layer adds",
-    "built_up": "Error built up",
-}
+Kind: TypeAlias = Literal["tokens", "classes", "embeddings", "values"]
 
 
 @dataclass(frozen=True)
 class Layer:
-    """Its result against the reference's, by GPU. None where that GPU's pass did not come by."""
+    """Its result against the reference's, by GPU. None where the two are not comparable."""
 
     name: str
     operator: str
@@ -32,18 +27,96 @@ class Layer:
 
 
 @dataclass(frozen=True)
+class Output:
+    """What was measured of the model's output."""
+
+    kind: Kind
+    guessed: bool  # Whether the caller left the kind open.
+    name: str  # Of the member of the output that it is, if it has one.
+    format: str  # In which ULPs are counted. Empty if the output is only tokens.
+    sequences: int  # How many were generated, if it is the result of a generation.
+    padding: int  # Positions that were left out.
+    values: int  # How many numbers it has, without those.
+    nonfinite: int  # How many of them are NaN or infinite in the reference.
+
+
+@dataclass(frozen=True)
 class Change:
-    """A changed prediction. `margin` is the reference's lead of `was` over `now`."""
+    """A changed prediction or nearest neighbour. `margin` is the old one's lead over the new."""
 
     index: tuple[int, ...]
     was: int
     now: int
-    margin: float
+    margin: float | None  # None if the output is only tokens.
+    was_text: str | None = None  # The token or the class's label, where that is known.
+    now_text: str | None = None
+
+
+@dataclass(frozen=True)
+class Similarity:
+    """Each embedding against its counterpart. Of `queries` vectors the neighbour was looked up."""
+
+    vectors: int
+    least_cosine: float
+    mean_cosine: float
+    queries: int
+    neighbours: tuple[Change, ...]
+
+
+@dataclass(frozen=True)
+class Spread:
+    """The least and the largest figures, over the `orders` of summation that were tried.
+
+    Plausible orders are only sampled, so the far end of `relative` and of `cosine`'s angle is then
+    a quarter above the largest that was found.
+    """
+
+    exact: bool  # Whether both sides are their cards' own bytes, or references.
+    unknown: bool  # Whether a library has other plausible orders than the one that is assumed.
+    orders: int
+    relative: tuple[float, float] | None
+    nonfinite: tuple[int, int]  # Values that differ where one of the two is not finite.
+    cosine: tuple[float, float] | None  # Of the least similar embedding.
+    changed: tuple[int, int]  # Predictions, generated sequences or nearest neighbours.
+    first_step: int | None  # The earliest, from 0, at which a generated token changes.
+
+
+@dataclass(frozen=True)
+class Place:
+    """One call of an operator, named as a layer is."""
+
+    name: str
+    operator: str
+
+
+@dataclass(frozen=True)
+class Parting:
+    """Where two runs first give different bytes, and the earlier places that are in doubt."""
+
+    at: Place | None
+    unknown: Place | None  # A product whose order is not known, so that real cards may part there.
+    unmodelled: Place | None  # They differ there, but the CPU stands in for one of them.
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The same rows in batches of `size`, against the batch that was given, on one GPU."""
+
+    size: int
+    logits: Difference | None
+    similarity: Similarity | None
+    spread: Spread | None
+    rows: int
+    differing_rows: int
+    trust: str
 
 
 @dataclass(frozen=True)
 class GpuDrift:
-    """One GPU's logits against the reference's, or None if their shapes differ, and how it ran."""
+    """One GPU's output against the reference's, and how it ran.
+
+    `logits` is None if the shapes differ, or if the output is only tokens.
+    """
 
     label: str
     logits: Difference | None
@@ -51,93 +124,63 @@ class GpuDrift:
     instructions: tuple[str, ...]
     evidence: dict[str, int]
     native: dict[str, int]
+    trust: str
+    similarity: Similarity | None
+    spread: Spread | None
+    parting: Parting | None  # Only from a reference that is a GPU.
+    batches: tuple[Batch, ...]
+    recipe: str | None  # Or its `in_format`.
+    texts: tuple[str, ...]  # What it generated. Without a tokenizer, the tokens' numbers.
 
 
 @dataclass(frozen=True)
 class Pair:
-    """The second GPU's logits against the first's, and how many predictions differ."""
+    """The second GPU's output against the first's, and how many predictions differ."""
 
     first: str
     second: str
     logits: Difference | None
     changed: int
-
-
-class Table(NamedTuple):
-    """A name in `heading` that begins with ">" is aligned to the right."""
-
-    title: str
-    heading: list[str]
-    rows: list[list[str]]
-
-
-_LOGITS = [">differ", ">ULPs", ">largest", ">relative", ">changed"]
-
-
-def error_cell(found: Difference | None) -> str:
-    if found is not None and found.nonfinite:
-        return f"{found.nonfinite} inf/nan"
-    return figure_cell(found.relative if found else None)
-
-
-def _counts(counts: dict[str, int]) -> str:
-    return ", ".join(f"{count} {name}" for name, count in counts.items()) or "none"
+    similarity: Similarity | None
+    spread: Spread | None
+    parting: Parting
 
 
 @dataclass(frozen=True, repr=False)
 class NetworkDrift(Report):
-    """`print` gives its tables. docs/network-drift.md defines each figure."""
+    """`print` gives its verdict and its tables. docs/network-drift.md defines each figure."""
 
     __module__ = "tcemu.torch"
 
     model: str
+    type: str
+    input: str
     reference: str
+    output: Output
     predictions: int
     layers: tuple[Layer, ...]
     gpus: dict[str, GpuDrift]
     pairs: tuple[Pair, ...]
+    reference_trust: str | None  # Only of a GPU.
+    reference_recipe: str | None
+    reference_texts: tuple[str, ...]
+    notes: tuple[str, ...]  # What else a reader must know.
     version: int = 1  # Of the JSON.
 
-    def _logit_cells(self, found: Difference | None, changed: int) -> list[str]:
-        largest = figure_cell(found.max_absolute if found else None)
-        predictions = f"{changed} of {self.predictions}" if found and self.predictions else "-"
-        return [share_cell(found), ulps_cell(found), largest, error_cell(found), predictions]
+    @property
+    def verdict(self) -> str:
+        """The answer in one sentence."""
+        from ._drift_words import verdict
 
-    def _layer_table(self, measure: Measure) -> Table:
-        rows = [
-            [layer.name, layer.operator, *map(error_cell, getattr(layer, measure).values())]
-            for layer in self.layers
-        ]
-        heading = ["layer", "operator", *(f">{label}" for label in self.gpus)]
-        return Table(f"{MEASURES[measure]}, relative to {self.reference}", heading, rows)
-
-    def _logit_table(self) -> Table:
-        rows = [
-            [gpu.label, *self._logit_cells(gpu.logits, len(gpu.changes))]
-            for gpu in self.gpus.values()
-        ]
-        return Table(f"Logits and predictions, against {self.reference}", ["GPU", *_LOGITS], rows)
-
-    def _pair_table(self) -> Table:
-        rows = [[p.first, p.second, *self._logit_cells(p.logits, p.changed)] for p in self.pairs]
-        return Table("Logits and predictions, between GPUs", ["GPU", "and", *_LOGITS], rows)
-
-    def _evidence_table(self) -> Table:
-        rows = [
-            [gpu.label, ", ".join(gpu.instructions), _counts(gpu.evidence), _counts(gpu.native)]
-            for gpu in self.gpus.values()
-        ]
-        return Table("How the products ran", ["GPU", "instructions", "plans", "native"], rows)
+        return verdict(self)
 
     def __str__(self) -> str:
-        tables = [*map(self._layer_table, MEASURES), self._logit_table(), self._evidence_table()]
-        return "\n\n".join(
-            f"{printable(title)}\n{format_table(_joined(heading), rows)}"
-            for title, heading, rows in tables
-        )
+        from ._drift_tables import printed
+
+        return printed(self)
 
     def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":
-        """Draws both errors, layer by layer. The suffix of `path` names the kind of file."""
+        """Draws both errors through the network. The suffix of `path` names the kind of file."""
         from ._drift_plot import draw
 
         figure = draw(self)
@@ -146,14 +189,7 @@ class NetworkDrift(Report):
         return figure
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
-        """One page with the plot and every table, which needs no other file and no script."""
-        from ._drift_page import page
+        """One page of less than 1 MB, which needs no other file and no script."""
+        from ._drift_page import report_page
 
-        text = page(self)
-        if path is not None:
-            Path(path).write_text(text, encoding="utf-8")
-        return text
-
-
-def _joined(heading: list[str]) -> str:
-    return "|".join(printable(name).replace("|", "?") for name in heading)
+        return saved(report_page(self), path)
