@@ -378,6 +378,71 @@ TEST_ROWS(any_plan_and_epilogue, TCEMU_COUNT(units))
     tcemu_unit_free(unit);
 }
 
+static const char *const fp8_units[] = {
+    "", "a_format=e5m2", "scale_format=ue8m0 scale_block=32",
+    "a_format=e3m2 b_format=e5m2 scale_format=ue8m0 scale_block=32"};
+
+/* With scales from 2^-6 to 2^6, which lie in the order that their elements do. */
+static problem fp8_problem(const tcemu_unit *unit, size_t n, size_t k, uint64_t *random)
+{
+    const size_t m = 25, blocks = tcemu_divide_up(k, 32);
+    problem p = ordinary_problem(unit, m, n, k, random);
+    for (size_t i = 0; p.scale_a && i < (m + n) * blocks; i++)
+        *(i < m * blocks ? (uint8_t *)p.scale_a + i : (uint8_t *)p.scale_b + i - m * blocks) =
+            (uint8_t)random_between(random, 127 - 6, 127 + 6);
+    if (p.args.b.row_stride == 1)
+        p.args.scale_b = (tcemu_matrix){p.scale_b, TCEMU_UE8M0, 1, (ptrdiff_t)blocks, 0};
+    return p;
+}
+
+/* A subnormal counts with a higher exponent than its own, so that others are cut more. */
+TEST_ROWS(intervals_hold_for_fp8_with_and_without_scales, TCEMU_COUNT(fp8_units))
+{
+    uint64_t random = (uint64_t)row;
+    tcemu_unit *unit =
+        unit_with(instruction_of("b200", TCEMU_E4M3, TCEMU_F32)->unit, fp8_units[row]);
+    int filtered = 0;
+    for (int round = 0; round < 8 * test_rounds(); round++) {
+        const size_t n = round % 8 ? 12 : 51, k = (size_t)random_between(&random, 16, 140);
+        problem p = fp8_problem(unit, n, k, &random);
+        for (size_t i = 0; round % 2 && i < p.args.m * k; i++)
+            ((uint8_t *)p.a)[i] &= 0x83;
+        if (round % 4 == 3)
+            p.args.c.data = NULL;
+        ck_assert_uint_eq(spy_on_kernels(&p).seen, p.args.m * n);
+        p.args.c.data = p.c;
+        tcemu_plan *plan = problem_draw_plan(&p, &random);
+        p.args.d.format = TCEMU_BF16;
+        filtered += compare_kernels(&p) > 0.5;
+        tcemu_plan_free(plan);
+        problem_free(&p);
+    }
+    REQUIRE(filtered > 0, "no whole product was filtered");
+    tcemu_unit_free(unit);
+}
+
+/* One scale is far from 1, or is a NaN. It covers ordinary elements, zeros, or a NaN. */
+TEST(scales_out_of_range)
+{
+    static const uint8_t codes[] = {0, 26, 27, 40, 160, 227, 228, 254, 255};
+    const size_t n = 12, k = 40;
+    uint64_t random = 0;
+    tcemu_unit *unit = unit_with(instruction_of("b200", TCEMU_E4M3, TCEMU_F32)->unit, fp8_units[2]);
+    for (size_t round = 0; round < 3 * TCEMU_COUNT(codes); round++) {
+        problem p = fp8_problem(unit, n, k, &random);
+        const uint8_t code = ((uint8_t *)p.scale_a)[2 * p.args.m - 1] = codes[round / 3];
+        for (size_t l = 0; l < k; l++) {
+            if (l < 32 || round % 3)
+                put(p.args.a, p.args.m - 1, l, l == k - 1 && round % 3 == 2 ? NAN : 0);
+        }
+        p.args.c.data = NULL;
+        size_t seen = spy_on_kernels(&p).seen;
+        REQUIRE(seen || round % 3 != 1 || code == UINT8_MAX, "the scale of zeros mattered");
+        problem_free(&p);
+    }
+    tcemu_unit_free(unit);
+}
+
 /* The filter hands the rest of a tile to the plain chain, from wherever it meets such a value. */
 TEST_ROWS(values_out_of_range_anywhere_in_a_tile, 2)
 {

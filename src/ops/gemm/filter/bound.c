@@ -14,8 +14,15 @@ static bool is_one_plain_block(const tcemu_unit *unit)
 {
     int size = unit->block_size;
     return unit->summation == TCEMU_SUM_FUSED && unit->blocks_per_step == 1 &&
-           unit->c_join == TCEMU_C_WITH_PRODUCTS && !unit->sparsity && !unit->scale_format &&
+           unit->c_join == TCEMU_C_WITH_PRODUCTS && !unit->sparsity && !unit->group_size &&
            (size == 4 || size == 8 || size == 16 || size == 32);
+}
+
+static bool has_plain_scales_or_none(const tcemu_unit *unit)
+{
+    return !unit->scale_format ||
+           (unit->scale_format == TCEMU_UE8M0 && unit->scale_block == TCEMU_BOUNDED_SCALE_BLOCK &&
+            unit->block_size == unit->scale_block);
 }
 
 static bool truncates_to_f32(const tcemu_unit *unit)
@@ -27,11 +34,12 @@ static bool truncates_to_f32(const tcemu_unit *unit)
 
 bool tcemu_has_bound(const tcemu_unit *unit)
 {
-    return is_one_plain_block(unit) && truncates_to_f32(unit) && is_short(unit->a_format) &&
-           is_short(unit->b_format) && !unit->widen_to && !unit->flush_inputs &&
-           !unit->normalize_products && unit->term_rounding == TCEMU_TOWARD_ZERO &&
-           unit->fraction_bits >= 23 && unit->fraction_bits <= 25 &&
-           unit->carry_bits == TCEMU_UNLIMITED && unit->exponent_floor <= TCEMU_LEAST_EXPONENT;
+    return is_one_plain_block(unit) && has_plain_scales_or_none(unit) && truncates_to_f32(unit) &&
+           is_short(unit->a_format) && is_short(unit->b_format) && !unit->widen_to &&
+           !unit->flush_inputs && !unit->normalize_products &&
+           unit->term_rounding == TCEMU_TOWARD_ZERO && unit->fraction_bits >= 23 &&
+           unit->fraction_bits <= 25 && unit->carry_bits == TCEMU_UNLIMITED &&
+           unit->exponent_floor <= TCEMU_LEAST_EXPONENT;
 }
 
 static const float u = 0x1p-24F * TCEMU_BOUND_MARGIN;

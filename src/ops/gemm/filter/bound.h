@@ -14,6 +14,10 @@
  * not, is a multiple of 2^-123 and is below 2^72. None is then subnormal, flushed or infinite. The
  * unit's exponent floor is no higher than TCEMU_LEAST_EXPONENT, where a cut drops nothing.
  *
+ * SCALES. The unit multiplies each product exactly by its two ue8m0 scales, and adds their
+ * exponents to its own. That is the same as if each element and its nominal magnitude had been
+ * multiplied by its scale, and "element" means that multiple throughout. No scale may be a NaN.
+ *
  * THE UNIT. A block has L products, and its terms are cut to multiples of q 2^E, where q = 2^-F.
  * Let P be the largest 2^exponent among its products. If E is c's exponent, then 2^E <= |c|, and c
  * is not cut, as F >= 23. Otherwise 2^E = P. So the cuts lose less than q (L |c| + (L + 1) P), and
@@ -84,6 +88,7 @@
 
 enum {
     TCEMU_CHUNK = 16,
+    TCEMU_BOUNDED_SCALE_BLOCK = 32,
     TCEMU_MOST_BOUNDED_DEPTH = 16384,
     TCEMU_LEAST_EXPONENT = -100,
     TCEMU_MOST_EXPONENT = 26,

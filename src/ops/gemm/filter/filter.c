@@ -7,15 +7,22 @@
 enum {
     /* With fewer, packing takes longer than the filter saves. */
     LEAST_ROWS = 6,
+    LEAST_ROWS_OF_BYTES = 24,
     LEAST_COLUMNS = 12,
     LEAST_DEPTH = 16
 };
 
+/* Sums of FP4 or FP6 products have so few bits that many are exact ties, which no bound decides. */
+static bool has_few_bits(tcemu_format format)
+{
+    return tcemu_formats[format].exponent_bits + tcemu_formats[format].fraction_bits < 7;
+}
+
 void tcemu_tile_product_filter(tcemu_tile_product *product, tcemu_format output)
 {
-    /* Inputs of one byte have paths of their own, which are as quick. */
     if (!product->kernel->filter || (output != TCEMU_BF16 && output != TCEMU_F16) ||
-        !tcemu_has_bound(product->unit) || tcemu_format_bytes(product->unit->a_format) == 1)
+        !tcemu_has_bound(product->unit) ||
+        (has_few_bits(product->unit->a_format) && has_few_bits(product->unit->b_format)))
         return;
     product->filtered_output = output;
     product->filtered_depth = product->kernel->filter->longest_chain(product->unit, output);
@@ -39,8 +46,10 @@ bool tcemu_tile_chain_to_output(tcemu_worker *worker, const tcemu_chain_operands
                                 bool from_zero, const tcemu_ending *ending)
 {
     const tcemu_tile_product *product = worker->product;
+    const bool of_bytes = tcemu_format_bytes(product->unit->b_format) == 1;
     if (span.count >= LEAST_DEPTH && span.count <= product->filtered_depth && !span.run &&
-        tile->rows >= LEAST_ROWS && tile->columns >= LEAST_COLUMNS)
+        tile->rows >= (of_bytes ? LEAST_ROWS_OF_BYTES : LEAST_ROWS) &&
+        tile->columns >= LEAST_COLUMNS)
         return product->kernel->filter->run(
             &(tcemu_filter_task){worker, operands, *tile, span, values, from_zero, ending});
     if (from_zero)

@@ -1,6 +1,7 @@
 #include "ops/gemm/filter/vector/lines.h"
 
 #include "ops/gemm/filter/vector/integers.h"
+#include "ops/gemm/filter/vector/scales.h"
 
 enum {
     /* A line's words are a multiple of this: a cache line, and the widest vector. */
@@ -246,6 +247,7 @@ void ISA(pack_lines)(const line_form *form, const pack_source *source, tcemu_spa
                      size_t first, size_t count, line_set *set)
 {
     bool across = source->lane_stride == 1 && source->k_stride != 1;
+    bool has_scales = form->unit->scale_format;
     words least = all_words(UINT32_MAX - 1);
     ints most = {0};
     for (size_t done = 0; done < count; done += LANES) {
@@ -254,11 +256,15 @@ void ISA(pack_lines)(const line_form *form, const pack_source *source, tcemu_spa
         words *factors = set->factors + done / LANES * form->factor_stride;
         uint32_t *lines = set->lines ? set->lines + done * form->line_stride : NULL;
         if (!across)
-            read_along(form, source, span, first + done, count - done, lines, packed);
+            read_along(form, source, span, first + done, count - done, has_scales ? NULL : lines,
+                       packed);
         else if (done % STRIP == 0)
             read_across(form, source, span, first + done, tcemu_smaller(STRIP, count - done),
                         packed);
-        if (across && lines)
+        if (has_scales)
+            ISA(apply_scales)
+        (source, span, first + done, tcemu_smaller(LANES, count - done), packed);
+        if ((across || has_scales) && lines)
             transpose_to_lines(form, packed, lines);
         measures found = measure_any(form, packed, (floats *)factors);
         if (form->factors == INTEGER_FACTORS &&

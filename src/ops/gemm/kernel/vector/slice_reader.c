@@ -107,10 +107,11 @@ INLINE void gather_scales(const uint8_t *start, ptrdiff_t lane_stride, ptrdiff_t
     }
 }
 
-/* A scale that covers no element has the code 0. */
-static void read_scales(const pack_source *source, size_t lane, size_t lanes, size_t k,
-                        size_t depth, uint32_t *scales)
+void ISA(read_scales)(const pack_source *source, size_t lane, size_t lanes, size_t k, size_t depth,
+                      words *codes)
 {
+    uint32_t *scales = (uint32_t *)codes;
+    *codes = (words){0};
     const tcemu_chain_operands *operands = source->operands;
     const tcemu_unit *unit = source->product->unit;
     const tcemu_matrix *given = source->is_a ? &operands->scale_a : &operands->scale_b;
@@ -147,8 +148,9 @@ void ISA(read_slices)(const slice_reader *reader, size_t lane, size_t lanes, siz
     for (size_t v = 0; v < vectors; v++) {
         codes[v].scales = (words){0};
         if (has_scales && v * LANES < lanes)
-            read_scales(&reader->source, lane + v * LANES, tcemu_smaller(LANES, lanes - v * LANES),
-                        k, depth, (uint32_t *)&codes[v].scales);
+            ISA(read_scales)
+        (&reader->source, lane + v * LANES, tcemu_smaller(LANES, lanes - v * LANES), k, depth,
+         &codes[v].scales);
     }
     read_elements(reader, lane, lanes, k, depth, codes, vectors);
 }

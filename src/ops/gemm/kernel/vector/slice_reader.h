@@ -22,4 +22,8 @@ void ISA(open_slices)(slice_reader *reader, const tcemu_tile_product *product,
 void ISA(read_slices)(const slice_reader *reader, size_t lane, size_t lanes, size_t k, size_t depth,
                       slice *codes);
 
+/* Only the `scales` of one slice. A scale that covers no element has the code 0. */
+void ISA(read_scales)(const pack_source *source, size_t lane, size_t lanes, size_t k, size_t depth,
+                      words *codes);
+
 #endif
