@@ -383,19 +383,28 @@ TEST_ROWS(a_nan_anywhere_hands_the_rest_over, 6)
     tcemu_unit_free(unit);
 }
 
-/* A number that is stored in another format may become a NaN or an infinity as it is read. */
-TEST_ROWS(an_overflow_in_reading_is_not_lost, 2)
+/* A number that is stored in another format is rounded, and may overflow, as the plan says. */
+TEST_ROWS(numbers_at_the_ends_of_the_range_are_read_alike, 3)
 {
+    static const char *const rules[] = {"chain", "chain,input_overflow=saturate",
+                                        "chain,input_rounding=toward-zero"};
+    static const double sizes[] = {1, 1.03, 1.04, 1.07, 1.08, 1e3, INFINITY, NAN, 1e-5, 3e-10};
     tcemu_unit *unit = unit_at(2 * row);
     uint64_t random = (uint64_t)row;
-    float values[70] = {1, 2, 3};
-    for (size_t at = 0; at < TCEMU_COUNT(values); at += 23) {
+    for (size_t i = 0; i < TCEMU_COUNT(rules) * TCEMU_COUNT(sizes); i++) {
+        float values[70] = {0};
         problem p = finite_problem(unit, 1, 1, TCEMU_COUNT(values), &random);
-        values[at] = at % 2 ? -1e6F : NAN;
+        tcemu_plan *plan = NULL;
+        REQUIRE_OK(tcemu_plan_create(NULL, &plan, &test_error));
+        REQUIRE_OK(tcemu_plan_apply(plan, rules[i % 3], &test_error));
+        memset(p.a, 1, TCEMU_COUNT(values));
+        values[draw(&random, TCEMU_COUNT(values))] =
+            (float)(tcemu_largest_value(p.args.b.format) * sizes[i / 3] * (i % 2 ? 1 : -1));
         p.args.b = (tcemu_matrix){values, TCEMU_F32, 1, 1, 0};
         p.args.c.data = NULL;
+        p.args.plan = plan;
         compare(&p);
-        values[at] = 0;
+        tcemu_plan_free(plan);
     }
     tcemu_unit_free(unit);
 }

@@ -1,19 +1,27 @@
 #include "ops/gemm/kernel/vector/slice_reader.h"
 
+#include <float.h>
+
 void ISA(open_slices)(slice_reader *reader, const tcemu_tile_product *product,
                       const tcemu_chain_operands *operands, size_t batch, bool is_a)
 {
     reader->source = ISA(pack_source)(product, operands, batch, is_a);
-    reader->converts = reader->source.reader.from != reader->source.reader.to;
-    if (reader->converts)
-        reader->encoder = encoder_for(reader->source.reader.to);
+    row_reader *rows = &reader->source.reader;
+    reader->converts = rows->from != rows->to;
+    if (!reader->converts)
+        return;
+    reader->encoder = encoder_for(rows->to);
+    /* The encoder rounds as the reader would. Only a format with a NaN can mark the exceptions. */
+    rows->rounds &= tcemu_formats[rows->to].specials == TCEMU_SPECIALS_NONE;
+    bool saturates = rows->rules.overflow == TCEMU_OVERFLOW_SATURATE;
+    reader->limit = (ints)all_floats(saturates ? FLT_MAX : (float)tcemu_largest_value(rows->to));
 }
 
 INLINE words codes_of(const slice_reader *reader, const floats values[VECTORS])
 {
     ints is_special[VECTORS];
     UNROLLED_FOR (size_t v = 0; v < VECTORS; v++)
-        is_special[v] = exponent_bits(values[v]) == (int32_t)F32_EXPONENT;
+        is_special[v] = magnitude_bits(values[v]) > reader->limit;
     return to_elements(&reader->encoder, values, true) | clamp_to_bytes(is_special);
 }
 
@@ -75,8 +83,10 @@ static void read_elements(const slice_reader *reader, size_t lane, size_t lanes,
     const size_t length = is_across ? lanes : depth;
 
     /* The next columns lie too far apart for the CPU to foresee. */
-    for (size_t i = 0; i < runs; i++)
-        __builtin_prefetch(start + (ptrdiff_t)i * pitch + WIDTH * lane_pitch, 0, 2);
+    for (size_t at = 0; at < length * (size_t)width; at += TCEMU_ALIGNMENT) {
+        for (size_t i = 0; i < runs; i++)
+            __builtin_prefetch(start + (ptrdiff_t)i * pitch + WIDTH * lane_pitch + at, 0, 2);
+    }
 
     uint8_t copy[WIDTH * SLICE_DEPTH];
     if (reader->converts || lanes < vectors * LANES || depth < SLICE_DEPTH ||

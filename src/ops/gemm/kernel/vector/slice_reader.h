@@ -9,9 +9,10 @@
 typedef struct slice_reader {
     pack_source source;
     /* Whether elements are stored in another format than the unit's. Reading them then needs the
-     * default floating-point mode, and makes 0xFF of any that is not finite. */
+     * default floating-point mode, and makes 0xFF of any whose magnitude is beyond `limit`. */
     bool converts;
     encoder encoder;
+    ints limit;
 } slice_reader;
 
 void ISA(open_slices)(slice_reader *reader, const tcemu_tile_product *product,
