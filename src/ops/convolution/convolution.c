@@ -7,6 +7,10 @@
 #include "ops/gemm/waves.h"
 
 enum {
+    /* Of each operand. Only panels that hold whole sums are deep enough for this to matter. */
+    PANEL_ELEMENTS = 1 << 20,
+    /* With longer sums, such panels have so few rows that packing takes what the filter saves. */
+    MOST_FILTERED_DEPTH = PANEL_ELEMENTS / 256,
     LEAST_FILTERED_SIDE = 16
 };
 
@@ -86,7 +90,9 @@ static bool suits_filter(const driver *self, tcemu_isa isa, bool has_zeros)
         return false;
     tcemu_tile_product trial = tcemu_tile_product_for(&self->unit, plan->sum.inputs, isa);
     tcemu_tile_product_filter(&trial, self->call.args.x.format);
-    return self->outline.k * (has_zeros ? 4 : 1) <= trial.filtered_depth && self->outline.k &&
+    /* The filter gains less as sums grow longer, and soon less than skipping zeros does. */
+    size_t most = tcemu_smaller(trial.filtered_depth / (has_zeros ? 4 : 1), MOST_FILTERED_DEPTH);
+    return self->outline.k && self->outline.k <= most &&
            tcemu_smaller(self->outline.m, self->outline.n) >= LEAST_FILTERED_SIDE;
 }
 
@@ -116,15 +122,11 @@ static void choose_product(driver *self, const tcemu_correlation *first, tcemu_i
 
 static void choose_tiles(driver *self, int threads)
 {
-    enum {
-        PANEL_ELEMENTS = 1 << 22
-    };
     tcemu_tile_product *panels = &self->product.panels;
     size_t depth = panels->filtered_depth
                        ? tcemu_round_up(self->outline.k, tcemu_step_size(&self->unit))
                        : tcemu_panel_depth(&self->unit, self->outline.k);
     tcemu_choose_tiles(panels, &self->outline, self->product.buffers, threads);
-    /* Only panels that hold whole sums are deep enough for this to matter. */
     size_t most = tcemu_larger(PANEL_ELEMENTS / depth, 1);
     size_t rows = tcemu_smaller(panels->tile_rows, most);
     size_t columns = tcemu_smaller(panels->tile_columns, most);
