@@ -113,7 +113,7 @@ __attribute__((flatten)) static size_t evaluate(const tcemu_formula *formula,
     const tcemu_formula_rules own = *rules;
 #define INLINED(name, inputs)                                                                      \
     if (compute.MEMBER(inputs) == name##_formula)                                                  \
-        return apply((body)BODY(name, inputs) inputs, &own, count, rows);
+        return apply((body){.MEMBER(inputs) = name##_formula}, inputs, &own, count, rows);
     TCEMU_LIGHT_FORMULAS(INLINED)
     return apply(compute, formula->inputs, rules, count, rows);
 }
