@@ -91,7 +91,7 @@ static bool suits_filter(const driver *self, tcemu_isa isa, bool has_zeros)
     tcemu_tile_product trial = tcemu_tile_product_for(&self->unit, plan->sum.inputs, isa);
     tcemu_tile_product_filter(&trial, self->call.args.x.format);
     /* The filter gains less as sums grow longer, and soon less than skipping zeros does. */
-    size_t most = tcemu_smaller(trial.filtered_depth / (has_zeros ? 4 : 1), MOST_FILTERED_DEPTH);
+    size_t most = tcemu_smaller(trial.filtered_depth / (has_zeros ? 2 : 1), MOST_FILTERED_DEPTH);
     return self->outline.k && self->outline.k <= most &&
            tcemu_smaller(self->outline.m, self->outline.n) >= LEAST_FILTERED_SIDE;
 }
