@@ -18,7 +18,7 @@
 
 enum {
     /* Where at least so much of A is zero, most of NVIDIA's units take less time. */
-    TCEMU_PERCENT_WORTH_SKIPPING = 35
+    TCEMU_PERCENT_WORTH_SKIPPING = 25
 };
 
 typedef struct tcemu_gemm_kernel tcemu_gemm_kernel;

@@ -24,7 +24,9 @@ enum {
     A_TOP_EXPONENT = 93,
     B_TOP_EXPONENT = -30,
     TOP_FIELD = F32_BIAS + A_TOP_EXPONENT + B_TOP_EXPONENT,
-    MOST_DISTANCE = 64,
+    MOST_DISTANCE = 63,
+    /* The byte of a lane's largest exponent. Two have their top bit set unless one is a zero's. */
+    TOP_BYTE = 2 * MOST_DISTANCE + 1,
     /* The least E that the bytes give exactly. */
     TRUSTED_FIELD = TOP_FIELD - MOST_DISTANCE + 1,
     /* A lane's largest exponent counts as at least this, so that two multiplications can scale c.
@@ -113,10 +115,9 @@ INLINE bool carries_suffice(const tcemu_unit *unit)
  * `scaled` gets the values times their lanes' 2^shift. If tiny terms are dropped, A's have the bits
  * of 1.0 subtracted, so that adding the bits of a power of two multiplies by it.
  *
- * `exponents` gets bytes that say how far an exponent lies below its lane's largest. For B a byte
- * is that distance, or 255 for a zero, with vector v's in byte v of each word. For A all four bytes
- * are TOP_FIELD less the distance, or 0 for a zero. So A's byte less B's, stopping at 0, is the
- * product's field. If the unit normalises its products, it gets magnitudes instead. */
+ * `exponents` gets bytes: TOP_BYTE less how far an exponent lies below its lane's largest, or 0 for
+ * a zero. B has vector v's in byte v of each word, and A the same in all four. So adding two words
+ * adds four pairs of exponents. If the unit normalises its products, it gets magnitudes instead. */
 void ISA(prepare_fused32_panel)(const micro_tile *tile, panel *packed, bool is_a);
 
 /* Takes each row's c through all of the tile's blocks. */

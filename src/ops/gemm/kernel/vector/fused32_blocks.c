@@ -19,12 +19,20 @@ enum {
 typedef struct block_operands {
     const uint32_t *a;
     const floats *b;
-    const uint16_t *nonzeros;
+    const uint32_t *nonzeros;
     size_t depth;
     /* A cap on 2^(F-E). In a block of zeros, that would be so large that the tiny elements which
      * stand in for them counted. */
     words largest_scale;
 } block_operands;
+
+/* Makes a product's field of each sum of two bytes, or 0 if one of them was a zero's. */
+INLINE words as_fields(words sums)
+{
+    typedef int8_t signed_bytes __attribute__((vector_size(VECTOR_BYTES)));
+    return subtract_bytes(sums, all_words((2 * TOP_BYTE - TOP_FIELD) * 0x01010101U)) &
+           (words)((signed_bytes)sums < 0);
+}
 
 /* Finds each output's largest product exponent in one block, from the bytes. */
 static void find_largest_exponents(fused32_rows *work, size_t position, size_t depth)
@@ -36,20 +44,19 @@ static void find_largest_exponents(fused32_rows *work, size_t position, size_t d
         words largest[SHARING_ROWS] = {0};
         for (size_t first = 0; first < depth; first += BLOCK_MULTIPLE) {
             UNROLLED_FOR (size_t i = first; i < first + BLOCK_MULTIPLE; i++) {
-                words distances = b[i];
+                words of_b = b[i];
                 /* The next block's exponents, and this one's values. */
                 __builtin_prefetch(a + (i + depth) * WIDTH + row);
                 __builtin_prefetch(values + i * WIDTH + row);
-                KEEP_IN_REGISTER(distances);
+                KEEP_IN_REGISTER(of_b);
                 UNROLLED_FOR (size_t r = 0; r < SHARING_ROWS; r++) {
-                    largest[r] = max_bytes(
-                        largest[r], subtract_bytes(all_words(a[i * WIDTH + row + r]), distances));
+                    largest[r] = max_bytes(largest[r], all_words(a[i * WIDTH + row + r]) + of_b);
                     KEEP_IN_REGISTER(largest[r]);
                 }
             }
         }
         UNROLLED_FOR (size_t r = 0; r < SHARING_ROWS; r++)
-            work->rows[row + r].largest = largest[r];
+            work->rows[row + r].largest = as_fields(largest[r]);
     }
 }
 
@@ -165,18 +172,19 @@ INLINE void add_products(fused32_rows *work, block_operands in, size_t unrolled,
 
 INLINE void add_nonzero_products(fused32_rows *work, block_operands in)
 {
-    FOR_EACH_ROW (row, work) {
+    for (const uint32_t *next = in.nonzeros, *end = next + work->count; next < end; next++) {
+        fused32_row *row = &work->rows[*next >> MOST_MASKED_BLOCK];
+        const uint32_t *a = in.a + (*next >> MOST_MASKED_BLOCK);
         words scales[VECTORS];
         words sums[VECTORS];
         FOR_EACH_VECTOR (v) {
             scales[v] = min_words((words)row->scales[v], in.largest_scale);
             sums[v] = row->sums[v];
         }
-        for (unsigned left = *in.nonzeros++; left; left &= left - 1) {
+        for (unsigned left = *next & ((1U << MOST_MASKED_BLOCK) - 1); left; left &= left - 1) {
             size_t i = (unsigned)__builtin_ctz(left);
-            add_terms(in.a + i * WIDTH, in.b + i * VECTORS, 1, 1, scales, sums, TCEMU_TOWARD_ZERO);
+            add_terms(a + i * WIDTH, in.b + i * VECTORS, 1, 1, scales, sums, TCEMU_TOWARD_ZERO);
         }
-        in.a++;
         FOR_EACH_VECTOR (v)
             row->sums[v] = sums[v];
     }

@@ -32,28 +32,29 @@ INLINE ints scaled_nominal_bits(const source *in, size_t at)
 }
 
 /* The bits of each lane's largest magnitude. A NaN or extreme scale gives an infinity's. */
-INLINE ints largest_bits(const source *in, size_t vector, bool has_scales)
+INLINE void find_largest_bits(const source *in, bool has_scales, ints most[VECTORS])
 {
-    ints most = {0};
-    for (size_t at = vector; at < in->depth * VECTORS; at += VECTORS) {
-        ints magnitude = magnitude_bits(in->values[at]);
-        if (has_scales) {
-            floats scale = in->scales[at];
-            ints extreme = (words)scale - FIELD(F32_BIAS - MOST_SCALE_EXPONENT) >
-                           FIELD(2 * MOST_SCALE_EXPONENT);
-            ints unusual = is_nan(scale) | (extreme & (magnitude != 0));
-            magnitude = (scaled_nominal_bits(in, at) & (magnitude != 0) & INT32_MAX) |
-                        (unusual & (int32_t)F32_EXPONENT);
+    for (size_t first = 0; first < in->depth * VECTORS; first += VECTORS) {
+        UNROLLED_FOR (size_t v = 0; v < VECTORS; v++) {
+            if (v >= in->vectors)
+                break;
+            ints magnitude = magnitude_bits(in->values[first + v]);
+            if (has_scales) {
+                floats scale = in->scales[first + v];
+                ints extreme = (words)scale - FIELD(F32_BIAS - MOST_SCALE_EXPONENT) >
+                               FIELD(2 * MOST_SCALE_EXPONENT);
+                ints unusual = is_nan(scale) | (extreme & (magnitude != 0));
+                magnitude = (scaled_nominal_bits(in, first + v) & (magnitude != 0) & INT32_MAX) |
+                            (unusual & (int32_t)F32_EXPONENT);
+            }
+            most[v] = max_ints(most[v], magnitude);
         }
-        most = max_ints(most, magnitude);
     }
-    return most;
 }
 
 /* Finds each lane's shift. Returns the exponent fields of the lanes' largest elements. */
-INLINE ints find_shifts(const source *in, size_t vector, panel *packed, bool has_scales)
+INLINE ints find_shifts(const source *in, size_t vector, ints most, panel *packed, bool has_scales)
 {
-    ints most = largest_bits(in, vector, has_scales);
     ints special = most >= (int32_t)F32_EXPONENT;
     ints field = max_ints(has_scales ? most : max_ints(most, in->smallest_normal),
                           all_ints((int32_t)FIELD(LEAST_LANE_FIELD))) >>
@@ -72,62 +73,132 @@ INLINE ints find_shifts(const source *in, size_t vector, panel *packed, bool has
     return field;
 }
 
-INLINE void scale_lanes(const source *in, panel *packed, bool is_a, bool has_scales)
+/* How one vector of lanes is scaled. */
+typedef struct lane_scaling {
+    ints top_fields, farthest;
+    scaling factors;
+} lane_scaling;
+
+INLINE void choose_scalings(const source *in, panel *packed, bool has_scales, lane_scaling *by)
 {
-    words *bytes = (words *)packed->fused32.exponents;
-    ints top_fields[VECTORS] = {0};
-    ints farthest[VECTORS] = {0};
-    scaling factors[VECTORS] = {0};
+    ints most[VECTORS] = {0};
+    find_largest_bits(in, has_scales, most);
     for (size_t v = 0; v < in->vectors; v++) {
-        top_fields[v] = find_shifts(in, v, packed, has_scales);
-        farthest[v] = all_ints(MOST_DISTANCE);
+        by[v].top_fields = find_shifts(in, v, most[v], packed, has_scales);
+        by[v].farthest = all_ints(MOST_DISTANCE);
         if (!has_scales)
-            farthest[v] =
-                min_ints(farthest[v], top_fields[v] - (in->smallest_normal >> F32_FRACTION_BITS));
-        factors[v] = scaling_by(packed->fused32.shifts[v]);
+            by[v].farthest = min_ints(
+                by[v].farthest, by[v].top_fields - (in->smallest_normal >> F32_FRACTION_BITS));
+        by[v].factors = scaling_by(packed->fused32.shifts[v]);
     }
-    for (size_t at = 0; at < in->depth * VECTORS; at += VECTORS) {
-        words b_bytes = {0};
+}
+
+INLINE words exponent_byte(const source *in, size_t at, lane_scaling by, bool has_scales)
+{
+    ints magnitude = magnitude_bits(in->values[at]);
+    ints nominal = has_scales ? scaled_nominal_bits(in, at) : magnitude;
+    ints distance = min_ints(by.top_fields - (nominal >> F32_FRACTION_BITS), by.farthest);
+    return (words)((TOP_BYTE - distance) & ~(magnitude == 0));
+}
+
+INLINE floats scaled_value(const source *in, size_t at, lane_scaling by, bool has_scales)
+{
+    floats value = in->values[at];
+    if (has_scales)
+        value *= in->scales[at];
+    return scaled(value, by.factors);
+}
+
+INLINE void scale_b(source in, panel *packed, bool has_scales)
+{
+    lane_scaling by[VECTORS];
+    in.vectors = VECTORS;
+    choose_scalings(&in, packed, has_scales, by);
+    floats *values = (floats *)packed->fused32.scaled;
+    words *exponents = (words *)packed->fused32.exponents;
+    for (size_t at = 0; at < in.depth * VECTORS; at += VECTORS) {
+        words bytes = {0};
         UNROLLED_FOR (size_t v = 0; v < VECTORS; v++) {
-            if (is_a && v >= in->vectors)
-                break;
-            floats value = in->values[at + v];
-            ints nominal = has_scales ? scaled_nominal_bits(in, at + v) : magnitude_bits(value);
-            words distance =
-                (words)min_ints(top_fields[v] - (nominal >> F32_FRACTION_BITS), farthest[v]);
-            words zero = (words)(magnitude_bits(value) == 0);
-            if (has_scales)
-                value *= in->scales[at + v];
-            ((floats *)packed->fused32.scaled)[at + v] = scaled(value, factors[v]);
-            if (is_a)
-                bytes[at + v] = ((TOP_FIELD - distance) & ~zero) * 0x01010101U;
-            else
-                b_bytes |= ((distance | zero) & 0xFF) << (8 * v);
+            bytes |= exponent_byte(&in, at + v, by[v], has_scales) << (8 * v);
+            values[at + v] = scaled_value(&in, at + v, by[v], has_scales);
         }
-        if (!is_a)
-            bytes[at / VECTORS] = b_bytes;
+        *exponents++ = bytes;
     }
+}
+
+/* Puts A in the form that an integer addition scales: see drops_tiny_terms. */
+INLINE floats for_adds(floats values)
+{
+    const ints least = all_ints((int32_t)FIELD(F32_BIAS + A_TOP_EXPONENT - NEGLIGIBLE_DISTANCE));
+    words magnitude = (words)max_ints(magnitude_bits(values), least);
+    return (floats)((magnitude | ((words)values & F32_SIGN)) - FIELD(F32_BIAS));
+}
+
+/* Lists the rows of each run of ROWS_AT_ONCE by how many elements they have that are not zero. The
+ * CPU then foresees where a row's loop ends. A row's number stands above its bits. */
+static void list_by_count(const uint32_t *masks, size_t lanes, uint32_t *list)
+{
+    for (size_t first = 0; first < lanes; first += ROWS_AT_ONCE) {
+        const size_t rows = tcemu_smaller(ROWS_AT_ONCE, lanes - first);
+        uint8_t places[MOST_MASKED_BLOCK + 2] = {0};
+        uint8_t counts[ROWS_AT_ONCE];
+        uint8_t ranks[ROWS_AT_ONCE];
+        for (size_t row = 0; row < rows; row++) {
+            counts[row] = (uint8_t)__builtin_popcount(masks[first + row]);
+            ranks[row] = places[counts[row] + 1]++;
+        }
+        UNROLLED_FOR (size_t count = 1; count <= MOST_MASKED_BLOCK; count++)
+            places[count] += places[count - 1];
+        for (size_t row = 0; row < rows; row++)
+            list[first + places[counts[row]] + ranks[row]] =
+                (uint32_t)row << MOST_MASKED_BLOCK | masks[first + row];
+    }
+}
+
+/* Returns the largest sum of the fractions in a block of each lane. */
+INLINE ints scale_a(const micro_tile *tile, source in, panel *packed, bool has_scales)
+{
+    const bool is_ready = !needs_tiny_terms(tile->unit);
+    const size_t block_size = tile->block_depth * VECTORS;
+    lane_scaling by[VECTORS];
+    choose_scalings(&in, packed, has_scales, by);
+    floats *values = (floats *)packed->fused32.scaled;
+    words *exponents = (words *)packed->fused32.exponents;
+    ints most = {0};
+    for (size_t block = 0; block < tile->blocks; block++) {
+        words masks[VECTORS];
+        for (size_t v = 0; v < in.vectors; v++) {
+            const lane_scaling own = by[v];
+            words fractions = {0};
+            words mask = {0};
+            words bit = all_words(1);
+            for (size_t at = block * block_size + v; at < (block + 1) * block_size; at += VECTORS) {
+                words byte = exponent_byte(&in, at, own, has_scales);
+                floats value = scaled_value(&in, at, own, has_scales);
+                fractions += (words)in.values[at] & (FIELD(1) - 1);
+                mask |= bit & ~(words)(magnitude_bits(in.values[at]) == 0);
+                bit += bit;
+                exponents[at] = byte * 0x01010101U;
+                values[at] = is_ready ? for_adds(value) : value;
+            }
+            masks[v] = mask;
+            most = max_ints(most, (ints)fractions);
+        }
+        if (packed->fused32.skips_zeros)
+            list_by_count((const uint32_t *)masks, packed->lanes, packed->fused32.nonzeros[block]);
+    }
+    return most;
 }
 
 /* Bounds each block's sum from A alone. In units of the last bit kept, each product is below
  * 2^(F+1) times its A's significand, and c is below 2^(F+1). */
-static bool may_pass_32_bits(const micro_tile *tile, const floats *values)
+static bool may_pass_32_bits(const tcemu_unit *unit, ints fractions)
 {
-    const int32_t one = 1 << F32_FRACTION_BITS;
-    int64_t room = (INT64_C(1) << (30 - term_width(tile->unit))) - 1 - tile->unit->block_size;
-    if (room >= tile->unit->block_size)
+    int64_t room = (INT64_C(1) << (30 - term_width(unit))) - 1 - unit->block_size;
+    if (room >= unit->block_size)
         return false;
-    if (room < 0)
-        return true;
-    ints most = {0};
-    for (size_t block = 0; block < tile->blocks; block++) {
-        ints fractions = {0};
-        for (size_t i = 0; i < tile->block_depth; i++, values += VECTORS)
-            fractions += (ints)*values & (one - 1);
-        most = max_ints(most, fractions);
-    }
     /* A subnormal's significand is below 1, so its normalised one bounds it too. */
-    return any(most > (int32_t)room * one);
+    return room < 0 || any(fractions > (int32_t)FIELD(room));
 }
 
 /* For a unit that needs tiny terms, sends lanes whose products could underflow to fused64. */
@@ -143,17 +214,6 @@ static void watch_tiny_elements(const source *in, size_t vector, panel *packed,
             ((ints *)packed->fused32.exponents)[at] = magnitude;
     }
     mark_special(packed, vector, tiny);
-}
-
-/* Puts A in the form that an integer addition scales: see drops_tiny_terms. */
-static void prepare_for_adds(const source *in, size_t vector, panel *packed)
-{
-    const ints least = all_ints((int32_t)FIELD(F32_BIAS + in->top - NEGLIGIBLE_DISTANCE));
-    words *bits = (words *)packed->fused32.scaled;
-    for (size_t at = vector; at < in->depth * VECTORS; at += VECTORS) {
-        ints magnitude = max_ints(magnitude_bits((floats)bits[at]), least);
-        bits[at] = ((words)magnitude | (bits[at] & F32_SIGN)) - FIELD(F32_BIAS);
-    }
 }
 
 /* By a sample of the first lanes. Half of what a ReLU gives is zero, or more. */
@@ -173,18 +233,6 @@ static bool has_many_zeros(const micro_tile *tile, const source *in, size_t lane
            TCEMU_PERCENT_WORTH_SKIPPING * tcemu_divide_up(in->depth, SAMPLE_STEP) * lanes;
 }
 
-static void find_nonzeros(const micro_tile *tile, const source *in, size_t vector, panel *packed)
-{
-    const floats *value = in->values + vector;
-    for (size_t block = 0; block < tile->blocks; block++) {
-        ints mask = {0};
-        ints bit = all_ints(1);
-        for (size_t i = 0; i < tile->block_depth; i++, value += VECTORS, bit += bit)
-            mask |= bit & (*value != 0);
-        store_halves(&packed->fused32.nonzeros[block][vector * LANES], (words)mask);
-    }
-}
-
 void ISA(prepare_fused32_panel)(const micro_tile *tile, panel *packed, bool is_a)
 {
     const tcemu_unit *unit = tile->unit;
@@ -201,19 +249,20 @@ void ISA(prepare_fused32_panel)(const micro_tile *tile, panel *packed, bool is_a
     packed->fused32.special_lanes = 0;
     packed->fused32.may_pass_32_bits = false;
     packed->fused32.skips_zeros = is_a && has_many_zeros(tile, &in, packed->lanes);
-    if (unit->scale_format)
-        scale_lanes(&in, packed, is_a, true);
-    else if (is_a)
-        scale_lanes(&in, packed, true, false);
+    if (is_a)
+        packed->fused32.may_pass_32_bits =
+            may_pass_32_bits(unit, unit->scale_format ? scale_a(tile, in, packed, true)
+                                                      : scale_a(tile, in, packed, false));
+    else if (unit->scale_format)
+        scale_b(in, packed, true);
     else
-        scale_lanes(&in, packed, false, false);
-    for (size_t v = 0; v < in.vectors; v++) {
-        packed->fused32.may_pass_32_bits |= is_a && may_pass_32_bits(tile, in.values + v);
-        if (packed->fused32.skips_zeros)
-            find_nonzeros(tile, &in, v, packed);
-        if (needs_tiny_terms(unit))
-            watch_tiny_elements(&in, v, packed, unit->normalize_products);
-        if (is_a && drops_tiny_terms(unit->term_rounding))
-            prepare_for_adds(&in, v, packed);
+        scale_b(in, packed, false);
+    for (size_t v = 0; v < in.vectors && needs_tiny_terms(unit); v++) {
+        watch_tiny_elements(&in, v, packed, unit->normalize_products);
+        floats *values = (floats *)packed->fused32.scaled;
+        for (size_t at = v;
+             is_a && drops_tiny_terms(unit->term_rounding) && at < in.depth * VECTORS;
+             at += VECTORS)
+            values[at] = for_adds(values[at]);
     }
 }

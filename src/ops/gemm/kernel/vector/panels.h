@@ -35,12 +35,12 @@ typedef struct panel {
             float *scaled;
             uint32_t *exponents;
             bool may_pass_32_bits; /* Whether a block's sum may. */
+            bool skips_zeros;      /* A has many. */
             int least_shift, most_shift;
             uint64_t special_lanes; /* A bit for each lane that needs the fused64 path. */
             ints shifts[VECTORS];   /* Each lane was scaled by 2 to this. */
-            /* If A has many zeros, a bit for each other element of each block of each row. */
-            bool skips_zeros;
-            uint16_t nonzeros[MOST_DEPTH / LEAST_MASKED_BLOCK][WIDTH];
+            /* For skipping: each block's rows, with a bit for each element that is not zero. */
+            uint32_t nonzeros[MOST_DEPTH / LEAST_MASKED_BLOCK][WIDTH];
         } fused32;
         struct {
             float *scale_powers;
