@@ -1,4 +1,5 @@
 /* Each vector kernel against the scalar engine. */
+#include "base/random.h"
 #include "format/formats.h"
 #include "record/draw.h"
 #include "support/problem.h"
@@ -118,6 +119,47 @@ static void fill_near(void *codes, size_t count, tcemu_format format, int expone
                                  format, 1, TCEMU_NEAREST_EVEN, TCEMU_OVERFLOW_SATURATE, NULL,
                                  &test_error));
     }
+}
+
+/* As after a ReLU. The path leaves A's zeros out, and takes its rows in another order. */
+TEST_ROWS(many_zeros_in_a, 2)
+{
+    const tcemu_unit *unit = common_unit(row ? 5 : 2);
+    for (uint64_t number = 0; number < CASE_KINDS; number++) {
+        problem p = problem_create(unit, WIDEST + 3, 2, 40, number);
+        uint64_t random = number;
+        for (size_t i = 0; i < p.args.m * p.args.k; i++) {
+            if (tcemu_random_bits(&random) % 4 <= i / p.args.k % 4)
+                ((uint16_t *)p.a)[i] &= 0x8000;
+        }
+        compare_kernels(&p);
+        problem_free(&p);
+    }
+}
+
+/* Each line's largest element meets a zero, and the other products lie ever further below. */
+TEST_ROWS(products_at_the_end_of_what_a_byte_tells, 4)
+{
+    problem p = problem_create(common_unit(7), WIDEST + 6, 1, 16, CASE_NORMAL);
+    uint16_t *a = p.a, *b = p.b;
+    const uint16_t one = 0x3F80, sign_and_fraction = 0x807F;
+    const int below_in_b = (int[]){0, 1, 31, 62}[row];
+    for (size_t k = 0; k < 16; k++) {
+        b[k] = k == 0   ? 0
+               : k == 1 ? one
+                        : (uint16_t)((b[k] & sign_and_fraction) | (one - (below_in_b << 7)));
+        for (size_t i = 0; i < p.args.m; i++) {
+            uint16_t *code = &a[i * 16 + k];
+            *code =
+                k == 0 ? one
+                : k == 1
+                    ? 0
+                    : (uint16_t)((*code & sign_and_fraction) | (one - ((i + 3 * (k - 2)) << 7)));
+        }
+    }
+    p.args.c.data = NULL;
+    compare_kernels(&p);
+    problem_free(&p);
 }
 
 /* Ordinary data of the given magnitudes. */
