@@ -137,15 +137,18 @@ static spy spy_on_kernel(const problem *p, tcemu_isa isa)
     return self;
 }
 
-/* Checks the intervals, and all 32 bits of what is emulated. Returns the last kernel's findings. */
+/* Checks the intervals, and all 32 bits of what is emulated. Returns the least of the kernels'
+ * findings. */
 static spy spy_on_kernels(const problem *p)
 {
-    spy found = {0};
+    spy found = {.seen = SIZE_MAX, .tightest = INFINITY};
     problem_run_scalar(p);
     for (size_t i = 0; strcmp(tcemu_kernel_name(i), "scalar") != 0; i++) {
         tcemu_isa isa;
         REQUIRE_OK(tcemu_isa_find(tcemu_kernel_name(i), &isa, &test_error));
-        found = spy_on_kernel(p, isa);
+        const spy next = spy_on_kernel(p, isa);
+        found.seen = tcemu_smaller(found.seen, next.seen);
+        found.tightest = fmin(found.tightest, next.tightest);
     }
     return found;
 }
@@ -218,8 +221,8 @@ TEST_ROWS(the_bound_holds_and_is_nearly_met_by_the_worst_data, TCEMU_COUNT(units
         double (*product)(size_t i, size_t block_size, double quantum);
         double c;
         double least_share; /* Of the bound, for blocks of one chunk. */
-    } patterns[] = {{losing_to_c, 1, 0.8},
-                    {losing_to_a_product, 0, 0.45},
+    } patterns[] = {{losing_to_c, 1, 0.75},
+                    {losing_to_a_product, 0, 0.4},
                     {misleading_the_fast_sum, 0, 0.5},
                     {large_within_a_chunk, 0, 0}};
     const size_t size = 12, k = 256;
