@@ -20,9 +20,9 @@ import generation_cases as cases
 from generation_cases import PROMPTS
 from tcemu import UnsupportedError, _command, _command_generate
 from tcemu.torch import compare_generation, emulate
-from tcemu.torch._generation_decoding import Trace
-from tcemu.torch._generation_inputs import in_type
-from tcemu.torch._generation_measures import Orders, _may_agree
+from tcemu.torch._generation._decoding import Trace
+from tcemu.torch._generation._inputs import in_type
+from tcemu.torch._generation._measures import Orders, _may_agree
 
 PROGRAM = Path(os.environ.get("TCEMU_BUILD", Path(__file__).parents[2] / "build")) / "tcemu"
 HOSTILE = '</pre><script>alert(1)</script>"><img src=x>\x1b[2J\r\nPrompt 7: \u202e\x07&amp;'

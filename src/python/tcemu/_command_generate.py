@@ -115,8 +115,8 @@ def _check_page(path: Path, prompts: list[Path]) -> None:
 
 def _formats(texts: list[str]) -> list[str]:
     """A comma comes before another format, or before one of a recipe's options."""
-    from .torch._generation import is_format, read_format
-    from .torch._generation_inputs import TYPES
+    from .torch._generation._inputs import TYPES
+    from .torch._generation._study import is_format, read_format
 
     found: list[str] = []
     for text in texts:
@@ -130,7 +130,7 @@ def _formats(texts: list[str]) -> list[str]:
 def _load(given: argparse.Namespace) -> tuple[Any, Any]:
     import transformers
 
-    from .torch._generation_inputs import TYPES
+    from .torch._generation._inputs import TYPES
 
     if given.model.startswith((".", "/")) and not os.path.isdir(given.model):
         raise ValueError(f"{given.model}: no such folder")

@@ -4,10 +4,10 @@
 import torch  # noqa: F401
 
 from . import _autocast, _backward, _bypasses, _compilers  # noqa: F401 (each changes PyTorch)
-from ._drift import drift
-from ._drift_report import Change, GpuDrift, Layer, NetworkDrift, Pair
-from ._generation import compare_generation
-from ._generation_report import Answer, Divergence, Generation, GenerationComparison, Rival, Token
+from ._drift._report import Change, GpuDrift, Layer, NetworkDrift, Pair
+from ._drift._study import drift
+from ._generation._report import Answer, Divergence, Generation, GenerationComparison, Rival, Token
+from ._generation._study import compare_generation
 from ._recipe import Recipe
 from ._report import Call, NativeProductError
 from ._run import Run, emulate

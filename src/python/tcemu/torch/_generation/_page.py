@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
-from . import _generation_text as words
-from ._generation_report import Answer, Divergence, Generation, GenerationComparison, Token
-from ._generation_verdict import label, names
-from ._page import Html, Table, details, join, note, page, tag, verbatim
-from ._wording import counted, shortened
+from .._page import Html, Table, details, join, note, page, tag, verbatim
+from .._wording import counted, shortened
+from . import _text as words
+from ._report import Answer, Divergence, Generation, GenerationComparison, Token
+from ._verdict import label, names
 
 # What keeps a page under 1 MB: the bytes for all prompts, and the most that one text may take.
 _BYTES, _ROWS = 700_000, 120

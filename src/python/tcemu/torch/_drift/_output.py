@@ -9,13 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .._arrays import Array, as_array
-from .._formats import as_format
-from ._drift_compare import Reading, largest
-from ._drift_network import Network
-from ._drift_report import Kind, Output
-from ._drift_trace import Trace
-from ._internals import tree_leaves
+from ..._arrays import Array, as_array
+from ..._formats import as_format
+from .._internals import tree_leaves
+from ._compare import Reading, largest
+from ._network import Network
+from ._report import Kind, Output
+from ._trace import Trace
 
 # Members of the outputs of transformers, sentence-transformers and their like, by preference.
 _STEPS = ("logits", "scores")

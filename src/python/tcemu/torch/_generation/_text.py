@@ -5,10 +5,10 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-from ._generation_report import Answer, Divergence, Generation, GenerationComparison, Token
-from ._generation_verdict import LONGEST_LABEL, contrast, label, names
-from ._page import Table
-from ._wording import counted, shortened, trust_sentences, wrapped
+from .._page import Table
+from .._wording import counted, shortened, trust_sentences, wrapped
+from ._report import Answer, Divergence, Generation, GenerationComparison, Token
+from ._verdict import LONGEST_LABEL, contrast, label, names
 
 # The printed form's limits, in lines, rows and characters.
 _LINES, _ROWS, _TEXTS, _WIDTH = 96, 36, 6, 100

@@ -10,14 +10,14 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor, nn
 
-from .._arrays import Array
-from .._progress import Progress
-from ._drift_trace import Trace
-from ._internals import tree_map
-from ._layers import LayerChoice, Visitor, chosen_modules, layers_shown
-from ._products import Emulator, Step
-from ._run import Run
-from ._wording import counted, listed, model_name, model_type, type_name
+from ..._arrays import Array
+from ..._progress import Progress
+from .._internals import tree_map
+from .._layers import LayerChoice, Visitor, chosen_modules, layers_shown
+from .._products import Emulator, Step
+from .._run import Run
+from .._wording import counted, listed, model_name, model_type, type_name
+from ._trace import Trace
 
 Arguments: TypeAlias = tuple[tuple[Any, ...], dict[str, Any]]
 

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from .._arrays import Array, stored_format
-from .._formats import Format, as_format
-from .._statistics import Difference, compare
-from ._drift_report import Change, Kind, Similarity, Spread
-from ._variants import HEADROOM
+from ..._arrays import Array, stored_format
+from ..._formats import Format, as_format
+from ..._statistics import Difference, compare
+from .._variants import HEADROOM
+from ._report import Change, Kind, Similarity, Spread
 
 # Each query is held against every vector, so this keeps the time linear in the output's size.
 _MOST_QUERIES = 1024

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import torch
 from torch import nn
 
-from ._wording import counted
+from .._wording import counted
 
 TYPES = {"bf16": torch.bfloat16, "f16": torch.float16, "f32": torch.float32, "f64": torch.float64}
 _OTHER_NAMES = {"fp16": "f16", "half": "f16", "fp32": "f32", "fp64": "f64"}

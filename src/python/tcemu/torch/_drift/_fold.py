@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from .._statistics import Difference
-from ._drift_report import Layer, Measure
+from ..._statistics import Difference
+from ._report import Layer, Measure
 
 FEW_ROWS = 12  # Layers are folded no further than it takes to get down to so many.
 

@@ -10,23 +10,23 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array
-from .._progress import Progress
-from .._statistics import Difference, compare
-from .._terminal import part_of, shown_progress
-from . import _drift_words as words
-from ._choice import F64Chooser
-from ._drift_compare import Comparison, Reading, joined, spread
-from ._drift_network import Network
-from ._drift_output import OutputReader
-from ._drift_report import Batch, Change, GpuDrift, Kind, Layer, NetworkDrift, Pair, Parting, Spread
-from ._drift_trace import Trace, as_place, digest, parting
-from ._gpus import Gpu, Gpus, label_of, labelled_runs, own_run
-from ._layers import LayerChoice, LayerKey, Visitor
-from ._products import Emulator
-from ._run import Run, emulate
-from ._variants import DEFAULT_VARIANTS, check_variants
-from ._wording import trust
+from ..._arrays import Array
+from ..._progress import Progress
+from ..._statistics import Difference, compare
+from ..._terminal import part_of, shown_progress
+from .._choice import F64Chooser
+from .._gpus import Gpu, Gpus, label_of, labelled_runs, own_run
+from .._layers import LayerChoice, LayerKey, Visitor
+from .._products import Emulator
+from .._run import Run, emulate
+from .._variants import DEFAULT_VARIANTS, check_variants
+from .._wording import trust
+from . import _words as words
+from ._compare import Comparison, Reading, joined, spread
+from ._network import Network
+from ._output import OutputReader
+from ._report import Batch, Change, GpuDrift, Kind, Layer, NetworkDrift, Pair, Parting, Spread
+from ._trace import Trace, as_place, digest, parting
 
 _LARGEST_BATCH = 1 << 16
 _NOT_REPEATED = (

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable, Iterator
 
-from .._statistics import Difference, figure_cell, share_cell, ulps_cell
-from . import _drift_words as words
-from ._drift_fold import by_module, folded, severity, steps, thinned, worst_of
-from ._drift_plot import MOST_GPUS, svg_panels
-from ._drift_report import Measure, NetworkDrift
-from ._drift_tables import (
+from ..._statistics import Difference, figure_cell, share_cell, ulps_cell
+from .._page import Cell, Html, Table, details, join, note, page, tag
+from .._wording import counted, listed, shortened
+from . import _words as words
+from ._fold import by_module, folded, severity, steps, thinned, worst_of
+from ._plot import MOST_GPUS, svg_panels
+from ._report import Measure, NetworkDrift
+from ._tables import (
     Section,
     error_cell,
     label_cell,
@@ -16,8 +18,6 @@ from ._drift_tables import (
     left_out,
     sections,
 )
-from ._page import Cell, Html, Table, details, join, note, page, tag
-from ._wording import counted, listed, shortened
 
 _MOST_ROWS, _MOST_CHANGES, _MOST_FOLDS = 50, 30, 30
 # For each of the two errors, in the tables that open on demand.

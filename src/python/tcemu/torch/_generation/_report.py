@@ -5,8 +5,8 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
-from .._report import Report
-from ._generation_inputs import type_named
+from ..._report import Report
+from ._inputs import type_named
 
 
 @dataclass(frozen=True, slots=True)
@@ -188,13 +188,13 @@ class GenerationComparison(Report):
         raise KeyError(f"no such run: choose from {'; '.join(self.texts)}")
 
     def __str__(self) -> str:
-        from ._generation_text import summary
+        from ._text import summary
 
         return summary(self)
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
         """One page of under 1 MB, which needs no other file and no script."""
-        from ._generation_page import generation_page
-        from ._page import saved
+        from .._page import saved
+        from ._page import generation_page
 
         return saved(generation_page(self), path)

@@ -5,12 +5,12 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from .._statistics import Difference, figure_cell, share_cell, ulps_cell
-from . import _drift_words as words
-from ._drift_fold import FEW_ROWS, Fold, folded, worst_of
-from ._drift_report import Measure, NetworkDrift, Parting, Spread
-from ._page import Cell, Table, gpu_label, join, tag, verbatim
-from ._wording import counted, listed, shortened, trust_sentences, wrapped
+from ..._statistics import Difference, figure_cell, share_cell, ulps_cell
+from .._page import Cell, Table, gpu_label, join, tag, verbatim
+from .._wording import counted, listed, shortened, trust_sentences, wrapped
+from . import _words as words
+from ._fold import FEW_ROWS, Fold, folded, worst_of
+from ._report import Measure, NetworkDrift, Parting, Spread
 
 _LONGEST_LABEL = 24
 _PRINTED_ROWS, _PRINTED_COLUMNS, _PRINTED_CHANGES = 10, 6, 5

@@ -9,12 +9,17 @@ from typing import Any, NamedTuple, TypeAlias
 
 import torch
 
-from .._library import UnsupportedError
-from .._progress import Progress
-from .._terminal import part_of, shown_progress
-from .._units import model as card_model
-from ._generation_decoding import Decoder, Trace
-from ._generation_inputs import (
+from ..._library import UnsupportedError
+from ..._progress import Progress
+from ..._terminal import part_of, shown_progress
+from ..._units import model as card_model
+from .._gpus import Gpus, labelled_runs, own_run
+from .._recipe import Recipe
+from .._run import Run, emulate
+from .._variants import DEFAULT_VARIANTS, MOST_VARIANTS
+from .._wording import listed, model_name, trust, type_name
+from ._decoding import Decoder, Trace
+from ._inputs import (
     TYPES,
     Prompt,
     Prompts,
@@ -23,14 +28,9 @@ from ._generation_inputs import (
     read_prompts,
     type_named,
 )
-from ._generation_measures import Doubts, Orders, answer
-from ._generation_report import Answer, Generation, GenerationComparison
-from ._generation_verdict import batch_verdict, verdict
-from ._gpus import Gpus, labelled_runs, own_run
-from ._recipe import Recipe
-from ._run import Run, emulate
-from ._variants import DEFAULT_VARIANTS, MOST_VARIANTS
-from ._wording import listed, model_name, trust, type_name
+from ._measures import Doubts, Orders, answer
+from ._report import Answer, Generation, GenerationComparison
+from ._verdict import batch_verdict, verdict
 
 # One of the types that a model is kept in, a recipe, or None for the model as it is.
 ModelFormat: TypeAlias = torch.dtype | Recipe | str | None

@@ -11,18 +11,18 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .._arrays import Array
-from . import _internals
-from ._drift_report import Parting, Place
-from ._exact import is_exact
-from ._layers import LayerKey, is_plain, layer_operator
-from ._mode import Mode
-from ._origin import frames, is_backward, name_within, place, running
-from ._products import Emulator, Operation, Step
-from ._registry import aten, is_product
-from ._report import Call
+from ..._arrays import Array
+from .. import _internals
+from .._exact import is_exact
+from .._layers import LayerKey, is_plain, layer_operator
+from .._mode import Mode
+from .._origin import frames, is_backward, name_within, place, running
+from .._products import Emulator, Operation, Step
+from .._registry import aten, is_product
+from .._report import Call
+from ._report import Parting, Place
 
-_CALLER = f"{__package__}._drift_network"  # The frames above its own are not the model's.
+_CALLER = f"{__package__}._network"  # The frames above its own are not the model's.
 
 
 def digest(array: Array) -> bytes:

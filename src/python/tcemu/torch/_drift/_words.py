@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 
-from .._statistics import figure_cell
-from ._drift_report import NetworkDrift, Output, Parting, Place, Spread
-from ._layers import NO_MODULE, WHOLE_MODEL
-from ._wording import counted, listed, shortened, trust_sentences
+from ..._statistics import figure_cell
+from .._layers import NO_MODULE, WHOLE_MODEL
+from .._wording import counted, listed, shortened, trust_sentences
+from ._report import NetworkDrift, Output, Parting, Place, Spread
 
 MOST_LABELS = 6  # In one sentence.
 LONGEST_NAME = 60

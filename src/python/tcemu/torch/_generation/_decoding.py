@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._arrays import Array
-from ._generation_inputs import Prompt, evaluating, padded_batch
-from ._generator import CardGenerator, drawing_from
-from ._run import Run
+from ..._arrays import Array
+from .._generator import CardGenerator, drawing_from
+from .._run import Run
+from ._inputs import Prompt, evaluating, padded_batch
 
 # The scores that are kept of each step, so that memory does not grow with the vocabulary.
 CANDIDATES = 64

@@ -6,14 +6,14 @@ import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from .._statistics import Difference
-from .._terminal import printable
-from ._drift_fold import FEW_ROWS, Fold, folded, stages, steps, thinned, worst_of
-from ._drift_report import Measure, NetworkDrift
-from ._drift_words import reference_text
-from ._layers import NO_MODULE, WHOLE_MODEL
-from ._page import Html, look
-from ._wording import shortened
+from ..._statistics import Difference
+from ..._terminal import printable
+from .._layers import NO_MODULE, WHOLE_MODEL
+from .._page import Html, look
+from .._wording import shortened
+from ._fold import FEW_ROWS, Fold, folded, stages, steps, thinned, worst_of
+from ._report import Measure, NetworkDrift
+from ._words import reference_text
 
 try:
     import matplotlib

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._generation_decoding import Contest, Decoder, Trace
-from ._generation_report import Answer, Divergence, Rival, Token
+from ._decoding import Contest, Decoder, Trace
+from ._report import Answer, Divergence, Rival, Token
 
 # The runners-up whose distance from the winner is followed from run to run.
 _RIVALS = 3

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ._generation_measures import earliest, first_difference
-from ._generation_report import Generation
-from ._wording import listed, shortened
+from .._wording import listed, shortened
+from ._measures import earliest, first_difference
+from ._report import Generation
 
 LONGEST_LABEL = 48
 _MOST_NAMED = 3

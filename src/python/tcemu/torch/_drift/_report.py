@@ -4,9 +4,9 @@ import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
-from .._report import Report
-from .._statistics import Difference
-from ._page import saved
+from ..._report import Report
+from ..._statistics import Difference
+from .._page import saved
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -170,18 +170,18 @@ class NetworkDrift(Report):
     @property
     def verdict(self) -> str:
         """The answer in one sentence."""
-        from ._drift_words import verdict
+        from ._words import verdict
 
         return verdict(self)
 
     def __str__(self) -> str:
-        from ._drift_tables import printed
+        from ._tables import printed
 
         return printed(self)
 
     def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":
         """Draws both errors through the network. The suffix of `path` names the kind of file."""
-        from ._drift_plot import draw
+        from ._plot import draw
 
         figure = draw(self)
         if path is not None:
@@ -190,6 +190,6 @@ class NetworkDrift(Report):
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
         """One page of less than 1 MB, which needs no other file and no script."""
-        from ._drift_page import report_page
+        from ._page import report_page
 
         return saved(report_page(self), path)

@@ -1,0 +1,1 @@
+"""tcemu.torch.compare_generation. docs/generation.md is the manual."""
