@@ -235,6 +235,25 @@ def test_a_pattern_must_match_in_some_model(start, is_found_later):
             Model().to(device)(x)
 
 
+@pytest.mark.parametrize("autocast", [False, True])
+def test_stacked_experts_are_layers_of_their_own(autocast):
+    class Experts(nn.Module):
+        def forward(self, x, w):
+            return functional.grouped_mm(x, w.mT, offs=torch.tensor([16, 48], dtype=torch.int32))
+
+    x, w, pull = operands((48, 32), (2, 32, 32), (48, 32), dtype=torch.float32)
+    experts, options = Experts(), {"recipe": "fp8-tensor", "plan": "chain"}
+    experts.weight = w = nn.Parameter(w)
+    with emulate("h100", **options), torch.autocast("cuda", enabled=autocast):
+        found = passes(experts, x, w, pull)
+
+    def one_by_one(x, w):
+        return torch.cat([*map(functional.linear, x.split([16, 32]), w)])
+
+    with emulate("h100", **options):
+        assert_all_same(found, passes(one_by_one, x, w, pull))
+
+
 def test_choosing_only_what_is_no_linear_layer_gets_a_warning():
     model = nn.Sequential(nn.Linear(16, 16), nn.LayerNorm(16))
     with (

@@ -81,12 +81,13 @@ def _operands(operator: str, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
     return tensors[1:3] if "add" in operator else tensors[:2]
 
 
-def _stays_in_f32(x: Tensor) -> bool:
-    """What autocast has left in f32, the program wants in f32."""
+def _stays_in_f32(x: Tensor, operator: str) -> bool:
+    """What autocast has left in f32, the program wants in f32. But it has no rule for experts."""
     enclosing = place.enclosing
+    is_exempt = enclosing == "attention" or (place.fused or operator).endswith("_grouped_mm")
     return x.dtype is torch.float32 and (
         enclosing == "cdist"
-        or (enclosing != "attention" and any(region.requested for region in _amp.state.stack))
+        or (not is_exempt and any(region.requested for region in _amp.state.stack))
     )
 
 
@@ -161,14 +162,15 @@ class Conversion:
         """The operands of a call of `linear`, if it is converted."""
         if x.dtype not in _ORDINARY_TYPES:
             return None
-        if self.layers.weight_side(x, uncast, may_convert=not _stays_in_f32(x)) is None:
+        if self.layers.weight_side(x, uncast, may_convert=not _stays_in_f32(x, "linear")) is None:
             return None
         return Operands(Role.INPUT, Role.WEIGHT, uncast=_replaced(weight, uncast))
 
     def treatment_of_linear(self, x: Tensor, weight: Tensor) -> tuple[bool, bool]:
         """All that bears on a call of `linear`, beyond its arguments' types and layouts."""
         with placed(enclosing="linear"):
-            return self.scales and self.of_linear(x, weight, weight) is not None, _stays_in_f32(x)
+            is_quantized = self.scales and self.of_linear(x, weight, weight) is not None
+            return is_quantized, _stays_in_f32(x, "linear")
 
     def converts(self, operator: str, tensors: Sequence[Tensor]) -> tuple[bool, Operands | None]:
         """An operator's `converted` and `layer`, for its Origin."""
@@ -179,12 +181,13 @@ class Conversion:
         is_outer = bool(operands) and operands[0].shape[-1:] == (1,) and not in_linear
         if not self.scales:
             in_f32 = tensors[0].dtype is torch.float32
-            return not (_stays_in_f32(tensors[0]) or (is_outer and in_f32)), None
+            return not (_stays_in_f32(tensors[0], operator) or (is_outer and in_f32)), None
         layer = None
         if len(operands) == 2 and in_linear:
             layer = place.layer
         elif len(operands) == 2 and not (is_outer or place.enclosing == "cdist"):
-            side = self.layers.weight_side(*operands, may_convert=not _stays_in_f32(tensors[0]))
+            may_convert = not _stays_in_f32(tensors[0], operator)
+            side = self.layers.weight_side(*operands, may_convert=may_convert)
             layer = None if side is None else _written_out(side, *operands)
         return self._kept(layer)
 
