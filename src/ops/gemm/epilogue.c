@@ -1,8 +1,14 @@
 #include "ops/gemm/epilogue.h"
 
+#include "ops/gemm/kernel/kernel.h"
 #include "ops/gemm/watch.h"
 
 #include <math.h>
+
+enum {
+    /* The columns whose factors are worked out at a time. */
+    PART = 256
+};
 
 /* What one row of f32 values is multiplied by. Without scales, `column_scales` is NULL. */
 typedef struct row_factors {
@@ -21,8 +27,10 @@ static float scale_at(const tcemu_matrix *scales, size_t batch, size_t row, size
     if (!scales->data)
         return 1;
     uint64_t code = tcemu_load_code(tcemu_element(scales, batch, row, column), 0, scales->format);
-    uint32_t bits = (uint32_t)tcemu_recode(code, scales->format, TCEMU_F32, TCEMU_NEAREST_EVEN,
-                                           TCEMU_OVERFLOW_IEEE);
+    if (scales->format != TCEMU_F32)
+        code =
+            tcemu_recode(code, scales->format, TCEMU_F32, TCEMU_NEAREST_EVEN, TCEMU_OVERFLOW_IEEE);
+    uint32_t bits = (uint32_t)code;
     float scale = 0;
     memcpy(&scale, &bits, sizeof scale);
     return scale;
@@ -32,9 +40,13 @@ static void load_column_scales(const tcemu_tile_work *work, size_t block)
 {
     const tcemu_gemm_args *args = work->args;
     const tcemu_tile *tile = work->tile;
-    for (size_t j = 0; j < tile->columns; j++)
-        work->column_scales[j] =
-            scale_at(&args->scale_b, tile->batch, block, (tile->column + j) / args->scale_columns);
+    size_t index = tile->column / args->scale_columns;
+    size_t sharing = args->scale_columns - tile->column % args->scale_columns;
+    for (size_t j = 0; j < tile->columns; sharing = args->scale_columns) {
+        const float scale = scale_at(&args->scale_b, tile->batch, block, index++);
+        for (; sharing && j < tile->columns; sharing--)
+            work->column_scales[j++] = scale;
+    }
 }
 
 static row_factors factors_of_row(const tcemu_tile_work *work, tcemu_factor factor, size_t row)
@@ -111,12 +123,19 @@ static void add_s32(uint32_t *restrict total, const uint32_t *restrict terms, si
         total[j] += terms[j];
 }
 
-static void accumulate_f32(float *total, const float *terms, size_t count, row_factors factors)
+static void accumulate_f32(const tcemu_gemm_kernel *kernel, float *total, const float *terms,
+                           size_t count, row_factors factors)
 {
-    for (size_t j = 0; j < count; j++) {
-        float term = terms[j];
-        float last = last_factor(&factors, j, &term);
-        total[j] = fmaf(term, last, total[j]);
+    float early[PART];
+    float last[PART];
+    for (size_t first = 0; first < count; first += PART) {
+        const size_t part = tcemu_smaller(PART, count - first);
+        for (size_t j = 0; j < part; j++) {
+            float term = terms[first + j];
+            last[j] = last_factor(&factors, first + j, &term);
+            early[j] = term;
+        }
+        kernel->fma_row(total + first, early, last, part);
     }
 }
 
@@ -162,8 +181,8 @@ void tcemu_tile_accumulate(const tcemu_tile_work *work, void *total, const void 
         else if (is_one(factor))
             add_f32((float *)total + at, (const float *)terms + at, count);
         else
-            accumulate_f32((float *)total + at, (const float *)terms + at, count,
-                           factors_of_row(work, factor, i));
+            accumulate_f32(work->product->kernel, (float *)total + at, (const float *)terms + at,
+                           count, factors_of_row(work, factor, i));
     }
     tcemu_watch_after(work, (tcemu_action){TCEMU_ACTION_ADD, total, terms, .factor = factor});
 }

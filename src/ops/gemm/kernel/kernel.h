@@ -5,6 +5,8 @@
 
 #include "ops/gemm/tile_product.h"
 
+#include <math.h>
+
 enum {
     /* A product takes so many times longer on the scalar path than on a vector one. */
     TCEMU_SCALAR_WORK = 128
@@ -29,8 +31,18 @@ struct tcemu_gemm_kernel {
     bool (*round_row)(float *values, size_t count, tcemu_format format);
     bool (*store_row)(const float *values, size_t count, void *destination, tcemu_format format,
                       ptrdiff_t stride);
+    /* Adds each term times its factor to its total, and rounds once. */
+    void (*fma_row)(float *totals, const float *terms, const float *factors, size_t count);
     const struct tcemu_filter *filter; /* NULL in the scalar kernel. */
 };
+
+/* Each kernel's `fma_row`. Without a vector set's flags, fmaf is a call into libm. */
+static inline void tcemu_fma_row(float *restrict totals, const float *terms, const float *factors,
+                                 size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        totals[i] = fmaf(terms[i], factors[i], totals[i]);
+}
 
 extern const tcemu_gemm_kernel tcemu_scalar_gemm_kernel;
 extern const tcemu_path tcemu_scalar_path, tcemu_sparse_path, tcemu_rounded_steps_path;

@@ -138,4 +138,5 @@ static bool chain(tcemu_worker *worker, const tcemu_chain_operands *operands,
 const tcemu_path tcemu_scalar_path = {.workspace_bytes = workspace_bytes, .chain = chain};
 
 static const tcemu_path *const no_paths[] = {NULL};
-const tcemu_gemm_kernel tcemu_scalar_gemm_kernel = {.lanes = 1, .paths = no_paths};
+const tcemu_gemm_kernel tcemu_scalar_gemm_kernel = {
+    .lanes = 1, .paths = no_paths, .fma_row = tcemu_fma_row};

@@ -20,5 +20,5 @@ static const tcemu_path *const paths[] = {
 
 extern const tcemu_filter ISA(filter);
 
-const tcemu_gemm_kernel ISA(gemm_kernel) = {WIDTH,          paths,          ISA(load_row),
-                                            ISA(round_row), ISA(store_row), &ISA(filter)};
+const tcemu_gemm_kernel ISA(gemm_kernel) = {
+    WIDTH, paths, ISA(load_row), ISA(round_row), ISA(store_row), tcemu_fma_row, &ISA(filter)};
