@@ -376,8 +376,12 @@ TEST_ROWS(a_nan_anywhere_hands_the_rest_over, 6)
     problem p = finite_problem(unit, m, n, k, &random);
     memset(p.c, 0, m * n * sizeof(float));
     uint8_t *b = p.b;
-    uint8_t *const places[] = {&b[70 * n + 66],   (uint8_t *)p.a + 2150,       &b[66],
-                               &b[139 * n + 129], (uint8_t *)p.c + 4 * 70 + 3, &b[64 * n]};
+    uint8_t *const places[] = {&b[70 * n + 66],
+                               (uint8_t *)p.a + 2150,
+                               &b[66],
+                               &b[139 * n + 129],
+                               (uint8_t *)p.c + 70 * sizeof(float) + 3,
+                               &b[64 * n]};
     *places[row] = 0x7F;
     compare(&p);
     tcemu_unit_free(unit);
