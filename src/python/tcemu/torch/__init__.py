@@ -8,7 +8,7 @@ from ._drift._report import Change, GpuDrift, Layer, NetworkDrift, Pair
 from ._drift._study import drift
 from ._generation._report import Answer, Divergence, Generation, GenerationComparison, Rival, Token
 from ._generation._study import compare_generation
-from ._recipe import Recipe
+from ._recipe._statement import Recipe
 from ._report import Call, NativeProductError
 from ._run import Run, emulate
 from ._verdict import Verdict

@@ -20,7 +20,7 @@ from ._mode import OPAQUE, Mode, current_block, thread_mode
 from ._origin import ORIGIN, Resumed, frames, placed, running
 from ._process import emulating, lifetime, process, replaces
 from ._products import Emulator
-from ._recipe_roles import note_gradient
+from ._recipe._roles import note_gradient
 from ._registry import KERNELS, is_product
 from ._scope import Block, Scope
 

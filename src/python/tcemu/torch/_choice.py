@@ -16,8 +16,8 @@ from .._gemm import Gemm
 from .._operator_plans import OperatorPlan
 from .._plans import Plan
 from .._units import InputFormats, Unit, model
-from ._recipe import Recipe
-from ._recipe_conversion import ORDINARY, Conversion
+from ._recipe._conversion import ORDINARY, Conversion
+from ._recipe._statement import Recipe
 from ._report import Call
 
 # Choices kept for reuse. Decoding meets a new shape with every token.

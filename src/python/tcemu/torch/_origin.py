@@ -16,7 +16,7 @@ from ._internals import running_node
 from ._switches import RECURRENT
 
 if TYPE_CHECKING:
-    from ._recipe_roles import Operands
+    from ._recipe._roles import Operands
 
 # An autograd node that was made in a block keeps its Origin under this key of its metadata.
 ORIGIN = "tcemu origin"

@@ -15,13 +15,13 @@ from .. import _c
 from .._arrays import ArrayLike, as_array, viewed_tensor
 from .._c import Role
 from .._gemm import Gemm
-from . import _recipe_products
 from ._choice import Chooser
 from ._internals import Overload, name_of
 from ._launch import Launcher, Prepared, address_word
 from ._openmp import dismiss_workers
 from ._origin import Origin, inherited, is_backward, place, running_module
 from ._placement import Device
+from ._recipe import _products as recipe_products
 from ._recording import LibraryCall, thread, unrepeatable
 from ._registry import KERNELS, NATIVE
 from ._replay import ALIGNMENT, Replays
@@ -290,7 +290,7 @@ class Operation:
         if not d.numel():
             return
         if (layer := self.origin.layer) is not None:
-            _recipe_products.multiply(self, layer, a, b, d, c, bias, alpha, beta, options)
+            recipe_products.multiply(self, layer, a, b, d, c, bias, alpha, beta, options)
             return
         arrays = _view(a), _view(b), _view(d), _view(c), _view(bias)
         gemm = Gemm(self.emulator.chooser.placeholder, None, *arrays, float(alpha), float(beta))

@@ -22,7 +22,7 @@ from ._exceptions import Tracker
 from ._mode import current_block, thread_mode
 from ._process import lifetime, opened
 from ._products import Emulator, Observer
-from ._recipe import Recipe
+from ._recipe._statement import Recipe
 from ._report import Call, NativeProductError, table
 from ._scope import Block, generator_around
 from ._variants import DEFAULT_VARIANTS, check_variants, open_calls, variants_of

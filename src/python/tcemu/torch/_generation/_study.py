@@ -14,7 +14,7 @@ from ..._progress import Progress
 from ..._terminal import part_of, shown_progress
 from ..._units import model as card_model
 from .._gpus import Gpus, labelled_runs, own_run
-from .._recipe import Recipe
+from .._recipe._statement import Recipe
 from .._run import Run, emulate
 from .._variants import DEFAULT_VARIANTS, MOST_VARIANTS
 from .._wording import listed, model_name, trust, type_name

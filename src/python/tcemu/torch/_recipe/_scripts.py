@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from .. import _c
-from .._arrays import as_array, stored_format
-from .._formats import format_number
-from .._quantize import Parts, Quantizer, joint_scale
-from ._launch import address_word
-from ._recording import Recording, new_tensor, unrepeatable
+from ... import _c
+from ..._arrays import as_array, stored_format
+from ..._formats import format_number
+from ..._quantize import Parts, Quantizer, joint_scale
+from .._launch import address_word
+from .._recording import Recording, new_tensor, unrepeatable
 
 
 class Operand(NamedTuple):

@@ -14,9 +14,9 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from .._terminal import format_table
-from ._internals import base_of
-from ._origin import is_backward, place, running
+from ..._terminal import format_table
+from .._internals import base_of
+from .._origin import is_backward, place, running
 
 _NO_MODULE = "(no module)"
 # Where the weight is in a layer's product. It is the result of the product for its gradient.

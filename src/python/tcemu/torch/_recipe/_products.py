@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
-from .._arrays import as_array
-from .._formats import as_format
-from .._quantize import Quantizer, block_quantizer, fp8_quantizer, joint_scale
-from ._recipe_conversion import Scaling
-from ._recipe_roles import Operands, Role
-from ._recipe_scripts import Operand, note_quantizing
-from ._recording import thread, unrepeatable
-from ._registry import aten
+from ..._arrays import as_array
+from ..._formats import as_format
+from ..._quantize import Quantizer, block_quantizer, fp8_quantizer, joint_scale
+from .._recording import thread, unrepeatable
+from .._registry import aten
+from ._conversion import Scaling
+from ._roles import Operands, Role
+from ._scripts import Operand, note_quantizing
 
 if TYPE_CHECKING:
-    from ._products import Operation
+    from .._products import Operation
 
 # _scaled_mm takes FP8 in multiples of this, so the recipes pad with zeros.
 _MULTIPLE = 16

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from ._origin import is_backward, place
-from ._recipe_layers import RESULT, A, B, viewed_weights
+from .._origin import is_backward, place
+from ._layers import RESULT, A, B, viewed_weights
 
 
 class Role(enum.IntEnum):

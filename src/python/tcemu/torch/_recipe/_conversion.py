@@ -9,18 +9,18 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from .. import _amp, _c
-from .._card import Card, request
-from .._formats import Format, as_format
-from .._library import UnsupportedError
-from .._quantize import block_format, block_formats_in
-from .._terminal import printable
-from .._units import InputFormats, Unit, input_formats, model
-from . import _recipe_roles
-from ._origin import Origin, place, placed
-from ._recipe import Recipe
-from ._recipe_layers import A, B, Layers
-from ._recipe_roles import Operands, Role
+from ... import _amp, _c
+from ..._card import Card, request
+from ..._formats import Format, as_format
+from ..._library import UnsupportedError
+from ..._quantize import block_format, block_formats_in
+from ..._terminal import printable
+from ..._units import InputFormats, Unit, input_formats, model
+from .._origin import Origin, place, placed
+from . import _roles
+from ._layers import A, B, Layers
+from ._roles import Operands, Role
+from ._statement import Recipe
 
 # The types that models are kept in, which a recipe or `in_format` replaces.
 _ORDINARY_TYPES = (torch.float32, torch.float16, torch.bfloat16)
@@ -99,7 +99,7 @@ def _replaced(cast: Tensor, uncast: Tensor) -> Tensor | None:
 
 def _written_out(side: int, a: Tensor, b: Tensor) -> Operands:
     """For a layer that calls addmm, mm or matmul, with its weight at `side`."""
-    layer, given = _recipe_roles.of_layer(side, a, b), place.uncast
+    layer, given = _roles.of_layer(side, a, b), place.uncast
     given = [x for x in given if isinstance(x, Tensor)][-2:]
     # With a batch on the right, matmul may swap its operands.
     if side not in (A, B) or layer.turned or len(given) < 2 or given[B].dim() > 2:
@@ -197,7 +197,7 @@ class Conversion:
             return of._replace(layer=None)
         operands, layer = _operands(operator, tensors), None
         if of.layer is not None and len(operands) == 2:
-            layer = _recipe_roles.of_derivative(of.layer, *operands)
+            layer = _roles.of_derivative(of.layer, *operands)
         converted, layer = self._kept(layer)
         return of._replace(converted=converted, layer=layer)
 
