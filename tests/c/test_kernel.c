@@ -12,7 +12,7 @@ enum {
     /* The widest kernel's micro-tile, and every kernel's panel. */
     WIDEST = 64,
     PANEL = 256,
-    /* The most that take the fused32 path's short cut. */
+    /* The most that take the fused32 path's short cut, on any kernel. */
     FEW_ROWS = 16
 };
 
@@ -284,13 +284,13 @@ TEST_ROWS(few_rows_of_hard_input, TCEMU_COUNT(few_rows_units))
     tcemu_unit_free(unit);
 }
 
-/* With 16 rows, A is prepared 1024 values of k at a time, and the last of them gives up. */
+/* With 4 rows, A is prepared 4096 values of k at a time, and the last of them gives up. */
 TEST(few_rows_give_up_late_in_a_long_sum)
 {
-    const size_t n = 9, k = 1024 + 40;
-    problem p = problem_create(instruction_of("h100", TCEMU_BF16, TCEMU_F32)->unit, FEW_ROWS, n, k,
-                               CASE_NORMAL);
-    ck_assert_uint_eq(compare_kernels(&p).narrow_tiles, 2 * FEW_ROWS);
+    const size_t m = 4, n = 9, k = 4096 + 40;
+    problem p =
+        problem_create(instruction_of("h100", TCEMU_BF16, TCEMU_F32)->unit, m, n, k, CASE_NORMAL);
+    ck_assert_uint_eq(compare_kernels(&p).narrow_tiles, 2 * m);
     tcemu_store_code(p.b, (ptrdiff_t)(k * n - 1), TCEMU_BF16, 0x7F80);
     REQUIRE(compare_kernels(&p).wide_tiles > 0, "an infinity stayed on the fused32 path");
     problem_free(&p);

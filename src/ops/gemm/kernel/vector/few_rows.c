@@ -12,7 +12,8 @@
 #include <fenv.h>
 
 enum {
-    MOST_ROWS = 16,
+    /* With more, packing B pays. Both figures are measured. */
+    MOST_ROWS = LANES > 8 ? 16 : 7,
     /* A narrower B takes no time to pack. */
     LEAST_COLUMNS = 8,
     /* So many k of LANES columns are read at a time: a cache line of each, in a 16-bit format. */
