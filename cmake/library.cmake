@@ -15,16 +15,27 @@ target_include_directories(tcemu_objects PRIVATE models)
 
 set(library_objects $<TARGET_OBJECTS:tcemu_objects>)
 
+option(TCEMU_AVX512 "Build the AVX-512 kernel too" ON)
+# Compiler caches and clang-tidy do not take gcc's precompiled headers.
+option(TCEMU_PRECOMPILE "Precompile the instruction sets' headers" OFF)
+
 macro(add_vector_kernel isa)
   add_library(tcemu_kernel_${isa} OBJECT ${vector_sources})
   target_compile_definitions(tcemu_kernel_${isa} PRIVATE TCEMU_ISA_${isa})
   target_compile_options(tcemu_kernel_${isa} PRIVATE -fno-strict-aliasing ${ARGN})
+  if(TCEMU_PRECOMPILE)
+    target_precompile_headers(tcemu_kernel_${isa} PRIVATE src/simd/simd.h)
+  endif()
   target_compile_definitions(tcemu_objects PRIVATE TCEMU_HAS_${isa})
   list(APPEND library_objects $<TARGET_OBJECTS:tcemu_kernel_${isa}>)
 endmacro()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
   add_vector_kernel(AVX2 -mavx2 -mfma -mf16c)
-  add_vector_kernel(AVX512 -mavx512f -mavx512bw -mavx512dq -mfma -mf16c)
+  if(TCEMU_AVX512)
+    add_vector_kernel(AVX512 -mavx512f -mavx512bw -mavx512dq -mfma -mf16c)
+    # So clang-tidy and editors see each body once. scripts/tidy sees to AVX2's own lines.
+    set_target_properties(tcemu_kernel_AVX2 PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  endif()
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   add_vector_kernel(NEON)
 endif()

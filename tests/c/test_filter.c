@@ -339,7 +339,7 @@ TEST_ROWS(outputs_at_rounding_boundaries, TCEMU_COUNT(units))
         problem_run_scalar(&p);
         for (size_t i = 0; i < m * n; i += 11) {
             double sum = ((float *)p.wanted)[i];
-            double place = ldexp(1, logb(fabs(sum) + 1e-9) - tcemu_formats[output].fraction_bits);
+            double place = ldexp(1, ilogb(fabs(sum) + 1e-9) - tcemu_formats[output].fraction_bits);
             double tie = (floor(sum / place) + 0.5) * place;
             const double targets[] = {tie, tie, tie, tie, tie, 0, 0x1p-25, 65520};
             double target = targets[random_between(&random, 0, 7)];
@@ -366,7 +366,7 @@ TEST_ROWS(any_plan_and_epilogue, TCEMU_COUNT(units))
     int filtered = 0;
     for (int round = 0; round < 25 * test_rounds(); round++) {
         problem p =
-            ordinary_problem(unit, (size_t)random_between(&random, 6, 14) + 40 * !(round % 8),
+            ordinary_problem(unit, (size_t)random_between(&random, 6, 14) + (round % 8 ? 0 : 40),
                              (size_t)random_between(&random, 12, 52),
                              (size_t)random_between(&random, 16, 100), &random);
         tcemu_plan *plan = problem_draw_plan(&p, &random);
