@@ -8,20 +8,23 @@ from pathlib import Path
 SETTLE_SECONDS = 0.3
 # A short piece of work is repeated for this long in each turn.
 TURN_SECONDS = 0.1
+# Work that takes longer is not repeated. Native bf16 does, on a CPU without instructions for it.
+LONG_SECONDS = 8
 
 
 def best_times(options, *works):
     """The least time that each takes. They take turns, so that a busy machine slows all alike."""
-    best = [float("inf")] * len(works)
+    best, is_long = [float("inf")] * len(works), [False] * len(works)
     for _ in range(options.repeats):
         for i, work in enumerate(works):
             time.sleep(SETTLE_SECONDS)
             times = []
-            while len(times) < 2 or sum(times) < TURN_SECONDS:
+            while (len(times) < 2 or sum(times) < TURN_SECONDS) and not is_long[i]:
                 start = time.perf_counter()
                 work()
                 times.append(time.perf_counter() - start)
-            best[i] = min(best[i], *times)
+                best[i] = min(best[i], times[-1])
+                is_long[i] = best[i] > LONG_SECONDS
     return best
 
 

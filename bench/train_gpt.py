@@ -10,6 +10,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from timing import LONG_SECONDS
+
 LAYERS, WIDTH, HEADS, BATCH, LENGTH, TOKENS = 4, 256, 4, 8, 128, 2048
 
 
@@ -56,6 +58,8 @@ def main():
         optimiser.step()
         optimiser.zero_grad()
         times.append(time.perf_counter() - start)
+        if len(times) > 1 and min(times) > LONG_SECONDS:
+            break
     print(min(times))
 
 
