@@ -24,9 +24,11 @@ tcemu_isa tcemu_fastest_isa(void);
 tcemu_status tcemu_isa_find(const char *name, tcemu_isa *isa, tcemu_error *error);
 
 /* The build defines TCEMU_HAS_ for each set that it compiles the vector folders for. */
-#if defined(TCEMU_HAS_AVX2)
+#if defined(TCEMU_HAS_AVX512)
 #define TCEMU_VECTOR_KERNELS(name)                                                                 \
     [TCEMU_AVX512] = &tcemu_avx512_##name, [TCEMU_AVX2] = &tcemu_avx2_##name
+#elif defined(TCEMU_HAS_AVX2)
+#define TCEMU_VECTOR_KERNELS(name) [TCEMU_AVX2] = &tcemu_avx2_##name
 #elif defined(TCEMU_HAS_NEON)
 #define TCEMU_VECTOR_KERNELS(name) [TCEMU_NEON] = &tcemu_neon_##name
 #else
