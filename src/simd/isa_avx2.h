@@ -203,13 +203,6 @@ INLINE words look_up(const uint32_t *table, int count, ints indices)
     return (words)_mm256_i32gather_epi32((const int *)table, (__m256i)indices, 4);
 }
 
-/* The low byte of each lane. */
-INLINE void store_bytes(void *destination, words bytes)
-{
-    __m256i low = _mm256_shuffle_epi8((__m256i)bytes, _mm256_set1_epi32(0x0C080400));
-    _mm_storel_epi64(destination, _mm_unpacklo_epi32(_mm256_castsi256_si128(low),
-                                                     _mm256_extracti128_si256(low, 1)));
-}
 INLINE void store_halves(void *destination, words halves)
 {
     __m256i bits = (__m256i)halves;

@@ -174,10 +174,6 @@ INLINE words look_up(const uint32_t *table, int count, ints indices)
     }
     return (words)found;
 }
-INLINE void store_bytes(void *destination, words bytes)
-{
-    _mm_storeu_si128(destination, _mm512_cvtepi32_epi8((__m512i)bytes));
-}
 INLINE void store_halves(void *destination, words halves)
 {
     _mm256_storeu_si256(destination, _mm512_cvtepi32_epi16((__m512i)halves));

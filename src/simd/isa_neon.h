@@ -175,12 +175,6 @@ INLINE words look_up(const uint32_t *table, int count, ints indices)
     (void)count;
     return (words){table[indices[0]], table[indices[1]], table[indices[2]], table[indices[3]]};
 }
-INLINE void store_bytes(void *destination, words bytes)
-{
-    uint16x4_t halves = vmovn_u32((uint32x4_t)bytes);
-    uint32_t four = vget_lane_u32((uint32x2_t)vmovn_u16(vcombine_u16(halves, halves)), 0);
-    memcpy(destination, &four, sizeof four);
-}
 INLINE void store_halves(void *destination, words halves)
 {
     vst1_u8(destination, (uint8x8_t)vmovn_u32((uint32x4_t)halves));
