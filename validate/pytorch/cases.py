@@ -92,16 +92,25 @@ def each_of(function: Callable[[Case], Any], cases: list[Case], jobs: int) -> It
         yield from pool.imap_unordered(functools.partial(attempt, function), cases)
 
 
-def record_all(cases: list[Case], options: argparse.Namespace) -> int:
-    function = functools.partial(record, with_kernels=options.kernels)
+def write_recording(
+    function: Callable[[Case], Case],
+    cases: list[Case],
+    options: argparse.Namespace,
+    describe: Callable[[Case], str],
+) -> int:
     with options.output.open("x", buffering=1) as output:
         for case, line in each_of(function, cases, options.jobs):
             if isinstance(line, str):
-                print(f"not recorded: {title(case)}: {line}")
+                print(f"not recorded: {describe(case)}: {line}")
             else:
                 print(json.dumps(line), file=output)
     print(f"recorded on {torch.cuda.get_device_name()} with PyTorch {torch.__version__}")
     return 0
+
+
+def record_all(cases: list[Case], options: argparse.Namespace) -> int:
+    function = functools.partial(record, with_kernels=options.kernels)
+    return write_recording(function, cases, options, title)
 
 
 def replay_all(cases: list[Case], options: argparse.Namespace) -> int:

@@ -12,7 +12,6 @@ from __future__ import annotations
 import argparse
 import contextlib
 import functools
-import json
 import random
 import sys
 from collections import Counter, defaultdict
@@ -27,7 +26,7 @@ from torch.nn import functional
 
 import recipe_reference
 from case_builder import Case, build_network, digest, draw, draw_weights
-from cases import Outcome, each_of, read
+from cases import Outcome, each_of, read, write_recording
 from tcemu.torch import Recipe, emulate, virtual_card
 from workloads import log_uniform
 
@@ -277,14 +276,7 @@ def record_all(options: argparse.Namespace) -> int:
     cases = list(draw_cases(options.seed, options.layers, options.networks))
     if options.torchao:
         cases = [case | {"torchao": True} for case in cases if suits_torchao(case)]
-    with options.output.open("x", buffering=1) as output:
-        for case, line in each_of(record, cases, options.jobs):
-            if isinstance(line, str):
-                print(f"not recorded: {case}: {line}")
-            else:
-                print(json.dumps(line), file=output)
-    print(f"recorded on {torch.cuda.get_device_name()} with PyTorch {torch.__version__}")
-    return 0
+    return write_recording(record, cases, options, str)
 
 
 def replay_all(options: argparse.Namespace) -> int:
