@@ -1,4 +1,5 @@
-/* Times tcemu against OpenBLAS's f32 GEMM in the same run. docs/performance.md gives the method. */
+/* Times tcemu against OpenBLAS's f32 GEMM in the same run. docs/results/performance.md gives the
+ * method. */
 #ifndef TCEMU_BENCH_BENCH_H
 #define TCEMU_BENCH_BENCH_H
 

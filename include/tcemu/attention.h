@@ -1,6 +1,6 @@
 /* Fused attention: softmax(scale * query . key + mask) . value, taken a block of keys at a time as
- * the kernels behind PyTorch's scaled_dot_product_attention take it. docs/operators/attention.md
- * gives the order. */
+ * the kernels behind PyTorch's scaled_dot_product_attention take it.
+ * docs/reference/operators/attention.md gives the order. */
 #ifndef TCEMU_ATTENTION_H
 #define TCEMU_ATTENTION_H
 

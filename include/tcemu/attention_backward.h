@@ -1,5 +1,5 @@
 /* The gradients of fused attention, in the order of the kernels behind PyTorch's
- * scaled_dot_product_attention. docs/operators/attention-backward.md gives that order. */
+ * scaled_dot_product_attention. docs/reference/operators/attention-backward.md gives that order. */
 #ifndef TCEMU_ATTENTION_BACKWARD_H
 #define TCEMU_ATTENTION_BACKWARD_H
 

@@ -1,6 +1,6 @@
 /* The resolver: the one place that turns a GPU's name and a request into a unit, a plan and their
- * evidence. docs/choosing.md gives its rules. Its messages name a field of the request or of the
- * operands in backquotes, so that a front end can put its own option there. */
+ * evidence. docs/reference/choosing.md gives its rules. Its messages name a field of the request or
+ * of the operands in backquotes, so that a front end can put its own option there. */
 #ifndef TCEMU_CARD_H
 #define TCEMU_CARD_H
 

@@ -1,4 +1,5 @@
-/* Convolution and its gradients. docs/operators/convolution.md has the plan's parameters. */
+/* Convolution and its gradients. docs/reference/operators/convolution.md has the plan's parameters.
+ */
 #ifndef TCEMU_CONVOLUTION_H
 #define TCEMU_CONVOLUTION_H
 

@@ -1,5 +1,5 @@
 /* Runs one product in several ways, and measures each against the exact result and the others.
- * docs/drift.md is the manual. */
+ * docs/guides/drift.md is the manual. */
 #ifndef TCEMU_DRIFT_H
 #define TCEMU_DRIFT_H
 

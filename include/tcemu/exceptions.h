@@ -1,5 +1,5 @@
 /* Counts the exceptional values of a product, and finds the first of each kind.
- * docs/exceptions.md defines them. */
+ * docs/guides/exceptions.md defines them. */
 #ifndef TCEMU_EXCEPTIONS_H
 #define TCEMU_EXCEPTIONS_H
 

@@ -1,5 +1,5 @@
-/* Searches the models and plans for those that give an observed result. docs/explain.md lists what
- * is tried. */
+/* Searches the models and plans for those that give an observed result. docs/guides/explain.md
+ * lists what is tried. */
 #ifndef TCEMU_EXPLAIN_H
 #define TCEMU_EXPLAIN_H
 

@@ -1,4 +1,4 @@
-/* Products with a wrong bit inside the matrix unit. docs/faults.md is the manual. */
+/* Products with a wrong bit inside the matrix unit. docs/guides/faults.md is the manual. */
 #ifndef TCEMU_FAULT_H
 #define TCEMU_FAULT_H
 

@@ -5,7 +5,7 @@
  *   tcemu_NAME_choose   the plan that PyTorch runs on a card, with its evidence. It reads no data
  *   tcemu_NAME          runs a choice, whose plan and unit the caller may have changed
  *
- * docs/operators.md has an example. */
+ * docs/reference/operators.md has an example. */
 #ifndef TCEMU_OPERATOR_H
 #define TCEMU_OPERATOR_H
 

@@ -1,4 +1,5 @@
-/* A plan is what a GEMM kernel does around the instruction. docs/plans.md defines its parameters.
+/* A plan is what a GEMM kernel does around the instruction. docs/reference/plans.md defines its
+ * parameters.
  */
 #ifndef TCEMU_PLAN_H
 #define TCEMU_PLAN_H

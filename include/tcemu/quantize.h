@@ -1,5 +1,5 @@
-/* Quantisers that make scaled operands. docs/block-scaling.md defines the rules. The results
- * do not depend on the caller's floating-point mode. */
+/* Quantisers that make scaled operands. docs/reference/block-scaling.md defines the rules. The
+ * results do not depend on the caller's floating-point mode. */
 #ifndef TCEMU_QUANTIZE_H
 #define TCEMU_QUANTIZE_H
 

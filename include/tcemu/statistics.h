@@ -1,4 +1,4 @@
-/* How far one set of values lies from another. docs/drift.md defines each figure. */
+/* How far one set of values lies from another. docs/guides/drift.md defines each figure. */
 #ifndef TCEMU_STATISTICS_H
 #define TCEMU_STATISTICS_H
 

@@ -1,4 +1,4 @@
-/* Every step by which one output is computed. docs/trace.md is the manual. */
+/* Every step by which one output is computed. docs/guides/trace.md is the manual. */
 #ifndef TCEMU_TRACE_H
 #define TCEMU_TRACE_H
 

@@ -1,4 +1,4 @@
-/* A unit is one dot-product datapath. docs/arithmetic.md defines its parameters. */
+/* A unit is one dot-product datapath. docs/reference/arithmetic.md defines its parameters. */
 #ifndef TCEMU_UNIT_H
 #define TCEMU_UNIT_H
 

@@ -1,4 +1,4 @@
-/* Arrays as text. docs/files.md says which forms are read. */
+/* Arrays as text. docs/reference/files.md says which forms are read. */
 #ifndef TCEMU_IO_TEXT_H
 #define TCEMU_IO_TEXT_H
 

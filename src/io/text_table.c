@@ -1,5 +1,5 @@
-/* The rules are numbered as in docs/files.md. The first four read a table. The last two refuse one
- * that has a second reading, from the surveys made on the way. */
+/* The rules are numbered as in docs/reference/files.md. The first four read a table. The last two
+ * refuse one that has a second reading, from the surveys made on the way. */
 #include "io/text_forms.h"
 
 #include <ctype.h>

@@ -1,4 +1,4 @@
-/* NVIDIA's fused block, in the steps of docs/arithmetic.md. */
+/* NVIDIA's fused block, in the steps of docs/reference/arithmetic.md. */
 #include "oracle/block.h"
 
 #define NO_PART LONG_MIN

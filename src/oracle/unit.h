@@ -1,4 +1,4 @@
-/* The oracle's own copy of a unit's parameters. docs/arithmetic.md defines them. */
+/* The oracle's own copy of a unit's parameters. docs/reference/arithmetic.md defines them. */
 #ifndef TCEMU_ORACLE_UNIT_H
 #define TCEMU_ORACLE_UNIT_H
 

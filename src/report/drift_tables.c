@@ -1,4 +1,4 @@
-/* The text of a comparison, and the report of a sweep. docs/drift.md defines the figures. */
+/* The text of a comparison, and the report of a sweep. docs/guides/drift.md defines the figures. */
 #include "format/formats.h"
 #include "report/choice.h"
 #include "report/drift.h"

@@ -1,4 +1,4 @@
-/* A library's plan tables in words. docs/plans.md describes these reports. */
+/* A library's plan tables in words. docs/reference/plans.md describes these reports. */
 #ifndef TCEMU_REPORT_PLAN_TABLES_H
 #define TCEMU_REPORT_PLAN_TABLES_H
 

@@ -1,5 +1,5 @@
 /* The plans that a GEMM library plausibly takes for a call whose own is not recorded.
- * docs/unknown-orders.md has the rules, and how well they hold on an H100. */
+ * docs/reference/unknown-orders.md has the rules, and how well they hold on an H100. */
 #ifndef TCEMU_SELECT_PLAUSIBLE_H
 #define TCEMU_SELECT_PLAUSIBLE_H
 

@@ -1,4 +1,4 @@
-/* A unit as plain data. docs/arithmetic.md defines each field. */
+/* A unit as plain data. docs/reference/arithmetic.md defines each field. */
 #ifndef TCEMU_UNIT_UNIT_H
 #define TCEMU_UNIT_UNIT_H
 

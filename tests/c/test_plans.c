@@ -1,5 +1,5 @@
-/* Plans, against a second reading of docs/plans.md: one result at a time, on lists of k, with the
- * oracle for every chain and every conversion. */
+/* Plans, against a second reading of docs/reference/plans.md: one result at a time, on lists of k,
+ * with the oracle for every chain and every conversion. */
 #include "format/formats.h"
 #include "record/draw.h"
 #include "support/problem.h"

@@ -6,8 +6,8 @@
 #define RANDOM_UNITS 200
 #endif
 
-/* Leaves out the three kinds that docs/probing.md gives as limits. The time grows with the step, so
- * most are short. */
+/* Leaves out the three kinds that docs/guides/probing.md gives as limits. The time grows with the
+ * step, so most are short. */
 static bool is_in_reach(const tcemu_unit *unit, int row)
 {
     return !unit_has(unit, "summation", "integer") && !unit_has(unit, "summation", "staged") &&

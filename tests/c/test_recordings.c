@@ -1,4 +1,5 @@
-/* The compact H100 recordings pin every Hopper entry, but for what docs/validation.md lists. */
+/* The compact H100 recordings pin every Hopper entry, but for what docs/results/validation.md
+ * lists. */
 #include "record/as_recording.h"
 #include "record/emulate.h"
 #include "record/neighbours.h"
@@ -28,8 +29,8 @@ typedef struct audit {
 
 static void read_rules(audit *self)
 {
-    FILE *page = fopen(SOURCE_DIR "/docs/validation.md", "r");
-    REQUIRE(page, "cannot open docs/validation.md");
+    FILE *page = fopen(SOURCE_DIR "/docs/results/validation.md", "r");
+    REQUIRE(page, "cannot open docs/results/validation.md");
     bool inside = false;
     for (char line[1024]; fgets(line, sizeof line, page);) {
         if (line[0] == '#')

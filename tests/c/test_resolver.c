@@ -1,4 +1,4 @@
-/* The rules of docs/choosing.md. */
+/* The rules of docs/reference/choosing.md. */
 #include "support/harness.h"
 
 #include <float.h>

@@ -29,7 +29,7 @@ F.linear(G.half()[None], G[None], G[:1])
 torch.where(G > 1, G.half(), -1e9)
 nn.LSTM(3, 4).cuda()(H.expand(5, 2, 3))
 """.splitlines()
-# The starts of the lines in which the virtual card differs. docs/run.md lists them as limits.
+# The starts of the lines in which the virtual card differs. docs/guides/run.md has them as limits.
 DIFFERENT = (
     "isinstance(G, torch.cuda.FloatTensor)",
     "G.share_memory_()",

@@ -1,4 +1,4 @@
-"""The table in docs/validation.md, `tcemu list`, and the runs that the counts stand for."""
+"""The table in docs/results/validation.md, `tcemu list`, and the runs that the counts stand for."""
 
 import json
 import os
@@ -57,7 +57,7 @@ def matches(cell, name):
 
 
 def test_the_page_says_what_list_prints(entries):
-    rows = ROW.findall((ROOT / "docs/validation.md").read_text())
+    rows = ROW.findall((ROOT / "docs/results/validation.md").read_text())
     found = Counter()
     for (model, name), entry in entries.items():
         row = next((row for row in rows if row[0] == model and matches(row[1], name)), None)
@@ -96,7 +96,7 @@ def test_the_other_nvidia_counts_are_those_of_the_published_sets(entries, publis
 def test_the_counts_compared_by_digest_add_up_to_the_pages_runs(entries):
     """Of these, only digests are published, so there is no file to count."""
     runs, claims = Counter(), Counter()
-    for card, count in DIGEST_RUN.findall((ROOT / "docs/validation.md").read_text()):
+    for card, count in DIGEST_RUN.findall((ROOT / "docs/results/validation.md").read_text()):
         runs[card] += int(count.replace(",", ""))
     for count, card in map(claim, filter(by_digest, entries.values())):
         claims[card] += count

@@ -1,4 +1,4 @@
-"""The FP8 recipes in plain PyTorch, as a card runs them. docs/recipes.md quotes this file."""
+"""The FP8 recipes in plain PyTorch, as a card runs them. docs/guides/recipes.md quotes it."""
 
 import torch
 from torch.nn import functional as F

@@ -2,7 +2,7 @@
  *
  * MX follows section 6.3 of the OCP Microscaling specification. The other rules, and the order of
  * NVFP4's f32 operations, are torchao's. An f32 scale is by default Transformer Engine's "current
- * scaling". docs/block-scaling.md says where others differ. */
+ * scaling". docs/reference/block-scaling.md says where others differ. */
 #include "format/kernel/kernel.h"
 
 #include <float.h>

@@ -12,8 +12,8 @@ typedef enum tcemu_convolution_bias {
     TCEMU_BIAS_LAST
 } tcemu_convolution_bias;
 
-/* docs/operators/convolution.md defines each parameter. In a weight's gradient, the images stand
- * for the channels, and y's positions for the taps. */
+/* docs/reference/operators/convolution.md defines each parameter. In a weight's gradient, the
+ * images stand for the channels, and y's positions for the taps. */
 typedef struct tcemu_convolution_plan {
     tcemu_plan sum;
     int chunk; /* 0 for all the channels. */

@@ -44,8 +44,8 @@ enum {
     TCEMU_MAX_LANES = 1024
 };
 
-/* docs/plans.md defines each parameter. Every field is as wide as an int, and a zero in one that
- * counts elements stands for its word, such as "none". */
+/* docs/reference/plans.md defines each parameter. Every field is as wide as an int, and a zero in
+ * one that counts elements stands for its word, such as "none". */
 struct tcemu_plan {
     tcemu_input_rules inputs;
     tcemu_chain_start start;

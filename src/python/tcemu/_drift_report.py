@@ -1,4 +1,4 @@
-"""What `drift` returns. docs/drift.md defines the figures."""
+"""What `drift` returns. docs/guides/drift.md defines the figures."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

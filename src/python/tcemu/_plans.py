@@ -8,7 +8,7 @@ from ._settings import Functions, Settings
 
 
 class Plan(Settings):
-    """A plan, as an immutable mapping. docs/plans.md defines its keys.
+    """A plan, as an immutable mapping. docs/reference/plans.md defines its keys.
 
     It starts from the bare instruction. `text` holds a name from `tcemu.plans()`, settings, or
     both, as in `Plan("triton,splits=4")`, which is also `Plan("triton", splits=4)`.

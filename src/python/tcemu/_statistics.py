@@ -10,7 +10,7 @@ from ._formats import BY_NUMBER, format_number
 
 @dataclass(frozen=True, kw_only=True)
 class Difference:
-    """Values x against references y. docs/drift.md defines each figure."""
+    """Values x against references y. docs/guides/drift.md defines each figure."""
 
     __module__ = "tcemu"
 

@@ -19,7 +19,7 @@ def _operand_format(operand: _c.Operand) -> "functools.cached_property[Any]":
 
 
 class Unit(Settings):
-    """One dot-product datapath, as an immutable mapping. docs/arithmetic.md defines its keys.
+    """A dot-product datapath, as an immutable mapping. docs/reference/arithmetic.md has its keys.
 
     `Unit(**parameters)` starts from the defaults, and `tcemu.unit(gpu)` from a GPU.
     """

@@ -1,4 +1,4 @@
-"""Assertions for test suites, which compare bit for bit. docs/assertions.md is the manual."""
+"""Bit-for-bit assertions for test suites. docs/guides/assertions.md is the manual."""
 
 import inspect
 from typing import Any

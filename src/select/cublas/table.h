@@ -1,4 +1,5 @@
-/* A table of the plans that one card's library chose. docs/plans.md describes its text. */
+/* A table of the plans that one card's library chose. docs/reference/plans.md describes its text.
+ */
 #ifndef TCEMU_SELECT_CUBLAS_TABLE_H
 #define TCEMU_SELECT_CUBLAS_TABLE_H
 

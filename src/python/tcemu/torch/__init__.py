@@ -1,4 +1,4 @@
-"""Runs PyTorch's operators on an emulated GPU. docs/pytorch.md is the manual."""
+"""Runs PyTorch's operators on an emulated GPU. docs/guides/pytorch.md is the manual."""
 
 # A process that inherits a virtual card opens it here, before any of this package is half imported.
 import torch  # noqa: F401

@@ -1,6 +1,7 @@
-/* The fused block in 32-bit lanes: the quick path of NVIDIA's units. As in docs/arithmetic.md, a
- * block has L products, E is the largest exponent among its terms, and each term is cut F bits
- * below 2^E. A "field" is an exponent as f32 stores it, with the bias added.
+/* The fused block in 32-bit lanes: the quick path of NVIDIA's units. As in
+ * docs/reference/arithmetic.md, a block has L products, E is the largest exponent among its terms,
+ * and each term is cut F bits below 2^E. A "field" is an exponent as f32 stores it, with the bias
+ * added.
  *
  * A product of significands of 12 bits or fewer is exact in f32, and so is its multiple by
  * 2^(F-E). Converting that to int32 is the unit's cut, and converting the sum back its rounding.

@@ -1,1 +1,1 @@
-"""tcemu.torch.drift, which compares a network across GPUs. docs/network-drift.md is the manual."""
+"""Compares a network across GPUs. docs/guides/network-drift.md is the manual."""

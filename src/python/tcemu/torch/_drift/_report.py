@@ -148,7 +148,7 @@ class Pair:
 
 @dataclass(frozen=True, repr=False)
 class NetworkDrift(Report):
-    """`print` gives its verdict and its tables. docs/network-drift.md defines each figure."""
+    """`print` gives its verdict and tables. docs/guides/network-drift.md defines each figure."""
 
     __module__ = "tcemu.torch"
 

@@ -276,7 +276,7 @@ def drift(
     """Tells how a model's output changes from GPU to GPU, and which layers add the error.
 
     The model runs once for the reference, twice for each GPU, and once more for each variant.
-    docs/network-drift.md is the manual.
+    docs/guides/network-drift.md is the manual.
 
     Args:
         model: A module on the CPU, or any function.

@@ -1,1 +1,1 @@
-"""tcemu.torch.compare_generation. docs/generation.md is the manual."""
+"""tcemu.torch.compare_generation. docs/guides/generation.md is the manual."""

@@ -141,7 +141,7 @@ class Generation:
 
 @dataclass(frozen=True, repr=False)
 class GenerationComparison(Report):
-    """`print` gives its summary. docs/generation.md defines each figure."""
+    """`print` gives its summary. docs/guides/generation.md defines each figure."""
 
     __module__ = "tcemu.torch"
 

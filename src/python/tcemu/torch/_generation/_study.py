@@ -194,7 +194,7 @@ def compare_generation(
 ) -> GenerationComparison:
     """Finds whether a model's text changes with the GPU, the batch size or the format.
 
-    Every combination runs, and is compared with the first. docs/generation.md is the manual.
+    Every combination runs, and is compared with the first. docs/guides/generation.md is the manual.
 
     Args:
         model: A transformers model on the CPU. It is left as it is, and so is the tokenizer.

@@ -68,7 +68,7 @@ def _choices(name: str, options: dict[str, Any]) -> dict[str, tuple[Any, ...]]:
 
 @dataclass(frozen=True, init=False, repr=False)
 class Recipe:
-    """How linear layers are multiplied in FP8 or FP4. docs/recipes.md defines each recipe.
+    """How linear layers are multiplied in FP8 or FP4. docs/guides/recipes.md defines each recipe.
 
     An option that does not apply to the recipe is None.
 

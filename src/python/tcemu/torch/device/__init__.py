@@ -1,4 +1,4 @@
-"""A virtual `cuda` device. docs/run.md is its manual.
+"""A virtual `cuda` device. docs/guides/run.md is its manual.
 
 Its tensors are ordinary CPU tensors whose storage carries a mark, so PyTorch's C++ and tcemu's
 handlers take them as they are. What a script sees of them in Python is changed to follow the mark,
