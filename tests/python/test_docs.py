@@ -20,7 +20,8 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TCEMU_BUILD", ROOT / "build"))
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")])
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 FENCE = re.compile(
     r"^```(?P<language>\w*)\n(?P<body>(?:.*\n)*?)```$"
     r"(?=\s*^```text\n(?P<output>(?:.*\n)*?)```$|)",
@@ -129,16 +130,34 @@ def scratch_root(tmp_path, monkeypatch):
 
 
 @pytest.mark.usefixtures("scratch_root")
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@each_page
 def test_examples_give_what_the_page_says(page):
     run_page(page.read_text(), page.name)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", FENCE.sub("", page.read_text()), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@each_page
 def test_links_lead_somewhere(page):
     prose = re.sub(r"`.*?`", "", FENCE.sub("", page.read_text()))
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    broken = []
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / (path or page.name)
+        if not target.exists() or (anchor and anchor not in anchors_of(target)):
+            broken.append((path, anchor))
+    assert broken == []
+
+
+def test_the_pages_that_the_code_names_exist():
+    kinds = {".c", ".h", ".py", ".txt"}
+    folders = "bench", "examples", "include", "models", "src", "tests", "validate"
+    files = [file for name in folders for file in (ROOT / name).rglob("*") if file.suffix in kinds]
+    named = {page for file in files for page in re.findall(rb"docs/[\w/-]+\.md", file.read_bytes())}
+    assert named
+    assert [page for page in named if not (ROOT / page.decode()).exists()] == []
 
 
 @pytest.mark.usefixtures("scratch_root")
