@@ -1,5 +1,5 @@
-/* Which plan a card's GEMM library gives a PyTorch call. docs/reference/plans.md has the rules, the
- * format of the tables and how often they are right. */
+/* Which plan a card's GEMM library gives a PyTorch call. docs/reference/plan-tables.md has the
+ * format of the tables, and docs/results/cublas.md says how often they are right. */
 #ifndef TCEMU_LIBRARY_H
 #define TCEMU_LIBRARY_H
 

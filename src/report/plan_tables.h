@@ -1,4 +1,4 @@
-/* A library's plan tables in words. docs/reference/plans.md describes these reports. */
+/* A library's plan tables in words. These are the reports of `tcemu cublas`. */
 #ifndef TCEMU_REPORT_PLAN_TABLES_H
 #define TCEMU_REPORT_PLAN_TABLES_H
 

@@ -64,13 +64,13 @@ def score(outcomes):
 def test_the_manual_counts_the_pinned_outcomes(name):
     outcomes = OUTCOMES[name]
     assert ("recorded", False) not in outcomes
-    page = (ROOT / "docs/reference/plans.md").read_text()
+    page = (ROOT / "docs/results/cublas.md").read_text()
     (row,) = re.findall(rf"^\| `{name}` \|.* \d+ of \d+.*", page, re.MULTILINE)
     by_evidence = [score([each for each in outcomes if each[0] == word]) for word in EVIDENCES]
     assert [cell.strip(" *") for cell in row.split("|")[3:-1]] == [score(outcomes), *by_evidence]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/reference/plans.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/results/cublas.md"])
 def test_the_headline_figure_is_that_of_the_hold_outs(page):
     figure = score([outcome for name in HOLD_OUTS.values() for outcome in OUTCOMES[name]])
     assert figure in (ROOT / page).read_text()

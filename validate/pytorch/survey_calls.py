@@ -60,7 +60,11 @@ def aligned(kind: Call) -> list[Condition]:
 
 
 def depends_on_card(kind: Call, sizes: np.ndarray) -> np.ndarray:
-    """Cards with one chip choose alike, but for Hopper's own kernels: nvjet's and tf32 ones."""
+    """Cards with one chip choose alike, but for Hopper's own kernels: nvjet's and tf32 ones.
+
+    An H100 and an H200 agreed in all 221,756 other calls of the sweep that both were asked. For the
+    splits of aligned 16-bit calls, the H100's nearest call is right more often than a tree.
+    """
     if kind.out_dtype.itemsize == 2:
         return all_hold(aligned(kind), sizes)
     return np.full(len(sizes), kind.format == "tf32")

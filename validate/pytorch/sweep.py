@@ -1,4 +1,8 @@
-"""The calls that are put to the card, as lines: some sizes fixed, the rest running over points."""
+"""The calls that are put to the card, as lines: some sizes fixed, the rest running over points.
+
+They are the layers of known networks with 1 to 65,536 rows, forward and backward; attention's
+batched products; a grid of common sizes; and unaligned and small ones.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Writes and reads a plan table. docs/reference/plans.md describes the text."""
+"""Writes and reads a plan table. docs/reference/plan-tables.md describes the text."""
 
 from __future__ import annotations
 
@@ -167,7 +167,7 @@ def write(
     """The table says how it is remade: by the earlier commands, and then this script's own."""
     commands = [*earlier_commands, [Path(sys.argv[0]).name, *sys.argv[1:]]]
     comments = [
-        "The plans that cuBLAS chose on this card. docs/reference/plans.md describes the text.",
+        "The plans that cuBLAS chose on this card. docs/reference/plan-tables.md has the format.",
         "To read it in words: tcemu cublas --plan-table THIS_FILE [MxNxK KIND | --dump]",
         "It is generated, so do not edit it. To remake it, from the project's root:",
         *(each for each in (extended.comments if extended else ()) if each.startswith("python ")),

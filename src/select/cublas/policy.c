@@ -18,7 +18,9 @@ static const tcemu_instruction nvidia_ffma = ENTRY(
     TCEMU_LITERATURE, "PTX's fma.rn.f32");
 
 /* How each architecture's libraries turn f32 into tf32, where that is not to nearest even. CUTLASS
- * adds half a unit and truncates below sm_90, and there PTX has cvt.rna.tf32 but no cvt.rn.tf32. */
+ * adds half a unit and truncates below sm_90 (numeric_conversion.h), and there PTX has cvt.rna.tf32
+ * but no cvt.rn.tf32. From sm_90 on, it uses the latter. hipBLASLt leaves the job to the
+ * instruction, and the pull request proposes to round first. */
 static const struct tf32_habit {
     const char *model;
     tcemu_rounding rounding;
@@ -109,7 +111,8 @@ static void take_neighbour(request *self, const tcemu_neighbour *nearest)
                                                  : "its kernel was replayed only in other calls");
 }
 
-/* Kernels without a matrix unit differ in a single product only by the sign of a zero. */
+/* Kernels without a matrix unit differ in a single product only by the sign of a zero. Rotary
+ * embeddings make such products. */
 static bool all_kernels_agree(const request *self)
 {
     const tcemu_call_kind *kind = &self->call.kind;
@@ -141,7 +144,8 @@ static void look_up(request *self)
 {
     const tcemu_gemm_args *args = &self->args;
     const tcemu_plan_table *tables = self->library->newest;
-    /* Only Hopper has been asked whether gaps between rows and matrices change its choice. */
+    /* Only Hopper has been asked whether gaps between rows and matrices change its choice. Those
+     * that keep the alignment changed the order in none of 3,879 random calls on an H200. */
     bool ignores_gaps = strcmp(self->library->model->name, "hopper") == 0;
     const char *difference = tcemu_describe_call(
         args, &self->options, multiplied_format(self, args->a.format), ignores_gaps, &self->call);
@@ -205,7 +209,7 @@ static void apply_addend_rules(request *self)
 
 /* The library weighs a split against its cost when it launches the kernel. These limits, by the
  * steps along k, are fitted to an H100's launches. Past eight splits of a single wave, a second
- * kernel adds them. */
+ * kernel adds them. The order in which the blocks of a large result are walked is not modelled. */
 static void apply_stream_k_rules(request *self)
 {
     tcemu_plan *plan = &self->recipe.plan;

@@ -1,5 +1,7 @@
-/* Distances are integers, so that every machine finds the same neighbour. Their weights were chosen
- * on calls that are in neither the tables nor the hold-out. */
+/* The distance between two calls is the sum of their sizes' distances in octaves, with penalties
+ * for another alignment, layout or addend. Distances are integers, so that every machine finds the
+ * same neighbour. Their weights were chosen on calls that are in neither the tables nor the
+ * hold-out. */
 #include "select/cublas/search.h"
 
 #include "select/cublas/tree.h"

@@ -1,5 +1,5 @@
-/* A table of the plans that one card's library chose. docs/reference/plans.md describes its text.
- */
+/* A table of the plans that one card's library chose. docs/reference/plan-tables.md describes its
+ * text. */
 #ifndef TCEMU_SELECT_CUBLAS_TABLE_H
 #define TCEMU_SELECT_CUBLAS_TABLE_H
 
@@ -14,7 +14,7 @@ typedef struct tcemu_recipe {
     tcemu_plan plan;
     bool ffma;               /* It runs on no matrix unit. */
     const char *instruction; /* Or else this one's name. NULL for the one that GEMMs use. */
-    const char *kernel;      /* NULL if the table does not say. */
+    const char *kernel;      /* Without template arguments or the output's tile. NULL if unknown. */
     tcemu_evidence evidence; /* That the kernel follows the plan. */
 } tcemu_recipe;
 

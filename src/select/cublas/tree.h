@@ -1,5 +1,5 @@
 /* A decision tree, which gives plans to whole ranges of calls. It is walked in its text, which
- * docs/reference/plans.md describes. */
+ * docs/reference/plan-tables.md describes. */
 #ifndef TCEMU_SELECT_CUBLAS_TREE_H
 #define TCEMU_SELECT_CUBLAS_TREE_H
 
