@@ -56,3 +56,14 @@ if(NOT TCEMU_BARE_TESTS)
   target_compile_options(mock_driver PRIVATE -Wno-missing-prototypes)
   target_link_libraries(mock_driver PRIVATE tcemu_recorder)
 endif()
+
+# The recorder declares what it uses of the driver. This holds that to the CUDA Toolkit's header.
+find_path(TCEMU_CUDA_INCLUDE cuda.h HINTS ${CUDAToolkit_ROOT} ENV CUDA_PATH PATHS /usr/local/cuda
+          PATH_SUFFIXES include)
+if(TCEMU_CUDA_INCLUDE)
+  add_executable(test_driver_api record/driver_api.c)
+  set_target_properties(test_driver_api PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  target_include_directories(test_driver_api SYSTEM PRIVATE ${TCEMU_CUDA_INCLUDE})
+  target_include_directories(test_driver_api PRIVATE ${PROJECT_SOURCE_DIR}/validate)
+  add_test(NAME driver_api COMMAND test_driver_api)
+endif()

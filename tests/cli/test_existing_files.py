@@ -169,8 +169,6 @@ def test_record_does_not_replace_another_cards_recording(tcemu, recordings):
     Path(name).write_bytes((recordings / RECORDING).read_bytes())
     mock = tcemu.path.parent / "tests/mock"
     card = os.environ | {"LD_LIBRARY_PATH": str(mock), "MOCK_SM": "75", "MOCK_MODEL": "turing"}
-    if not (mock / "libcuda.so.1").exists():
-        pytest.skip("the recorder was built without CUDA's headers")
     command = f"record --cases 1 --instruction {Path(name).stem} -o"
     assert "would be lost" in tcemu(command, ".", status=2, env=card).stderr
     assert Path(name).read_bytes() == (recordings / RECORDING).read_bytes()

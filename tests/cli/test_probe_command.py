@@ -107,8 +107,6 @@ def live(tcemu):
         mock["LD_LIBRARY_PATH"] = str(tcemu.path.parent / "tests" / "mock")
         return tcemu(*arguments, status=status, env=os.environ | mock)
 
-    if "built without CUDA" in run("probe --live", status=2, sm=0).stderr:
-        pytest.skip("tcemu was built without CUDA")
     return run
 
 

@@ -34,8 +34,6 @@ def record(tmp_path):
             command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False
         )
 
-    if "built without CUDA" in run(sm=0).stderr:
-        pytest.skip("tcemu was built without CUDA")
     return run
 
 

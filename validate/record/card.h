@@ -1,5 +1,4 @@
-/* A live NVIDIA card: what it is, which matrix instructions it has, and running them.
- * A build without CUDA has the same interface, and card_open says why it fails. */
+/* A live NVIDIA card: what it is, which matrix instructions it has, and running them. */
 #ifndef TCEMU_RECORD_CARD_H
 #define TCEMU_RECORD_CARD_H
 
@@ -28,7 +27,7 @@ struct card_tiles {
     void *scale_a, *scale_b;
 };
 
-/* Opens CUDA device number `ordinal`. Fails if there is no CUDA, driver or such device. */
+/* Opens CUDA device number `ordinal`. Fails if there is no driver or no such device. */
 tcemu_status card_open(int ordinal, struct card **opened, tcemu_error *error);
 void card_close(struct card *card);
 const struct card_info *card_info(const struct card *card);

@@ -3,44 +3,17 @@
 #include "base/error.h"
 #include "format/formats.h"
 #include "record/card.h"
+#include "record/cuda/driver_api.h"
 #include "record/cuda/pack.h"
 #include "record/cuda/ptx.h"
 
-#include <cuda.h>
 #include <dlfcn.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Only calls that CUDA 11 has too, so that a build with a new toolkit runs on an old driver. */
-#define DRIVER_CALLS(X)                                                                            \
-    X(cuInit)                                                                                      \
-    X(cuGetErrorString)                                                                            \
-    X(cuDriverGetVersion)                                                                          \
-    X(cuDeviceGet)                                                                                 \
-    X(cuDeviceGetName)                                                                             \
-    X(cuDeviceGetAttribute)                                                                        \
-    X(cuDevicePrimaryCtxRetain)                                                                    \
-    X(cuDevicePrimaryCtxRelease)                                                                   \
-    X(cuCtxSetCurrent)                                                                             \
-    X(cuModuleLoadDataEx)                                                                          \
-    X(cuModuleGetFunction)                                                                         \
-    X(cuModuleUnload)                                                                              \
-    X(cuStreamCreate)                                                                              \
-    X(cuStreamSynchronize)                                                                         \
-    X(cuStreamDestroy)                                                                             \
-    X(cuMemAlloc)                                                                                  \
-    X(cuMemFree)                                                                                   \
-    X(cuMemAllocHost)                                                                              \
-    X(cuMemFreeHost)                                                                               \
-    X(cuMemcpyHtoDAsync)                                                                           \
-    X(cuMemcpyDtoHAsync)                                                                           \
-    X(cuLaunchKernel)
-
-/* cuda.h renames some calls, cuMemAlloc to cuMemAlloc_v2 for one: quote after that expansion. */
-#define QUOTE(name) #name
-#define DECLARE(name) __typeof__(name) *(name);
-#define SYMBOL(name) {QUOTE(name), offsetof(struct card, name)},
+#define DECLARE(name, suffix, ...) driver_result (*(name))(__VA_ARGS__);
+#define SYMBOL(name, suffix, ...) {#name suffix, offsetof(struct card, name)},
 
 struct card {
     DRIVER_CALLS(DECLARE)
@@ -64,9 +37,10 @@ struct card_kernel {
 
 #define FAIL(error, ...) (tcemu_error_set(error, __VA_ARGS__), false)
 
-static bool check(const struct card *card, CUresult result, const char *what, tcemu_error *error)
+static bool check(const struct card *card, driver_result result, const char *what,
+                  tcemu_error *error)
 {
-    if (result == CUDA_SUCCESS)
+    if (result == DRIVER_SUCCESS)
         return true;
     const char *text = NULL;
     card->cuGetErrorString(result, &text);
@@ -122,9 +96,9 @@ static bool identify(struct card *card, int ordinal, tcemu_error *error)
     if (!check(card, card->cuInit(0), "no NVIDIA GPU found", error) ||
         !check(card, card->cuDeviceGet(&card->device, ordinal), "no such GPU", error) ||
         !CALL(cuDeviceGetName, info->device, sizeof info->device, card->device) ||
-        !CALL(cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+        !CALL(cuDeviceGetAttribute, &major, DRIVER_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
               card->device) ||
-        !CALL(cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
+        !CALL(cuDeviceGetAttribute, &minor, DRIVER_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
               card->device) ||
         !CALL(cuDriverGetVersion, &release))
         return false;
@@ -179,11 +153,12 @@ static bool compile(struct card_kernel *kernel, tcemu_error *error)
     ptx_write_header(out, card->info.sm, kernel->instruction.ptx_version);
     ptx_write_kernel(out, "tiles", &kernel->instruction);
     char log[256] = "";
-    CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+    driver_jit_option options[] = {DRIVER_JIT_ERROR_LOG_BUFFER,
+                                   DRIVER_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
     void *values[] = {log, (void *)sizeof log}; // NOLINT(performance-no-int-to-ptr): CUDA's way
-    CUresult result = fclose(out) != 0
-                          ? CUDA_ERROR_OUT_OF_MEMORY
-                          : card->cuModuleLoadDataEx(&kernel->module, ptx, 2, options, values);
+    driver_result result = fclose(out) != 0
+                               ? DRIVER_ERROR_OUT_OF_MEMORY
+                               : card->cuModuleLoadDataEx(&kernel->module, ptx, 2, options, values);
     free(ptx);
     char what[400];
     snprintf(what, sizeof what, "the CUDA %s driver cannot compile it%s%.*s", card->info.toolkit,
@@ -201,7 +176,7 @@ tcemu_status card_load(struct card *card, const struct card_instruction *instruc
     kernel->instruction = *instruction;
     if (CALL(cuCtxSetCurrent, card->context) && compile(kernel, error) &&
         CALL(cuModuleGetFunction, &kernel->function, kernel->module, "tiles") &&
-        CALL(cuStreamCreate, &kernel->stream, CU_STREAM_NON_BLOCKING))
+        CALL(cuStreamCreate, &kernel->stream, DRIVER_STREAM_NON_BLOCKING))
         return TCEMU_OK;
     card_unload(kernel);
     *loaded = NULL;
