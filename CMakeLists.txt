@@ -40,14 +40,13 @@ include_directories(include src)
 
 include(GNUInstallDirs)
 include(cmake/library.cmake)
+include(cmake/cli.cmake)
+add_subdirectory(validate/record)
 if(SKBUILD)
-  # A wheel holds the library alone, so nothing below may be needed to build one.
   include(cmake/python.cmake)
   return()
 endif()
 include(cmake/oracle.cmake)
-include(cmake/cli.cmake)
-add_subdirectory(validate/record)
 
 option(TCEMU_INSTALL "Install the libraries and their headers" ${top_level})
 if(TCEMU_INSTALL)

@@ -3,22 +3,21 @@ option(TCEMU_CLI "Build the tcemu program" ${top_level})
 if(NOT TCEMU_CLI)
   return()
 endif()
-find_path(TCEMU_JANSSON_INCLUDE jansson.h)
-find_library(TCEMU_JANSSON jansson)
-if(NOT TCEMU_JANSSON_INCLUDE OR NOT TCEMU_JANSSON)
-  message(WARNING "The tcemu program needs jansson (libjansson-dev), and is left out. "
-                  "-DTCEMU_CLI=OFF builds the library alone without this warning.")
+include(cmake/jansson.cmake)
+if(NOT TARGET tcemu_jansson)
   return()
 endif()
 
 file(GLOB io_sources CONFIGURE_DEPENDS src/io/*.c)
 add_library(tcemu_io STATIC ${io_sources})
-target_include_directories(tcemu_io SYSTEM PUBLIC ${TCEMU_JANSSON_INCLUDE})
-target_link_libraries(tcemu_io PUBLIC tcemu_static ${TCEMU_JANSSON} m)
+target_link_libraries(tcemu_io PUBLIC tcemu_static tcemu_jansson m)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(tcemu ${cli_sources})
 target_link_libraries(tcemu PRIVATE tcemu_harness)
+if(SKBUILD)
+  return()
+endif()
 install(TARGETS tcemu)
 
 # The program prints its own man page, from the tables that give --help.

@@ -1,6 +1,6 @@
 # libtcemu_oracle, built where GMP and MPFR are installed.
 find_package(PkgConfig QUIET)
-if(PKG_CONFIG_FOUND AND NOT SKBUILD AND NOT CMAKE_CROSSCOMPILING)
+if(PKG_CONFIG_FOUND AND NOT CMAKE_CROSSCOMPILING)
   pkg_check_modules(tcemu_mpfr QUIET IMPORTED_TARGET mpfr>=4 gmp)
 endif()
 if(NOT tcemu_mpfr_FOUND)

@@ -34,8 +34,7 @@ const cli_command cli_generate_command = {
         "each batch size and in each format, and every run is compared with the first. The report "
         "shows the first token that differs, its rivals, and how close the others came to "
         "flipping.\n"
-        "This needs the Python package, PyTorch and transformers, in the python3 on the PATH or in "
-        "the Python that TCEMU_PYTHON names.",
+        "This needs PyTorch and transformers. " CLI_WHICH_PYTHON,
     .examples = "tcemu generate --gpu h100,t4 distilbert/distilgpt2 'Once upon a time'\n"
                 "tcemu generate --gpu h100 --batch-size 1,8 --chat --prompts p.txt ./model\n"
                 "tcemu generate --gpu h100 --format bf16 --format fp8-row --html r.html ./model Hi",

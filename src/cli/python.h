@@ -1,5 +1,5 @@
 /* For the subcommands that are in the Python package: this program checks their command line and
- * gives their help, and then hands over. */
+ * gives their help, and then hands over. IN_PYTHON in tcemu/_command.py lists them. */
 #ifndef TCEMU_CLI_PYTHON_H
 #define TCEMU_CLI_PYTHON_H
 
@@ -15,6 +15,10 @@ typedef struct cli_python_options {
 #define CLI_PYTHON_FLAG(...) CLI_FLAG(cli_python_options, flag, __VA_ARGS__)
 #define CLI_PYTHON_TEXT(...) CLI_TEXT(cli_python_options, text, __VA_ARGS__)
 #define CLI_PYTHON_INTEGER(...) CLI_INTEGER(cli_python_options, count, __VA_ARGS__)
+
+#define CLI_WHICH_PYTHON                                                                           \
+    "A tcemu that pip installed uses its own Python. Any other needs the package tcemu in the "    \
+    "python3 on the PATH, or in the Python that TCEMU_PYTHON names."
 
 /* A cli_command's `run`. It returns only if Python cannot be started. */
 tcemu_status cli_hand_to_python(cli_call *call, const void *options);

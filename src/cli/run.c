@@ -6,7 +6,7 @@
 #define FLAG CLI_PYTHON_FLAG
 #define TEXT CLI_PYTHON_TEXT
 
-/* src/python/tcemu/_command.py has the same. */
+/* src/python/tcemu/_command_run.py has the same. */
 static const cli_option table[] = {
     TEXT("gpu", "NAME", "An NVIDIA card or architecture, such as H100 or T4."),
     CLI_PYTHON_INTEGER("devices", 1, 64, "N",
@@ -37,8 +37,7 @@ const cli_command cli_run_command = {
         "Gives PyTorch a cuda device whose tensors get that card's arithmetic, and runs the script "
         "unchanged. Its output and its exit status are its own. A verdict on standard error says "
         "whether the results are the card's bytes.\n"
-        "This needs the Python package and PyTorch, in the python3 on the PATH or in the Python "
-        "that TCEMU_PYTHON names.",
+        "This needs PyTorch. " CLI_WHICH_PYTHON,
     .examples = "tcemu run --gpu h100 train.py --epochs 3\n"
                 "tcemu run --gpu a100 torchrun --nproc-per-node 2 train.py\n"
                 "tcemu run --check train.py",

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tcemu import _command
+from tcemu import _command, _command_run
 from tcemu.torch.device._compiled import what_cannot_run
 
 PROGRAM = Path(os.environ.get("TCEMU_BUILD", Path(__file__).parents[2] / "build")) / "tcemu"
@@ -125,21 +125,10 @@ def test_a_recipe_is_reported_and_a_misspelt_layer_fails_the_run(tmp_path):
 
 
 def test_the_program_and_the_package_have_the_same_options():
-    texts = run(PROGRAM, "run", "--help").stdout, _command.parser().format_help()
+    texts = run(PROGRAM, "run", "--help").stdout, _command_run.parser().format_help()
     program, package = (set(re.findall(r"^  (?:-\w, )?(--[\w-]+)", x, re.M)) for x in texts)
     assert "--gpu" in program
     assert program == package
-
-
-def test_the_package_passes_other_commands_to_the_program(tmp_path):
-    hiding = tmp_path / "tcemu"
-    hiding.write_text("#!/bin/sh\nexit 9\n")
-    hiding.chmod(0o755)
-    done = run(*PACKAGE, "list", PATH=f"{tmp_path}:{PROGRAM.parent}")
-    assert (done.returncode, done.stdout) == (0, run(PROGRAM, "list").stdout)
-    done = run(*PACKAGE, "list", PATH=str(tmp_path))
-    assert done.returncode == 2
-    assert "the C program's" in done.stderr
 
 
 def test_the_program_says_when_it_finds_no_python():

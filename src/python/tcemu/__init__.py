@@ -3,94 +3,23 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from . import _c, _on_import, testing  # noqa: F401 (_on_import waits for PyTorch to be imported)
-from ._card import Choice
-from ._convert import convert, pack, unpack
-from ._drift import drift, drift_sweep
-from ._drift_report import Drift, Sweep
-from ._exceptions import ExceptionRecord, Exceptions, exceptions
-from ._explain import Explanation, explain
-from ._faults import Fault, fault_width, inject
-from ._fit import Fit, OpenParameter, fit
-from ._formats import Format, formats
-from ._gemm import kernels
-from ._library import UnsupportedError
-from ._math import cuda_math, cuda_math_functions
-from ._matmul import dot, library_plan, matmul, plausible_plans
-from ._operator_plans import OperatorPlan
-from ._plans import Plan, plans
-from ._probe import Finding, Probe, Witness, probe
-from ._quantize import Quantized, block_formats, quantize
-from ._settings import Parameter
-from ._statistics import Difference, compare
-from ._trace import Trace, TraceStep, TraceTerm, trace
-from ._units import Instruction, Model, Unit, model, models, unit
-
-__version__: str = _c.version().decode()
-
-__all__ = [
-    "Choice",
-    "Difference",
-    "Drift",
-    "ExceptionRecord",
-    "Exceptions",
-    "Explanation",
-    "Fault",
-    "Finding",
-    "Fit",
-    "Format",
-    "Instruction",
-    "Model",
-    "OpenParameter",
-    "OperatorPlan",
-    "Parameter",
-    "Plan",
-    "Probe",
-    "Quantized",
-    "Sweep",
-    "Trace",
-    "TraceStep",
-    "TraceTerm",
-    "Unit",
-    "UnsupportedError",
-    "Witness",
-    "__version__",
-    "block_formats",
-    "compare",
-    "convert",
-    "cuda_math",
-    "cuda_math_functions",
-    "dot",
-    "drift",
-    "drift_sweep",
-    "exceptions",
-    "explain",
-    "fault_width",
-    "fit",
-    "formats",
-    "inject",
-    "kernels",
-    "library_plan",
-    "matmul",
-    "model",
-    "models",
-    "pack",
-    "plans",
-    "plausible_plans",
-    "probe",
-    "quantize",
-    "testing",
-    "trace",
-    "unit",
-    "unpack",
-]
+from . import _on_import  # noqa: F401 (it waits for PyTorch to be imported)
 
 if TYPE_CHECKING:
     from . import torch as torch
+    from ._api import *  # noqa: F403
 else:
-
+    # Names are loaded at their first use, so that the `tcemu` command does not wait for NumPy, and
+    # nobody waits for PyTorch, which may not be installed.
     def __getattr__(name: str) -> object:
-        # Importing torch takes seconds, and it may not be installed.
-        if name == "torch":
-            return importlib.import_module(".torch", __name__)
+        if name in ("testing", "torch"):
+            return importlib.import_module(f".{name}", __name__)
+        if name in ("__all__", "__version__") or not name.startswith("_"):
+            api = importlib.import_module("._api", __name__)
+            globals().update({each: getattr(api, each) for each in (*api.__all__, "__all__")})
+            if name in globals():
+                return globals()[name]
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*__getattr__("__all__"), *globals()})

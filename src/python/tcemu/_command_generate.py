@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NoReturn
 
-from ._command import Parser, fail, setting
+from ._command import fail
+from ._command_line import Parser, setting
 from ._terminal import printable
 from ._units import model
 
@@ -26,34 +27,26 @@ def _sizes(text: str) -> list[int]:
 
 
 def parser() -> argparse.ArgumentParser:
-    """src/cli/generate.c has the same options, for the C program's help."""
-    made = Parser(
-        prog="tcemu generate",
-        usage="%(prog)s [OPTION]... MODEL [PROMPT]...",
-        description="Compares a language model's text across GPUs, batch sizes and formats.",
-    )
+    """src/cli/generate.c has the same options, with their help."""
+    made = Parser("generate")
     add = made.add_argument
-    add("model", metavar="MODEL", help="a name on the Hugging Face Hub, or a folder")
-    add("texts", metavar="PROMPT", nargs="*", default=[], help="a text to go on from")
-    several: dict[str, Any] = {"action": "extend", "metavar": "NAME[,NAME]..."}
-    add("--gpu", type=_names, help="by default H100, A100, T4 and MI300X", **several)
-    several["metavar"] = "N[,N]..."
-    add("--batch-size", type=_sizes, help="run the prompts in batches of each size", **several)
-    add("--format", action="append", help="types such as f16, and recipes such as fp8-row")
-    add("--type", choices=("bf16", "f16", "f32"), help="load the model in this type")
-    add("--max-new-tokens", type=int, metavar="N", help="the most for each prompt: 64")
-    files: dict[str, Any] = {"type": Path, "action": "append", "default": [], "metavar": "FILE"}
-    add("--prompts", help="one on each line, or .json or .jsonl", **files)
-    add("--chat", action="store_true", help="put each prompt through the chat template")
-    settings: dict[str, Any] = {"type": setting, "action": "append", "default": []}
-    add("--setting", metavar="KEY=VALUE", help="one of generate's: do_sample=true", **settings)
-    add("--seed", type=int, metavar="N", help="for sampling")
-    add("--variants", type=int, metavar="N", help="orders to try, where a card's is not known")
-    add("--html", type=Path, metavar="FILE", help="write the report as a page too")
-    add("--trust-remote-code", action="store_true", help="run the code that comes with the model")
-    add("--threads", type=int, metavar="N", help="the most to use")
-    add("--json", action="store_true", help="print the report as JSON")
-    add("-q", "--quiet", action="store_true", help="show no progress")
+    add("model", metavar="MODEL")
+    add("texts", metavar="PROMPT", nargs="*", default=[])
+    add("--gpu", type=_names, action="extend")
+    add("--batch-size", type=_sizes, action="extend")
+    add("--format", action="append")
+    add("--type", choices=("bf16", "f16", "f32"))
+    add("--max-new-tokens", type=int)
+    add("--prompts", type=Path, action="append", default=[])
+    add("--chat", action="store_true")
+    add("--setting", type=setting, action="append", default=[])
+    add("--seed", type=int)
+    add("--variants", type=int)
+    add("--html", type=Path)
+    add("--trust-remote-code", action="store_true")
+    add("--threads", type=int)
+    add("--json", action="store_true")
+    add("-q", "--quiet", action="store_true")
     return made
 
 

@@ -2,10 +2,10 @@
 
 import ctypes
 import itertools
-import os
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
+
+from ._built import LIBRARY
 
 
 class UnsupportedError(ValueError, NotImplementedError):
@@ -29,9 +29,8 @@ _RAISED = {
 
 
 def _load() -> ctypes.CDLL:
-    path = os.environ.get("TCEMU_LIBRARY") or str(Path(__file__).with_name("libtcemu.so"))
     try:
-        return ctypes.CDLL(path)
+        return ctypes.CDLL(LIBRARY)
     except OSError as error:
         raise ImportError(
             f"{error}. Install tcemu with pip, or set TCEMU_LIBRARY to a built libtcemu.so"

@@ -17,7 +17,8 @@ from typing import Any
 
 import torch
 
-from ..._command import INHERITED, emulation_options, fail
+from ..._command import fail
+from ..._command_run import INHERITED, emulation_options
 from .._check import check_script
 from ._card import VirtualCard, virtual_card
 from ._compiled import what_cannot_run
