@@ -69,8 +69,12 @@ const cli_command cli_gemm_command = {
         "With no plan, that is the bare hardware: one chain over k that starts from C, in the "
         "accumulator's format.\n"
         "An operand is x.npy, x.csv, x.txt or file.safetensors:name. Leading dimensions are a "
-        "batch, and broadcast as in NumPy. The instruction, its evidence and any rounding of the "
-        "inputs are reported on standard error.",
+        "batch, and broadcast as in NumPy. --plan cublas takes an operand to be row-major, unless "
+        "it is transposed here.\n"
+        "The instruction, its evidence and any rounding of the inputs are reported on standard "
+        "error. The JSON has model, instruction, evidence, source, unit, plan, rounded, kernel, "
+        "threads, output and d. That holds the result's format and shape, and without -o, its "
+        "values and bits.",
     .examples = "tcemu gemm --gpu v100 a.csv b.csv\n"
                 "tcemu gemm --gpu h100 --in e4m3 a.npy b.npy c.npy -o d.npy\n"
                 "tcemu gemm --gpu h100 --plan cublas x.npy model.safetensors:fc.weight "

@@ -16,7 +16,8 @@ const cli_option cli_problem_table[] = {
              "B is stored as [n, k], as a checkpoint's weights are."),
     CLI_TEXT(cli_problem_options, stored, "stored", "A[,B[,C]]",
              "What untyped or integer files hold, if not the bits of the --in format: a format, "
-             "e2m1x2 for two FP4 elements in a byte, or integer."),
+             "e2m1x2 for two FP4 elements in a byte, or integer. A single name is for A and B, and "
+             "an empty one changes nothing."),
     CLI_TEXT(cli_problem_options, alpha, "alpha", "X[,X]",
              "The factor of A B: a number or a file of one, or the f32 product of several."),
     CLI_TEXT(cli_problem_options, beta, "beta", "X", "The factor of C."),

@@ -9,9 +9,10 @@ const cli_option cli_product_table[] = {CLI_GROUP(cli_product_options, unit, cli
 
 const cli_option cli_run_table[] = {
     CLI_INTEGER(cli_run_options, threads, "threads", 0, TCEMU_MAX_THREADS, "N",
-                "Use at most N threads. By default, one for each CPU."),
+                "Use at most N threads. By default $TCEMU_THREADS, or else one for each CPU."),
     CLI_TEXT(cli_run_options, kernel, "kernel", "NAME",
-             "The CPU code to run, from tcemu list --kernels. By default, the fastest."),
+             "The CPU code to run, from tcemu list --kernels. All give the same bits. By default "
+             "$TCEMU_KERNEL, or else the fastest."),
     {0}};
 
 tcemu_context cli_context(const cli_run_options *run, cli_progress *progress)

@@ -16,8 +16,8 @@ const cli_option cli_unit_table_without_gpu[] = {
              "spelling. By default, the one that the vendor's GEMMs use for the formats."),
     CLI_TEXT(cli_unit_options, in, "in", "FORMAT[,FORMAT]",
              "The format in which A and B are multiplied, or one for each. By default, that of the "
-             "data, and f16 for text. A block format, such as mxfp8 or nvfp4, quantises an operand "
-             "that comes without scales."),
+             "data or the nearest that the GPU has, and f16 for text. A block format, such as "
+             "mxfp8 or nvfp4, quantises an operand that comes without scales."),
     CLI_FORMAT(cli_unit_options, accumulator, "acc", "The accumulator's format."),
     CLI_LIST(cli_unit_options, set, "set", "KEY=VALUE",
              "Change a parameter of the unit. May be repeated. See tcemu list --parameters."),

@@ -142,7 +142,8 @@ static bool is_source(const saving *save, const char *name)
            input.st_ino == output.st_ino;
 }
 
-/* Only what the user named is replaced, with the scales of its earlier elements. */
+/* Only what the user named is replaced, with the scales of its earlier elements. NAME_scale and
+ * NAME_scale_2 count as those if NAME had 8 bits or fewer and is not the input. */
 static tcemu_status accepts_tensors(const io_safetensors *old,
                                     const io_safetensors_content *content, tcemu_error *error)
 {

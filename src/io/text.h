@@ -1,4 +1,5 @@
-/* Arrays as text. docs/reference/files.md says which forms are read. */
+/* Arrays as text, in UTF-8 or in UTF-16 with a byte order mark, and with any line ends. Comments
+ * begin with #, or at the start of a line with %, // or a Markdown fence. */
 #ifndef TCEMU_IO_TEXT_H
 #define TCEMU_IO_TEXT_H
 

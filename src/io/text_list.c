@@ -1,3 +1,6 @@
+/* Nested brackets give the shape. In a single pair, semicolons end rows, as in MATLAB, and line
+ * breaks that may end rows are refused. `A =` may come first, and array(...) or tensor(...) around
+ * the list. */
 #include "io/text_forms.h"
 
 #include <string.h>

@@ -1,5 +1,22 @@
-/* The rules are numbered as in docs/reference/files.md. The first four read a table. The last two
- * refuse one that has a second reading, from the surveys made on the way. */
+/* Reads a text table by six rules. The first four read it. The last two refuse one that has a
+ * second reading, from the surveys made on the way.
+ *
+ * 1. One separator parts the cells: semicolons, commas or blanks. Tabs and spaces may be mixed. If
+ *    every row has as many tabs, each tab ends a cell.
+ * 2. An empty corner makes the first row and column labels, as pandas and R write them. So do the
+ *    quotes of R's write.table.
+ * 3. Lines of words above the numbers are headings, and are skipped with a note.
+ * 4. Every other cell is a number, and every row is as long. Blank lines, and empty columns at
+ *    either side, are skipped.
+ * 5. One decimal mark is used, with no thousands separators. It may be a comma between semicolons
+ *    or blanks, or inside quotes. A mark with two readings is refused, as in 1,05 or "1,234".
+ * 6. What may be data or labels is refused. That is a first column of whole numbers that counts
+ *    from 0 or 1 under a header, lacks a name, or alone is in quotes; and a first row or column
+ *    that counts from 0 where some columns have points throughout.
+ *
+ * Any other count from 0 is data, with a note. Numbers meant as labels are data if they do not
+ * count up and the corner is filled. A single column with decimal commas is two columns, unless
+ * each line ends with a semicolon. */
 #include "io/text_forms.h"
 
 #include <ctype.h>

@@ -84,7 +84,11 @@ def request(
 
 @dataclass(frozen=True)
 class Choice:
-    """What runs for a call. `evidence` is its plan's: "recorded", "inferred" or "assumed"."""
+    """What runs for a call.
+
+    `evidence` is its plan's: "recorded", "literature", "inferred" or "assumed". `source` says what
+    that rests on, such as the recorded call whose plan was taken.
+    """
 
     instruction: Instruction
     plan: Plan

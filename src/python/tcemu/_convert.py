@@ -30,6 +30,8 @@ def convert(
 ) -> Any:
     """Returns `x` in another format, each element rounded once.
 
+    A tensor gives a tensor, except in the 4-bit and 6-bit formats, which torch cannot hold.
+
     Args:
         rounding: "nearest-even", "nearest-away", "toward-zero", "up" or "down".
         overflow: What a value beyond the largest becomes. "ieee": infinity, or NaN in a format

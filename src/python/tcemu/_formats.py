@@ -41,7 +41,10 @@ _STORAGE = {
 
 @dataclass(frozen=True, eq=False)
 class Format:
-    """A number format. An integer one has no exponent bits. `dtype` is how NumPy stores it."""
+    """A number format. An integer one has no exponent bits. `dtype` is how NumPy stores it.
+
+    Where torch has a type for the format, it has the same name as `dtype`.
+    """
 
     name: str
     sign_bits: int

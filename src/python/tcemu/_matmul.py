@@ -31,6 +31,10 @@ def library_plan(
     """The instruction and plan that `plan="cublas"` stands for, and the evidence for them.
 
     It takes matmul's options, and reads no element of the operands.
+
+    Args:
+        plan_tables: Files of plans that you have recorded for this card.
+        fast_accumulation: `use_fast_accum` of an FP8 product.
     """
     wanted, args = _library_call(a, b, c, fast_accumulation, options | {"plan": "cublas"})
     return Resolution(card(gpu, plan_tables), wanted, args).choice()
@@ -94,9 +98,13 @@ def matmul(
 ) -> Any:
     """Returns `alpha * (a @ b) + beta * c + bias` with the bits that `gpu` would give.
 
-    Shapes broadcast as in `numpy.matmul`. The result is a tensor if an operand is one, and a NumPy
-    array otherwise. With no plan, it is the bare instruction's: one chain over k that starts from
-    `c`, in the accumulator's format.
+    Shapes broadcast as in `numpy.matmul`, and `c` and `bias` to the result. That is a tensor if an
+    operand is one, and a NumPy array otherwise. With no plan, it is the bare instruction's: one
+    chain over k that starts from `c`, in the accumulator's format.
+
+    A `float4_e2m1fn_x2` tensor must be packed along k. Codes that were saved as integers need a
+    view first, as in `x.view(ml_dtypes.bfloat16)`. Only a block-scaled `instruction` or `unit`
+    reads uint8 scales as codes.
 
     Args:
         gpu: A card, an architecture or a target: "V100", "hopper", "sm_89", "gfx942".

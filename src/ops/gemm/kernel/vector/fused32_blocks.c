@@ -1,5 +1,9 @@
 /* The fused32 path's arithmetic. Each stage of a block is a loop over all the rows: one row's
- * stages wait for each other, but the rows do not, and so the CPU's pipes stay full. */
+ * stages wait for each other, but the rows do not, and so the CPU's pipes stay full.
+ *
+ * A vector of products takes four operations: scale, multiply, convert and add. Finding E adds half
+ * of one, and starting and rounding a block 14 for every L products. With an H100's L = 16, that
+ * is 5.4. A Zen has four pipes for them, and Intel's CPUs three, or two with AVX-512. */
 #include "ops/gemm/kernel/vector/fused32.h"
 
 #include <fenv.h>
