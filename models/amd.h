@@ -72,6 +72,13 @@
 
 #define XIE TCEMU_LITERATURE, "Xie et al., arXiv 2511.10909"
 #define WRAPPING_SUM TCEMU_LITERATURE, "AMD's rocjitsu emulator (ROCm/rocm-systems)"
+/* The results are in emulation/rocjitsu/tests/fixtures/float_dot. They were replayed once, on the
+ * scalar, AVX2 and AVX-512 kernels:
+ *   MI300X  204, 160 of them finite: all of cdna3_mfma_cases.h at commit e552e4b.
+ *   W7900   589, 310 finite: a sample of rdna_wmma_*_cases.h at 48e35bb.
+ *   R9700   832, 605 finite: a sample of those files at 48e35bb and 94d89d3, and of
+ *           rdna_f8_samples.h at 6baddd9.
+ * The RDNA samples cover waves of 32 and 64 lanes, in a kernel's default mode. */
 #define ROCJITSU(count, card)                                                                      \
     TCEMU_RECORDED, #count " results from " card " (ROCm/rocm-systems, rocjitsu's fixtures)"
 

@@ -1,4 +1,4 @@
-/* Finding the units that reproduce recorded results. docs/guides/probing.md has the method. */
+/* Finding the units that reproduce recorded results. docs/guides/probing.md has the limits. */
 #ifndef TCEMU_FIT_H
 #define TCEMU_FIT_H
 

@@ -1,4 +1,4 @@
-/* Finding a unit's features from its outputs alone. docs/guides/probing.md describes each test. */
+/* Finding a unit's features from its outputs alone. docs/guides/probing.md has the limits. */
 #ifndef TCEMU_PROBE_H
 #define TCEMU_PROBE_H
 

@@ -1,4 +1,4 @@
-/* CDNA2's tree of rounded products and rounded additions, as docs/reference/amd.md gives it. */
+/* CDNA2's tree of rounded products and additions, as docs/reference/arithmetic.md gives it. */
 #include "oracle/block.h"
 
 static oracle_code without_zero_sign(const oracle_unit *unit, oracle_code code)

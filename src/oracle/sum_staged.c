@@ -1,4 +1,4 @@
-/* The block of CDNA3 and RDNA, in the steps of docs/reference/amd.md. */
+/* The block of CDNA3 and RDNA, in the steps of docs/reference/arithmetic.md. */
 #include "oracle/block.h"
 
 /* The exponent of a term that takes no part. */

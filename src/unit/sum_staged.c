@@ -1,5 +1,5 @@
 /* The block of CDNA3 and RDNA: products are aligned and added in groups, and the groups' sums are
- * aligned again to meet c. docs/reference/amd.md gives the steps. */
+ * aligned again to meet c. docs/reference/arithmetic.md gives the steps. */
 #include "base/sizes.h"
 #include "unit/block.h"
 

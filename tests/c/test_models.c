@@ -29,8 +29,8 @@ TEST(every_name_of_a_model_finds_it)
     ck_assert_uint_gt(check_names(tcemu_assumed_model_at), 5);
 }
 
-/* Drivers' names are as in NVIDIA's open-gpu-kernel-modules and libdrm's amdgpu.ids, where a card's
- * PCI device ID tells its chip. */
+/* Drivers' names are as in NVIDIA's open-gpu-kernel-modules 595.45 and in amdgpu.ids of
+ * libdrm 2.4.129, where a card's PCI device ID tells its chip. */
 static const struct {
     const char *model, *names[24];
 } gpus[] = {

@@ -1,4 +1,4 @@
-/* The compact H100 recordings pin every Hopper entry, but for what docs/results/validation.md
+/* The compact H100 recordings pin every Hopper entry, but for what unobservable_changes.txt
  * lists. */
 #include "record/as_recording.h"
 #include "record/emulate.h"
@@ -14,7 +14,7 @@ enum {
     CELL_SIZE = 256
 };
 
-/* A row of the page's table of changes that are not observable. */
+/* A row of that list. */
 typedef struct rule {
     char parameters[CELL_SIZE], values[CELL_SIZE], instructions[CELL_SIZE];
     bool used;
@@ -29,21 +29,18 @@ typedef struct audit {
 
 static void read_rules(audit *self)
 {
-    FILE *page = fopen(SOURCE_DIR "/docs/results/validation.md", "r");
-    REQUIRE(page, "cannot open docs/results/validation.md");
-    bool inside = false;
-    for (char line[1024]; fgets(line, sizeof line, page);) {
-        if (line[0] == '#')
-            inside = strstr(line, "not observable") != NULL;
-        if (!inside || strncmp(line, "| `", 3) != 0)
+    FILE *list = fopen(SOURCE_DIR "/tests/c/unobservable_changes.txt", "r");
+    REQUIRE(list, "cannot open unobservable_changes.txt");
+    for (char line[1024]; fgets(line, sizeof line, list);) {
+        if (line[0] == '#' || line[0] == '\n')
             continue;
         rule *row = &self->rules[self->rule_count++];
         REQUIRE(self->rule_count < MOST_RULES &&
-                    sscanf(line, "| %255[^|]| %255[^|]| %255[^|]", row->parameters, row->values,
+                    sscanf(line, "%255[^|]| %255[^|]| %255[^|]", row->parameters, row->values,
                            row->instructions) == 3,
                 "cannot read the row %s", line);
     }
-    fclose(page);
+    fclose(list);
 }
 
 /* Whether one of the patterns in backticks matches. Those after "except" veto. */
@@ -127,7 +124,7 @@ static void check_entry(audit *self, const tcemu_instruction *entry)
     io_recording_free(&recording);
 }
 
-TEST(a_changed_parameter_fails_a_recording_exactly_if_the_page_does_not_list_it)
+TEST(a_changed_parameter_fails_a_recording_exactly_if_it_is_not_listed)
 {
     audit *self = test_allocate(1, sizeof *self);
     const tcemu_model *hopper = NULL;

@@ -1,4 +1,4 @@
-"""The table in docs/results/validation.md, `tcemu list`, and the runs that the counts stand for."""
+"""The evidence that `tcemu list` and the manual claim, and the runs that the counts stand for."""
 
 import json
 import os
@@ -14,8 +14,11 @@ from safetensors import safe_open
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TCEMU_BUILD", ROOT / "build"))
 RECORDINGS = ROOT / "validate/recordings"
-ROW = re.compile(r"^\| ([\w-]+) \| (`.*`) \| (\d+) \| (\w+) \| ([\d,]+) \|(.*)\|$", re.MULTILINE)
-DIGEST_RUN = re.compile(r"^\| ([\w ]+) \| `results/gpu/.*\| ([\d,]+) \|$", re.MULTILINE)
+
+
+def rows_of(name):
+    lines = Path(__file__).with_name(name).read_text().splitlines()
+    return [tuple(map(str.strip, line.split("|"))) for line in lines if line and line[0] != "#"]
 
 
 def listed(*gpu):
@@ -56,16 +59,32 @@ def matches(cell, name):
     return any(fnmatchcase(name, each) for pattern in patterns for each in expand(pattern))
 
 
-def test_the_page_says_what_list_prints(entries):
-    rows = ROW.findall((ROOT / "docs/results/validation.md").read_text())
+def test_every_instruction_has_the_evidence_that_is_listed_for_it(entries):
+    rows = rows_of("evidence.txt")
     found = Counter()
     for (model, name), entry in entries.items():
         row = next((row for row in rows if row[0] == model and matches(row[1], name)), None)
         assert row, f"no row has {model}'s {name}"
-        said = row[3], int(row[4].replace(",", "")), row[5].strip()
+        said = row[3], int(row[4].replace(",", "")), row[5]
         assert said == (entry["evidence"], *claim(entry)), f"{model} {name}"
         found[row] += 1
     assert found == {row: int(row[2]) for row in rows}
+
+
+def test_the_manual_sums_up_each_model(entries):
+    page = (ROOT / "docs/results/validation.md").read_text()
+    table = [[cell.strip() for cell in line.split("|")[1:-1]] for line in page.splitlines()]
+    for model in {model for model, _ in entries}:
+        own = [entry for key, entry in entries.items() if key[0] == model]
+        marks = Counter(entry["evidence"] for entry in own)
+        if "assumed" in marks:
+            assert marks.keys() == {"assumed"}
+            continue
+        claims = sorted(claim(entry) for entry in own if entry["evidence"] == "recorded")
+        extremes = dict.fromkeys(f"{count:,}" for count, _ in claims[:1] + claims[-1:])
+        counts = [str(marks[mark]) for mark in ("recorded", "literature", "inferred")]
+        cards = ", ".join(sorted({card for _, card in claims}))
+        assert [model, *counts, " to ".join(extremes), cards] in table
 
 
 def test_hoppers_counts_are_those_of_the_shipped_log(entries):
@@ -93,10 +112,10 @@ def test_the_other_nvidia_counts_are_those_of_the_published_sets(entries, publis
     assert claims == runs
 
 
-def test_the_counts_compared_by_digest_add_up_to_the_pages_runs(entries):
+def test_the_counts_compared_by_digest_add_up_to_the_listed_runs(entries):
     """Of these, only digests are published, so there is no file to count."""
     runs, claims = Counter(), Counter()
-    for card, count in DIGEST_RUN.findall((ROOT / "docs/results/validation.md").read_text()):
+    for card, *_, count in rows_of("digest_runs.txt"):
         runs[card] += int(count.replace(",", ""))
     for count, card in map(claim, filter(by_digest, entries.values())):
         claims[card] += count

@@ -1,6 +1,8 @@
 /* tcemu_fit. It finds one unit that fits, the first candidate, and then the values that each
  * parameter could have instead, which are "open". Other units that fit become further candidates,
- * each with an input that a card could answer to tell it from the rest. */
+ * each with an input that a card could answer to tell it from the rest. Open values are found by
+ * changing one parameter at a time: in the first candidate, in its neighbours that fit, and in any
+ * model's datapath that fits. */
 #include "analysis/fit/rivals.h"
 #include "analysis/fit/search.h"
 #include "analysis/fit/separate.h"

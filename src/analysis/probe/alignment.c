@@ -15,6 +15,7 @@ typedef struct depth {
     tcemu_answer kept, lost; /* That one, and the next lower one if the formats reach so far. */
 } depth;
 
+/* Asks for 1 - 1 + 2^-n, for growing n, until the small term is lost. */
 static depth measure_beside_cancelling(tcemu_examination *exam, int slot)
 {
     depth found = {0};
@@ -170,6 +171,7 @@ void tcemu_test_window(tcemu_examination *exam)
         conclude_window(exam, found.bits, found.kept, found.lost);
 }
 
+/* 1 - 1 + some quarters of the window's last bit. */
 static tcemu_answer ask_cut_term(tcemu_examination *exam, int sign, int quarters)
 {
     double small = ldexp(sign * quarters, -exam->window - 2);

@@ -157,6 +157,7 @@ typedef struct arrangements {
     tcemu_answer whole; /* One whose result is the small term. */
 } arrangements;
 
+/* Puts 1, -1 and the small term in every order over c and up to three of the block's products. */
 static arrangements rearrange(tcemu_examination *exam, double small)
 {
     int slots[4] = {TCEMU_SLOT_C, exam->slots[0], exam->slots[1], exam->slots[exam->block - 1]};

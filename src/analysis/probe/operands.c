@@ -21,6 +21,7 @@ static tcemu_answer ask_subnormal_factor(tcemu_probed_box *box, bool in_a, bool 
     return answer;
 }
 
+/* A subnormal c or product, alone in the sum. */
 static void test_subnormal_term(tcemu_examination *exam, tcemu_feature feature, int slot,
                                 tcemu_format format)
 {

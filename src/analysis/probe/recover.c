@@ -1,4 +1,7 @@
-/* From the directed tests' guess to a unit that gives every answer of the box. */
+/* From the directed tests' guess to a unit that gives every answer of the box. A search corrects
+ * the guess until it gives every answer so far, and then those to a fresh set of hard inputs. Each
+ * rival, which is one parameter away and also fits, is then ruled out with an input of its own, or
+ * is taken to be equivalent if none is found. */
 #include "analysis/fit/hard_cases.h"
 #include "analysis/fit/rivals.h"
 #include "analysis/fit/search.h"

@@ -85,6 +85,7 @@ static tcemu_answer ask_rounded_sum(tcemu_examination *exam, int sign, int quart
     return answer;
 }
 
+/* Sums that are longer than any of their terms show the result's width, and then its rounding. */
 void tcemu_test_result(tcemu_examination *exam)
 {
     int most = tcemu_formats[exam->box.signature.d].fraction_bits;

@@ -1,7 +1,7 @@
-/* The arithmetic of AMD's staged block (docs/reference/amd.md) in 32-bit lanes. Significands and
- * exponents are kept apart, so the sums are right for all finite data, and only their rounding has
- * a rare case. A "field" is an exponent with f32's bias added, and a sum's "units" are its value as
- * an integer count of its last place. */
+/* The arithmetic of AMD's staged block (docs/reference/arithmetic.md) in 32-bit lanes. Significands
+ * and exponents are kept apart, so the sums are right for all finite data, and only their rounding
+ * has a rare case. A "field" is an exponent with f32's bias added, and a sum's "units" are its
+ * value as an integer count of its last place. */
 #ifndef TCEMU_OPS_GEMM_KERNEL_VECTOR_STAGED_H
 #define TCEMU_OPS_GEMM_KERNEL_VECTOR_STAGED_H
 
