@@ -181,7 +181,8 @@ static tcemu_status refuse(const char *gpu, const char *cause, tcemu_error *erro
     suggest_cards(gpu, error);
     tcemu_error_append(error,
                        "\nA card without a matrix unit, such as a P100, GTX 1660, T1000 or "
-                       "RX 6800, has no model.\nChoose an architecture, a card or a target:");
+                       "RX 6800, has no model. AMD's CDNA4 (MI350X) is not modelled either.\n"
+                       "Choose an architecture, a card or a target:");
     for (const tcemu_model_table *const *table = tcemu_model_tables; *table; table++) {
         const tcemu_model *model = &(*table)->model;
         tcemu_error_append(error, "\n  %s", model->name);
