@@ -1,4 +1,9 @@
-"""Measures a language model's perplexity on a text file, in bf16 and in each FP8 and FP4 recipe."""
+"""Measures a language model's perplexity on a text file, in bf16 and in each FP8 and FP4 recipe.
+
+The manual's table is from `recipe_perplexity.py test.txt --windows 4`, which took 6 minutes of one
+Zen 3 core. That text is word_language_model/data/wikitext-2/test.txt in github.com/pytorch/examples
+at 77f55b912142e11fcfdf5b530231fb9c52f181e8, which has <unk> for rare words.
+"""
 
 import argparse
 from pathlib import Path

@@ -1,6 +1,9 @@
 /* Fused attention: softmax(scale * query . key + mask) . value, taken a block of keys at a time as
  * the kernels behind PyTorch's scaled_dot_product_attention take it.
- * docs/reference/operators/attention.md gives the order. */
+ *
+ * For each block, one product gives the scores, each row's peak rises, and exp2 gives the weights.
+ * These are rounded to the operands' format, and their product with the values is added to the
+ * rescaled output. The division by the row's sum comes last. */
 #ifndef TCEMU_ATTENTION_H
 #define TCEMU_ATTENTION_H
 

@@ -1,5 +1,9 @@
 /* The gradients of fused attention, in the order of the kernels behind PyTorch's
- * scaled_dot_product_attention. docs/reference/operators/attention-backward.md gives that order. */
+ * scaled_dot_product_attention.
+ *
+ * A tile of keys meets each tile of queries that sees it. The kernel makes the weights again from
+ * the log sums, and the scores' gradients from them and each row's sum of out * grad_out. It rounds
+ * both to the tensors' format, and multiplies them by grad_out, the queries and the keys. */
 #ifndef TCEMU_ATTENTION_BACKWARD_H
 #define TCEMU_ATTENTION_BACKWARD_H
 

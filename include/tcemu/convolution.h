@@ -1,5 +1,4 @@
-/* Convolution and its gradients. docs/reference/operators/convolution.md has the plan's parameters.
- */
+/* Convolution and its gradients. operator.h says what the four parts are for. */
 #ifndef TCEMU_CONVOLUTION_H
 #define TCEMU_CONVOLUTION_H
 
@@ -39,7 +38,7 @@ typedef struct tcemu_convolution_args {
 
 TCEMU_API const tcemu_op_kind *tcemu_convolution_kind(void);
 
-/* Takes any card. Only for an H100 is cuDNN's choice of kernel known. */
+/* Takes any card. Only for an H100 and an H200 is cuDNN's choice of kernel known. */
 TCEMU_API tcemu_status tcemu_convolution_choose(const tcemu_card *card,
                                                 const tcemu_request *request,
                                                 const tcemu_convolution_args *args,

@@ -14,7 +14,10 @@ TCEMU_API const char *tcemu_math_function(size_t index);
  *
  * Tensors are f32, f16 or bf16. The arguments are repeated to the result's shape by NumPy's rule
  * and rounded to its format, and the result may be one of them. The function itself works in f32.
- */
+ *
+ * Every NaN that it gives is 0x7fffffff. The instructions take a subnormal as zero, except tanh,
+ * and the functions keep subnormals, as nvcc's defaults do. Division and sqrtf are correctly
+ * rounded on the card, so they need no model. */
 TCEMU_API tcemu_status tcemu_math(const char *function, const tcemu_tensor *x,
                                   const tcemu_tensor *y, const tcemu_tensor *result,
                                   const tcemu_context *context, tcemu_error *error);

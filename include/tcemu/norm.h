@@ -1,6 +1,6 @@
 /* Normalisation layers and their gradients, in f32, f16 and bf16. operator.h says what the four
- * parts of each are for, and docs/reference/operators/norm.md what they compute. Tensors may have
- * any strides. One that is marked optional may be left zeroed. */
+ * parts of each are for. Tensors may have any strides. One that is marked optional may be left
+ * zeroed. */
 #ifndef TCEMU_NORM_H
 #define TCEMU_NORM_H
 

@@ -1,4 +1,5 @@
-/* Operators that compute each element by itself, as PyTorch's CUDA kernels do. */
+/* Operators that compute each element by itself, as PyTorch's CUDA kernels do: in f32, with the
+ * multiply-adds that nvcc fuses, and for all but a few formulas with one rounding at the end. */
 #ifndef TCEMU_POINTWISE_H
 #define TCEMU_POINTWISE_H
 

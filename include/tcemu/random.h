@@ -1,6 +1,5 @@
 /* The card's random numbers, as PyTorch draws them. Tensors here have one axis, which runs in the
- * order in which the kernel numbers its elements. docs/reference/operators/random.md has the rules.
- */
+ * order in which the kernel numbers its elements. */
 #ifndef TCEMU_RANDOM_H
 #define TCEMU_RANDOM_H
 

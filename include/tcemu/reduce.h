@@ -1,5 +1,5 @@
 /* Reductions, scans and sorting, as PyTorch's CUDA kernels compute them. operator.h describes each
- * operator's four parts, and docs/reference/operators/reduce.md the orders. */
+ * operator's four parts. */
 #ifndef TCEMU_REDUCE_H
 #define TCEMU_REDUCE_H
 

@@ -1,6 +1,5 @@
 /* Pooling and interpolation over one to three axes, and their gradients, in f32, f16 and bf16.
- * operator.h says what the four parts of each are for, and docs/reference/operators/norm.md what
- * they compute.
+ * operator.h says what the four parts of each are for.
  *
  * x and y are [batch, channels, ...], with any strides, and the caller gives y its shape. With
  * `backward`, y holds the gradient of the result and x receives that of the input. An array has a

@@ -1,6 +1,6 @@
 /* Softmax and the losses, as PyTorch's CUDA kernels compute them, in f32, f16 and bf16. Given a
  * `gradient`, which is that of its result, each runs backward. operator.h describes each operator's
- * four parts, and docs/reference/operators/reduce.md the orders. */
+ * four parts. */
 #ifndef TCEMU_SOFTMAX_H
 #define TCEMU_SOFTMAX_H
 

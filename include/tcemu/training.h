@@ -1,6 +1,5 @@
 /* What training needs beside the gradients of layers: sums by index, the scaling of gradients, and
- * fused optimisers. Tensors are f16, bf16 or f32. docs/reference/operators/training.md has the
- * rules. */
+ * fused optimisers. Tensors are f16, bf16 or f32. */
 #ifndef TCEMU_TRAINING_H
 #define TCEMU_TRAINING_H
 

@@ -5,6 +5,8 @@
 The calls that have a row in the table are recorded there, and a tree for each pass is fitted to all
 calls. src/select/cudnn/convolution_table.c reads the result, and describes its lines. The surveys
 are of H100s and H200s, whose choices differ in a few calls.
+
+The steps before this one are cudnn_layers.py, cudnn_calls.py and cudnn_survey, in that order.
 """
 
 from __future__ import annotations

@@ -1,4 +1,18 @@
-"""The FP8 recipes in plain PyTorch, as a card runs them. docs/guides/recipes.md quotes it."""
+"""The FP8 recipes in plain PyTorch, as a card runs them.
+
+The libraries differ from the nearest recipes, which docs/guides/recipes.md names, as follows.
+
+torchao 0.17, in training (float8/, and the blockwise and MXFP8 prototypes): its `rowwise` backward
+    pass calls cuBLAS's kernel for one scale, which may split a long sum, and scales afterwards.
+    With row scales it rounds f16 and f32 results to bf16.
+torchao 0.17, in inference (quant_primitives.py): it rounds the scale to the model's type, and has
+    no least magnitude.
+Transformer Engine at d0067d0da (common/recipe/): it has no least magnitude, and gives an infinity
+    the scale 1. Its NVFP4 has stochastic rounding, a Hadamard transform and square blocks.
+vLLM at 096d3dc9d (csrc/quantization/w8a8/fp8/common.cu): its scale is a true quotient, and at least
+    1 / (448 x 512). With one scale for a tensor, it multiplies by that scale's reciprocal.
+DeepSeek-V3 at 062316334 (inference/kernel.py): it divides and multiplies in its own Triton kernels.
+"""
 
 import torch
 from torch.nn import functional as F

@@ -4,7 +4,12 @@ python validate/pytorch/recipes.py record RECORDING.jsonl --seed 1 --layers 200 
 python validate/pytorch/recipes.py replay RECORDING.jsonl...
 
 A replay prints each case that differs, and the shares that agree. Its status is 1 if a verdict
-claimed bytes that the card did not give.
+claimed bytes that the card did not give. The figures in docs/results/operators.md are from:
+
+record a.jsonl --seed 6 --layers 600 --networks 24
+record b.jsonl --seed 6 --layers 900 --networks 30 --torchao
+
+The second compares torchao's `tensorwise` in every type, and its `rowwise` in bf16.
 """
 
 from __future__ import annotations

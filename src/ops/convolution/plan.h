@@ -12,8 +12,10 @@ typedef enum tcemu_convolution_bias {
     TCEMU_BIAS_LAST
 } tcemu_convolution_bias;
 
-/* docs/reference/operators/convolution.md defines each parameter. In a weight's gradient, the
- * images stand for the channels, and y's positions for the taps. */
+/* A sum takes a chunk of channels under every tap, and then the next chunk. `sum` applies to these
+ * terms, with a row for each filter. In a weight's gradient, the images stand for the channels, and
+ * y's positions for the taps. The data's gradient takes only the taps that meet. plan.c says what
+ * each field is. */
 typedef struct tcemu_convolution_plan {
     tcemu_plan sum;
     int chunk; /* 0 for all the channels. */

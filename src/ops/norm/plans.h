@@ -1,4 +1,7 @@
-/* The plans of layer, group and weight norm. plans.c describes each field. */
+/* The plans of layer, group and weight norm. plans.c describes each field.
+ *
+ * A row is dealt to the threads, `vector` neighbours at a time. Each keeps Welford's running mean,
+ * or a sum. They merge by halves within each warp, and then across warps. */
 #ifndef TCEMU_OPS_NORM_PLANS_H
 #define TCEMU_OPS_NORM_PLANS_H
 

@@ -7,7 +7,11 @@
 
 #include <tcemu/random.h>
 
-/* Which Philox words each element gets. plans.c describes the fields. */
+/* Which Philox words each element gets. plans.c describes the fields.
+ *
+ * Each thread reads its own subsequence from the generator's offset, in blocks of four words. With
+ * T threads, a vector of 1 and one word an element, element i takes word i / T % 4 of block i / 4T
+ * of subsequence i % T. The offset then moves by four words for each block that a thread read. */
 typedef struct tcemu_stream_plan {
     int threads, vector, words, advance, launch_limit;
 } tcemu_stream_plan;

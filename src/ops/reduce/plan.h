@@ -7,7 +7,9 @@
 
 #include <tcemu/reduce.h>
 
-/* The threads that share one result. */
+/* The threads that share one result. They take elements in turn, and each combines its accumulators
+ * from left to right. Halving trees then run along a block's rows, down its first column, and over
+ * the blocks. plan.c says what each field is. */
 typedef struct tcemu_reduce_plan {
     int width, height, blocks;
     int accumulators;

@@ -8,7 +8,8 @@
 
 #include <tcemu/softmax.h>
 
-/* The order of a row's one sum. Its largest element needs none. */
+/* The order of a row's one sum: of expf(x - max), or backward of the gradient, which plain softmax
+ * first multiplies by its result. Its largest element needs none. */
 typedef struct tcemu_softmax_plan {
     int threads, vector;
     int aligns, misalignment;

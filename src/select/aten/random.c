@@ -1,5 +1,5 @@
 /* How PyTorch 2.11 launches its random kernels: DistributionTemplates.h, Dropout.cu, Randperm.cu
- * and MultinomialKernel.cu. */
+ * and MultinomialKernel.cu. Older releases gave dropout a vector of at most 4. */
 #include "ops/random/random.h"
 #include "base/sizes.h"
 #include "format/formats.h"

@@ -3,6 +3,8 @@
 The rules are CUDA's, from ATen/autocast_mode.h and ATen/cudnn/AutocastRNN.cpp. Under `emulate`,
 tcemu._amp keeps the CPU's switches equal to CUDA's, and these rules replace the CPU's. On a virtual
 card each device keeps its own switches and rules, for its own tensors.
+
+The tests replay the types that an H200 gave, from tests/python/autocast_h200.txt.
 """
 
 import contextlib

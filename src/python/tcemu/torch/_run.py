@@ -178,10 +178,12 @@ def emulate(
         strict: Raise NativeProductError rather than run a matrix product natively.
         recipe: Multiply linear layers in FP8 or FP4: a Recipe, or its text, such as "fp8-row".
         in_format: Multiply f32, f16 and bf16 operands in this format, or pair of formats. One of 8
-            bits or fewer, such as "e4m3" or "nvfp4", is scaled, and only for linear layers.
+            bits or fewer, such as "e4m3" or "nvfp4", is scaled, and only for linear layers. Like a
+            recipe, it then keeps `acc_format` and `instruction` from the other products.
         acc_format: Use the instruction that has this accumulator.
         instruction: Use this instruction, such as "mma", in place of the library's.
-        unit: Use this unit, and its formats, in place of the library's instruction.
+        unit: Use this unit, and its formats, in place of the library's instruction. Its formats
+            count as an `in_format`. It is not used for f64.
         unit_changes: Change these parameters of whichever matrix unit a product gets.
         plan: Use this plan in place of the library's.
         plan_tables: Files of plans recorded on this card.

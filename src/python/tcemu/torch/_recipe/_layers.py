@@ -1,4 +1,9 @@
-"""Tells which products are linear layers, names them, and chooses among them by name."""
+"""Tells which products are linear layers, names them, and chooses among them by name.
+
+A linear layer is a call of `linear`, or a product with a weight of the running module, a view of
+one, or a matrix of its shape, as in transformers' Conv1D. Outside any module, it is any product in
+which an operand is a single matrix.
+"""
 
 import contextlib
 import itertools

@@ -70,18 +70,25 @@ def _choices(name: str, options: dict[str, Any]) -> dict[str, tuple[Any, ...]]:
 class Recipe:
     """How linear layers are multiplied in FP8 or FP4. docs/guides/recipes.md defines each recipe.
 
+    An FP8 scale is found in f32, from the largest magnitude under it, or from 1e-12 if that is
+    more. Elements round to nearest even, and saturate. Rows and blocks run along each product's own
+    sum, and sizes that `_scaled_mm` refuses are padded with zeros. Under autocast, a weight is
+    quantised from f32, and an input after its cast.
+
     An option that does not apply to the recipe is None.
 
     Args:
         recipe: One of `Recipe.NAMES`, text such as "nvfp4,weights_only,skip=mlp", or a Recipe.
-        weights_only: Quantise only the weights, and multiply in the model's own type.
+        weights_only: Quantise only the weights, and multiply in the model's own type. Gradients
+            pass straight through the rounding.
         layers: Convert only the layers that have these names. By default, all but an output head.
         skip: Leave out the layers that have these names.
         backward: If false, the backward pass is left in the model's own type.
         gradients: Their format: "e4m3" or "e5m2".
         scale_rule: How a scale follows from the largest magnitude under it.
         fast_accumulation: `use_fast_accum` of the forward product.
-        fused_bias: Add the bias before the product is rounded, and not after.
+        fused_bias: Add the bias before the product is rounded, and not after. `_scaled_mm` cannot
+            do that for a result in f32.
     """
 
     __module__ = "tcemu.torch"
