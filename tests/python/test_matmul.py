@@ -253,6 +253,21 @@ def test_a_library_keeps_wide_data_where_the_matrix_unit_cannot(gpu, dtype):
     assert_same_bits(tcemu.matmul(x, x, gpu=gpu, plan="cublas"), x * x)
 
 
+def test_a_users_table_gives_the_librarys_plan(tmp_path):
+    table = tmp_path / "a100.txt"
+    table.write_text(
+        "tcemu-cublas-table 1\nname A100\nlibrary a test\nplan assumed matrix splits=2\n"
+        "points 2\ncalls f16/plain/nn\n0 a *x2x32\n"
+    )
+    # One chain loses the 1 beside 2^26. A second split cancels the large terms by themselves.
+    a, b = np.zeros((2, 32), np.float16), np.full((32, 2), 2**13, np.float16)
+    a[:, 0], a[:, 16], a[:, 17] = 2**-13, 2**13, -(2**13)
+    assert_same_bits(tcemu.matmul(a, b, gpu="a100", plan="cublas"), np.zeros((2, 2), np.float16))
+    options = {"gpu": "a100", "plan": "cublas", "plan_tables": table}
+    assert_same_bits(tcemu.matmul(a, b, **options), np.ones((2, 2), np.float16))
+    assert_same_bits(tcemu.exceptions(a, b, **options).result, np.ones((2, 2), np.float16))
+
+
 @pytest.mark.parametrize(
     ("gpu", "instruction", "name"),
     [("b200", "mma", "nvfp4"), ("b200", "mma", "mxfp8"), ("h100", None, "mxfp8")],

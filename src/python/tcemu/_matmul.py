@@ -30,11 +30,8 @@ def library_plan(
 ) -> Choice:
     """The instruction and plan that `plan="cublas"` stands for, and the evidence for them.
 
-    It takes matmul's options, and reads no element of the operands.
-
-    Args:
-        plan_tables: Files of plans that you have recorded for this card.
-        fast_accumulation: `use_fast_accum` of an FP8 product.
+    It takes matmul's options, and reads no element of the operands. `fast_accumulation` is
+    `use_fast_accum` of an FP8 product.
     """
     wanted, args = _library_call(a, b, c, fast_accumulation, options | {"plan": "cublas"})
     return Resolution(card(gpu, plan_tables), wanted, args).choice()
@@ -86,6 +83,7 @@ def matmul(
     out_format: FormatLike | None = None,
     unit: Unit | None = None,
     plan: Plan | str | None = None,
+    plan_tables: PlanTables = (),
     alpha: float = 1.0,
     beta: float = 1.0,
     bias: ArrayLike | None = None,
@@ -120,6 +118,7 @@ def matmul(
         unit: A unit to use in place of the GPU's instruction.
         plan: What is done around the instruction: a Plan, its text, or "cublas" for the one that
             the card's library gives this call.
+        plan_tables: Files of plans that you have recorded for this card, for the "cublas" plan.
         scale_a: Scales of shape (m / rows, k / depth), one for each row, or one for all.
         scale_b: Scales of shape (k / depth, n / columns), one for each column, or one for all.
         scale_block: (rows, columns, depth), where the shapes do not tell.
@@ -131,7 +130,7 @@ def matmul(
     formats = {"in_format": in_format, "acc_format": acc_format, "out_format": out_format}
     operands = Operands(a, b, c, alpha=alpha, beta=beta, bias=bias, **scales)
     wanted = operands.request(instruction=instruction, unit=unit, plan=plan, **formats)
-    resolution = Resolution(card(gpu), wanted, operands.args)
+    resolution = Resolution(card(gpu, plan_tables), wanted, operands.args)
     result, d = new_result(operands, resolution)
     first = operands.args.a
     products = math.prod(result.shape) * first.shape[first.rank - 1]

@@ -115,10 +115,12 @@ def choose(
     a: ArrayLike, b: ArrayLike, c: ArrayLike | None, gpu: str, given: Mapping[str, Any], **more: Any
 ) -> tuple[Operands, Resolution, _c.Context]:
     """Resolves a call that has matmul's arguments. `more` are fields of tcemu_request."""
-    of_operands, of_request, how = sort_options(given)
+    options = dict(given)
+    tables = options.pop("plan_tables", ())
+    of_operands, of_request, how = sort_options(options)
     operands = Operands(a, b, c, **of_operands)
     wanted = operands.request(**of_request, **more)
-    return operands, Resolution(card(gpu), wanted, operands.args), how
+    return operands, Resolution(card(gpu, tables), wanted, operands.args), how
 
 
 def new_result(operands: Operands, resolution: Resolution) -> tuple[ArrayLike, int]:
