@@ -1,5 +1,6 @@
 /* Arrays as text, in UTF-8 or in UTF-16 with a byte order mark, and with any line ends. Comments
- * begin with #, or at the start of a line with %, // or a Markdown fence. */
+ * begin with #, or at the start of a line with %, // or a Markdown fence. Reading takes the
+ * text's own size in memory, and up to 12 bytes a number. */
 #ifndef TCEMU_IO_TEXT_H
 #define TCEMU_IO_TEXT_H
 
