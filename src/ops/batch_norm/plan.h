@@ -8,12 +8,12 @@
 
 /* A channel is a plane for each sample, or if channels come last, a column. */
 typedef enum tcemu_batch_kernel {
-    TCEMU_BATCH_PLANES,
-    TCEMU_BATCH_COLUMNS,
-    TCEMU_BATCH_GIVEN, /* The statistics are the caller's. */
-    TCEMU_BATCH_CUDNN_PLANES,
+    TCEMU_BATCH_PLANES,         /* Rows of `width` threads take the samples in turn. */
+    TCEMU_BATCH_COLUMNS,        /* Each thread of each block keeps `vector` sums. */
+    TCEMU_BATCH_GIVEN,          /* The statistics are the caller's. */
+    TCEMU_BATCH_CUDNN_PLANES,   /* Welford's method, with an approximate reciprocal. */
     TCEMU_BATCH_CUDNN_RESIDENT, /* A block keeps the whole channel, and reads it twice. */
-    TCEMU_BATCH_CUDNN_COLUMNS
+    TCEMU_BATCH_CUDNN_COLUMNS   /* Blocks take `rounds` of `round_rows`, and then `kept_rows`. */
 } tcemu_batch_kernel;
 
 typedef struct tcemu_batch_plan {

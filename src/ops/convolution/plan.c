@@ -28,7 +28,7 @@ static const char *const biases[] = {"after-rounding", "first", "last", NULL};
 static const tcemu_field fields[] = {
     OWN_COUNT(chunk, "all", "the channels that meet every tap before the next channels do"),
     OWN_COUNT(row_grain, NULL, "each row of taps is filled up with zeros to a multiple of this"),
-    OWN_COUNT(tap_grain, NULL, "the same for all the taps"),
+    OWN_COUNT(tap_grain, NULL, "all the taps are filled up with zeros to a multiple of this"),
     OWN_CHOICE("taps", taps_reversed, directions, "the order of the taps"),
     OWN_COUNT(load, "none", "the consecutive terms that each of four threads loads for two steps"),
     OWN_CHOICE("padding", skips_padding, paddings, "whether the zeros around x are multiplied"),

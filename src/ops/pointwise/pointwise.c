@@ -12,11 +12,11 @@ static const char *const power_names[] = {"general", "square", "cube",       "in
 
 static const tcemu_field fields[] = {
     TCEMU_CHOICE_FIELD(tcemu_pointwise_plan, fuses, tcemu_boolean_names,
-                       "A formula's product and the sum that takes it are rounded once"),
+                       "a formula's product and the sum that takes it are rounded once"),
     TCEMU_CHOICE_FIELD(tcemu_pointwise_plan, divides_by_reciprocal, tcemu_boolean_names,
-                       "A division by a number is a product with its reciprocal"),
+                       "a division by a number is a product with its reciprocal"),
     TCEMU_CHOICE_FIELD(tcemu_pointwise_plan, power, power_names,
-                       "What pow computes: powf, or the short cut for one exponent"),
+                       "what pow computes: powf, or the short cut for one exponent"),
 };
 static const tcemu_pointwise_plan defaults = {.fuses = true, .divides_by_reciprocal = true};
 TCEMU_OP_KIND(pointwise, fields, defaults);

@@ -12,14 +12,14 @@ enum {
     TCEMU_INTEGER_FIELD(tcemu_reduce_plan, field, minimum, maximum, NULL, 0, help)
 
 static const tcemu_field fields[] = {
-    INTEGER(width, 1, MOST_THREADS, "Threads in a row of a block, a power of two"),
-    INTEGER(height, 1, MOST_THREADS, "Rows of threads in a block, a power of two"),
-    INTEGER(blocks, 1, INT_MAX, "Blocks that take turns at one result's elements"),
-    INTEGER(accumulators, 1, 16, "Partial results that each thread keeps"),
+    INTEGER(width, 1, MOST_THREADS, "threads in a row of a block, a power of two"),
+    INTEGER(height, 1, MOST_THREADS, "rows of threads in a block, a power of two"),
+    INTEGER(blocks, 1, INT_MAX, "blocks that take turns at one result's elements"),
+    INTEGER(accumulators, 1, 16, "partial results that each thread keeps"),
     TCEMU_CHOICE_FIELD(tcemu_reduce_plan, vectorized, tcemu_boolean_names,
-                       "A thread takes neighbouring elements, one for each accumulator"),
-    INTEGER(misalignment, 0, 15, "Elements from the start of a vector to the tensor's first"),
-    INTEGER(chunk, 0, INT_MAX, "If not 0, each block takes so many elements in one piece"),
+                       "a thread takes neighbouring elements, one for each accumulator"),
+    INTEGER(misalignment, 0, 15, "elements from the start of a vector to the tensor's first"),
+    INTEGER(chunk, 0, INT_MAX, "if not 0, each block takes so many elements in one piece"),
 };
 static const tcemu_reduce_plan defaults = {.width = 1, .height = 1, .blocks = 1, .accumulators = 1};
 TCEMU_OP_KIND(reduce, fields, defaults);

@@ -16,12 +16,12 @@ enum {
 
 static const char *const methods[] = {"in-order", "sklansky", "look-back", "two-passes", NULL};
 static const tcemu_field fields[] = {
-    TCEMU_CHOICE_FIELD(tcemu_scan_plan, method, methods, "The order within and between tiles"),
-    INTEGER(threads, TCEMU_MOST_SCAN_THREADS, "Threads that share a tile"),
-    INTEGER(items, TCEMU_MOST_SCAN_ITEMS, "Elements of a tile for each thread"),
-    INTEGER(blocks, TCEMU_MOST_SCAN_THREADS, "With two passes, the most blocks that share a row"),
+    TCEMU_CHOICE_FIELD(tcemu_scan_plan, method, methods, "the order within and between tiles"),
+    INTEGER(threads, TCEMU_MOST_SCAN_THREADS, "threads that share a tile"),
+    INTEGER(items, TCEMU_MOST_SCAN_ITEMS, "elements of a tile for each thread"),
+    INTEGER(blocks, TCEMU_MOST_SCAN_THREADS, "with two passes, the most blocks that share a row"),
     TCEMU_CHOICE_FIELD(tcemu_scan_plan, items_in_pairs, tcemu_boolean_names,
-                       "A thread totals its items in a tree, and not in order"),
+                       "a thread totals its items in a tree, and not in order"),
 };
 static const tcemu_scan_plan defaults = {.threads = WARP, .items = 1, .blocks = 1};
 TCEMU_OP_KIND(scan, fields, defaults);

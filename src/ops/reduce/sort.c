@@ -12,7 +12,7 @@ enum {
 
 static const char *const methods[] = {"radix", "bitonic", NULL};
 static const tcemu_field fields[] = {
-    TCEMU_CHOICE_FIELD(tcemu_sort_plan, method, methods, "Where equal elements and NaNs go"),
+    TCEMU_CHOICE_FIELD(tcemu_sort_plan, method, methods, "where equal elements and NaNs go"),
 };
 static const tcemu_sort_plan defaults = {TCEMU_SORT_RADIX};
 TCEMU_OP_KIND(sort, fields, defaults);

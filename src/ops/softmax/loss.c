@@ -15,7 +15,7 @@ enum {
 
 static const tcemu_field fields[] = {
     TCEMU_CHOICE_FIELD(tcemu_loss_plan, fused, tcemu_boolean_names,
-                       "A product that is added at once does not round"),
+                       "a product that is added at once does not round"),
 };
 static const tcemu_loss_plan defaults = {0};
 TCEMU_OP_KIND(loss, fields, defaults);

@@ -11,11 +11,11 @@
 
 static const tcemu_field fields[] = {
     TCEMU_INTEGER_FIELD(tcemu_nll_loss_plan, threads, 1, TCEMU_MOST_BLOCK_THREADS, NULL, 0,
-                        "Threads in a block, a power of two"),
+                        "threads in a block, a power of two"),
     TCEMU_INTEGER_FIELD(tcemu_nll_loss_plan, blocks_per_sample, 1, INT_MAX, NULL, 0,
-                        "For images: blocks whose sums are added to the stored result in order"),
+                        "for images: blocks whose sums are added to the stored result in order"),
     TCEMU_CHOICE_FIELD(tcemu_nll_loss_plan, tree, tcemu_block_tree_names,
-                       "How the threads' sums are added"),
+                       "how the threads' sums are added"),
 };
 static const tcemu_nll_loss_plan defaults = {.threads = 1, .blocks_per_sample = 1};
 TCEMU_OP_KIND(nll_loss, fields, defaults);

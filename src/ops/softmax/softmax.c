@@ -11,13 +11,13 @@ enum {
     TCEMU_INTEGER_FIELD(tcemu_softmax_plan, field, minimum, maximum, NULL, 0, help)
 
 static const tcemu_field fields[] = {
-    INTEGER(threads, 1, TCEMU_MOST_BLOCK_THREADS, "Threads that share a row, a power of two"),
-    INTEGER(vector, 1, 16, "Neighbouring elements that a thread takes in one turn"),
+    INTEGER(threads, 1, TCEMU_MOST_BLOCK_THREADS, "threads that share a row, a power of two"),
+    INTEGER(vector, 1, 16, "neighbouring elements that a thread takes in one turn"),
     TCEMU_CHOICE_FIELD(tcemu_softmax_plan, aligns, tcemu_boolean_names,
-                       "Vectors begin at an aligned address, and come only in whole rounds"),
-    INTEGER(misalignment, 0, 15, "Elements from the start of a vector to the tensor's first"),
+                       "vectors begin at an aligned address, and come only in whole rounds"),
+    INTEGER(misalignment, 0, 15, "elements from the start of a vector to the tensor's first"),
     TCEMU_CHOICE_FIELD(tcemu_softmax_plan, tree, tcemu_block_tree_names,
-                       "How the threads' sums are added"),
+                       "how the threads' sums are added"),
 };
 static const tcemu_softmax_plan defaults = {.threads = 1, .vector = 1};
 TCEMU_OP_KIND(softmax, fields, defaults);
