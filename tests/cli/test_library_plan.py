@@ -3,7 +3,7 @@
 import pytest
 from safetensors.torch import load_file, save_file
 
-from calls import Call, read_calls, seeded_operands, sha256
+from tcemu._recorder.calls import Call, read_calls, seeded_operands, sha256
 
 CALLS = [
     Call(8, 64, 4096, "f32", "bias"),

@@ -14,7 +14,8 @@ import tokenizers
 import torch
 import transformers
 
-from case_builder import DTYPES, draw_weights
+from case_builder import draw_weights
+from tcemu._recorder.operators import DTYPES
 
 END = 256
 PROMPTS = ["Once upon a time", "Hi", "The café on the corner sells"]

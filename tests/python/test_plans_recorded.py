@@ -7,10 +7,11 @@ import pytest
 import torch
 
 import digests
-import sweep
 import tcemu
-from calls import read_calls, seeded_operands, sha256
 from conftest import ROOT
+from tcemu._recorder import sweep
+from tcemu._recorder.calls import read_calls, seeded_operands, sha256
+from tcemu._recorder.products import replay_call
 
 GEMMS = ROOT / "validate" / "recordings" / "gemms"
 HOLD_OUTS = {21: "h100-holdout", 22: "h100-holdout-2", 23: "h100-holdout-3"}
@@ -51,7 +52,7 @@ def test_each_call_has_its_pinned_outcome(name, quick):
     changed = {
         call: f"{pinned} became {outcome}"
         for (call, line), pinned in calls
-        if (outcome := digests.replay_call(call, line, gpu)) != pinned
+        if (outcome := replay_call(call, line, gpu)) != pinned
     }
     assert not changed
 
@@ -86,7 +87,7 @@ def test_the_hold_out_is_as_drawn_and_outside_the_sweep():
 def test_the_h100s_calls_are_not_recorded_for_the_h200():
     calls = [each for each in read_calls(GEMMS / "h100-swept.jsonl") if is_quick(each[0])]
     calls = [each for each in calls if each[0].format == "f32" and each[0].batch == 1]
-    assert {digests.replay_call(*each, "h200")[0] for each in calls[::20]} == {"inferred"}
+    assert {replay_call(*each, "h200")[0] for each in calls[::20]} == {"inferred"}
 
 
 @pytest.mark.parametrize(("call", "line"), read_calls(GEMMS / "h100-triton.jsonl"))

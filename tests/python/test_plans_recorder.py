@@ -1,7 +1,4 @@
-"""The way from a card to a table that a user loads, with tcemu in the place of the card.
-
-No V100, T4 or A100 ran any of this. The kernels' names are real, and what they do is made up.
-"""
+"""The way from a mock card to a table that a user loads."""
 
 import dataclasses
 import json
@@ -14,139 +11,15 @@ import pytest
 import torch
 
 import build_table
-import card
 import record
-import sweep
 import tcemu
 import tcemu.torch
-import witness
-from calls import Call, raw_bytes, run, seeded_operands
-from evidence import Evidence
-from kernel_recipes import Kernel, Launch, summarize
-from sweep import FREE, Line
-
-V100 = card.Card("Tesla V100-SXM2-16GB", (7, 0), (12, 4))
-T4 = card.Card("Tesla T4", (7, 5), (13, 0))
-A100 = card.Card("NVIDIA A100-SXM4-40GB", (8, 0), (13, 0))
-REDUCER = Kernel("void cublasLt::splitKreduce_kernel<32, 16>(int)")
-
-
-@dataclasses.dataclass
-class MockKernel:
-    name: str
-    instruction: str
-    plan: str
-    log: str = "algoId=1"
-    reduces: bool = False
-    grid_depth: int = 1
-    evidence: str = "recorded"
-
-
-def cutlass(name):
-    return f"void cutlass::Kernel2<{name}>({name}::Params)"
-
-
-SGEMMS = {
-    ("f32", 8): MockKernel(
-        "volta_sgemm_32x32_sliced1x4_tn",
-        "ffma",
-        "splits=3,split_grain=32,lanes=4,lane_run=8",
-        "reductionScheme=REDUCTION_SCHEME_COMPUTE_TYPE numSplitsK=3",
-        reduces=True,
-    ),
-    ("f32", 16): MockKernel(
-        "volta_sgemm_128x32_tn",
-        "ffma",
-        "splits=2,split_grain=8,reduction=serial",
-        log="",
-        grid_depth=2,
-    ),
-}
-# For each format and m, the kernel and what it really does.
-KERNELS = {
-    V100: {
-        **SGEMMS,
-        ("bf16", 8): MockKernel("void magma_sgemmEx_kernel<float, __nv_bfloat16>(int)", "ffma", ""),
-        ("f16", 8): MockKernel(
-            "volta_fp16_s884gemm_fp16_64x64_sliced1x4_ldg8_f2f_tn",
-            "mma.m8n8k4",
-            "lanes=4,lane_run=16,lane_reduction=pairwise",
-        ),
-        ("f16", 16): MockKernel(
-            "volta_fp16_s884gemm_fp16_128x64_ldg8_f2f_tn",
-            "mma.m8n8k4",
-            "splits=2,split_grain=64,reduction=serial",
-            "reductionScheme=REDUCTION_SCHEME_INPLACE numSplitsK=2",
-        ),
-        ("f16", 32): MockKernel(
-            cutlass("cutlass_70_tensorop_f16_s884gemm_f16_128x64_tn_align2"),
-            "mma.m8n8k4",
-            "leftover=first",
-        ),
-    },
-    T4: {
-        **SGEMMS,
-        ("f16", 8): MockKernel(
-            "turing_fp16_s1688gemm_fp16_128x64_sliced1x2_ldg8_f2f_tn",
-            "mma.m16n8k8",
-            "lanes=2,lane_run=32,bias_join=rounded",
-        ),
-        ("f16", 16): MockKernel("volta_fp16_s884gemm_fp16_128x128_ldg8_f2f_tn", "mma.m8n8k4", ""),
-        ("f16", 32): MockKernel(
-            "turing_fp16_s1688gemm_fp16_256x128_ldg8_f2f_stages_32x1_tn",
-            "mma.m16n8k8",
-            "promotion=128",
-            evidence="assumed",
-        ),
-    },
-    A100: {
-        ("tf32", 8): MockKernel(
-            cutlass("cutlass_80_tensorop_s1688gemm_64x64_16x6_tn_align4"),
-            "mma.m16n8k8",
-            "leftover=first,tile=16,tf32_rounding=nearest-away",
-        ),
-        ("bf16", 8): MockKernel(
-            "ampere_bf16_s16816gemm_bf16_128x64_ldg8_f2f_stages_64x3_tn",
-            "mma.m16n8k16",
-            "leftover=first,tile=64",
-        ),
-    },
-}
-ROWS = (8, 16, 32)
-LINES = [
-    Line(Call(FREE, 16, k, format, mode), ROWS)
-    for format in ("f16", "bf16", "tf32", "f32")
-    for k, mode in ((1004, "plain"), (520, "bias"))
-] + [Line(Call(FREE, 16, 512, "e4m3", "promoted", scales="tensor"), ROWS)]
-
-
-class MockCard:
-    def __init__(self, identity):
-        self.identity, self.asked = identity, set()
-
-    def kernel(self, call):
-        has_tf32 = self.identity.capability >= (8, 0)
-        format = "f32" if call.format == "tf32" and not has_tf32 else call.format
-        return KERNELS[self.identity].get((format, call.m))
-
-    def library_version(self):
-        return "12.6.4"
-
-    def observe(self, call):
-        self.asked.add(call.format)
-        if not (kernel := self.kernel(call)):
-            raise RuntimeError("CUBLAS_STATUS_NOT_SUPPORTED")
-        main = Kernel(kernel.name, grid_depth=kernel.grid_depth)
-        return summarize(kernel.log, (main, REDUCER) if kernel.reduces else (main,))
-
-    def run(self, call, x):
-        kernel = self.kernel(call)
-        unit = {"gpu": self.identity.name, "instruction": kernel.instruction}
-        if kernel.instruction == "ffma":
-            unit = {"gpu": "fma", "in_format": "f32"}
-        plan = f"chain,{kernel.plan}".rstrip(",")
-        out = call.without_tf32().format
-        return tcemu.matmul(x.a, x.b, bias=x.addend, plan=plan, out_format=out, **unit)
+from mock_card import A100, KERNELS, LINES, ROWS, T4, V100, MockCard
+from tcemu._recorder import card, session, witness
+from tcemu._recorder.calls import Call, raw_bytes, run, seeded_operands
+from tcemu._recorder.evidence import Evidence
+from tcemu._recorder.kernel_recipes import Launch
+from tcemu._recorder.observe import OLDEST_DRIVER
 
 
 @pytest.fixture
@@ -161,18 +34,12 @@ def script(tmp_path, monkeypatch):
 
 @pytest.fixture
 def plug_in(monkeypatch):
-    """Gives record.py a mock card with room for three workers, and a small sweep."""
-
     def plug(identity):
         mock = MockCard(identity)
+        mock.plug_in(monkeypatch.setattr)
         threads = SimpleNamespace(get_context=lambda _: SimpleNamespace(Pool=ThreadPool))
         monkeypatch.setattr(record, "multiprocessing", threads)
-        monkeypatch.setattr(record, "check_card", lambda _: identity)
-        monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (15 << 30, 15 << 30))
-        monkeypatch.setattr(record, "observer", lambda: mock)
-        monkeypatch.setattr(record, "run", mock.run)
-        monkeypatch.setattr(record, "DEVICE", "cpu")
-        monkeypatch.setattr(sweep, "PARTS", {"few": lambda: LINES})
+        monkeypatch.setattr(session, "multiprocessing", threads)
         return mock
 
     return plug
@@ -214,7 +81,7 @@ def test_tf32_calls_in_a_v100s_recording_count_as_f32(plug_in, script, tmp_path,
     """Release 0.1 put them to any card."""
     mock = plug_in(V100)
     tf32 = [line for line in LINES if line.call.format == "tf32"]
-    monkeypatch.setattr(record, "chosen_lines", lambda *_: tf32)
+    monkeypatch.setattr(session, "chosen_lines", lambda *_: tf32)
     script(record, "card.json.xz")
     script(build_table, "card.json.xz", "-o", "table.txt")
     monkeypatch.setattr(sys.modules[__name__], "LINES", tf32)
@@ -319,6 +186,6 @@ def test_what_the_machine_lacks_is_said_at_once(identity, changes, wheel, proble
         with pytest.raises(
             card.CardError, match=":" + "".join(f"\n.*{p}.*" for p in problems) + "$"
         ):
-            card.check_card(record.OLDEST_DRIVER)
+            card.check_card(OLDEST_DRIVER)
     else:
-        assert card.check_card(record.OLDEST_DRIVER) == identity
+        assert card.check_card(OLDEST_DRIVER) == identity

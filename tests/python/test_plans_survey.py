@@ -9,17 +9,15 @@ import pytest
 import torch
 
 import build_table
-import card
 import heuristic
-import record
 import survey
 import survey_calls
-import table_text
 import tcemu
 import trees
-from calls import Call
-from kernel_recipes import Kernel, summarize
-from sweep import FREE, Line
+from tcemu._recorder import card, recording, table_text, worker
+from tcemu._recorder.calls import Call
+from tcemu._recorder.kernel_recipes import Kernel, summarize
+from tcemu._recorder.sweep import FREE, Line
 
 F32, BF16 = (Call(FREE, FREE, FREE, format) for format in ("f32", "bf16"))
 SIMT = "void cutlass::Kernel2<cutlass_80_simt_sgemm_128x64_8x5_tn_align1>(Params)"
@@ -95,8 +93,8 @@ def script(tmp_path, monkeypatch):
         (survey, "multiprocessing", threads),
         (survey, "compile_asker", lambda _: None),
         (survey, "heuristic", survey.heuristic.__wrapped__),
-        (record, "DEVICE", "cpu"),
-        (record, "WITNESS_ELEMENTS", 1 << 18),
+        (worker, "DEVICE", "cpu"),
+        (recording, "WITNESS_ELEMENTS", 1 << 18),
         (survey_calls, "kinds", lambda: [(F32, 0.5), (BF16, 1)]),
         (
             survey_calls,
@@ -112,10 +110,10 @@ def script(tmp_path, monkeypatch):
     def run_script(module, *arguments, on=None):
         if on:
             monkeypatch.setattr(
-                record, "inspect_card", lambda: (card.Card(on.name, (9, 0), (13, 0)), 1)
+                worker, "inspect_card", lambda: (card.Card(on.name, (9, 0), (13, 0)), 1)
             )
-            monkeypatch.setattr(record, "observer", lambda: on)
-            monkeypatch.setattr(record, "run", on.run)
+            monkeypatch.setattr(worker, "observer", lambda: on)
+            monkeypatch.setattr(worker, "run", on.run)
             monkeypatch.setattr(heuristic.Heuristic, "_answers", staticmethod(on.answers))
         monkeypatch.setattr(sys, "argv", [f"{module.__name__}.py", *arguments])
         module.main()

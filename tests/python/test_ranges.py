@@ -11,8 +11,8 @@ from torch.nn import functional
 import range_products
 import ranges
 import tcemu
-from calls import sha256
 from conftest import ROOT
+from tcemu._recorder.calls import sha256
 from tcemu.torch import emulate, virtual_card
 
 RECORDED = ranges.read_lines(ROOT / "validate" / "recordings" / "ranges" / "h100.jsonl.xz")

@@ -8,7 +8,8 @@ import pytest
 import torch
 
 import tcemu.torch
-from case_builder import build, digest
+from case_builder import build
+from tcemu._recorder.operators import digest
 from tcemu.torch._check import check_script, check_with
 from tcemu.torch._check._checker import CHECKS_OF_A_KIND, Checker
 

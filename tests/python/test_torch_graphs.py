@@ -230,7 +230,11 @@ def test_private_names_of_pytorch_are_in_one_file():
         r"|\b(?!self\b|cls\b)\w+\._[A-Za-z]\w*"
     )
     package = Path(tcemu.torch.__file__).parent
-    sources = [*package.rglob("*.py"), package.parent / "_amp.py"]
+    sources = [
+        *package.rglob("*.py"),
+        package.parent / "_amp.py",
+        *package.parent.glob("_recorder/*.py"),
+    ]
     text = "\n".join(path.read_text() for path in sources if path.name != "_internals.py")
     own = {"_getframe", "_fields", "_replace", *re.findall(r"(?:self\.|def )(_\w+)", text)}
     code = re.sub(rf"{operators}|from \.\S*|tcemu\._\w+", "", text)

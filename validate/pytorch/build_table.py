@@ -1,15 +1,33 @@
 """Turns recordings from record.py and survey.py into a plan table. Needs no GPU, but tcemu[torch].
 
-Every witness is replayed. A kernel counts as recorded only where its recipe gave the card's bits.
+python validate/pytorch/build_table.py card.json.xz -o a100.txt
+
+Every witness is replayed, which takes about 4 minutes of one core for an H100's whole sweep.
+tcemu/_recorder/kernel_recipes.py turns a kernel's name and split into a recipe: a unit and a plan.
+Where the name leaves something open, every guess is tried, and those are kept that give the bits
+of all that kernel's witnesses. A kernel counts as recorded only where its recipe gave those bits.
+
+- The names of nvjet, cutlass and xmma kernels, and of those for vectors and thin products, give the
+  whole order, as the H100 showed it. Only the rounding of f32 to tf32 is found by trial.
+- The names of volta_, turing_ and ampere_ kernels give the unit. The splits' grain, the place of
+  the leftover, and whether the sum is rounded before C or the bias joins are found by trial.
+- Those of them that are `sliced` also name their lanes. How much of k a lane takes at its turn, and
+  the order in which the lanes are added, are found by trial.
+
+A kernel with a witness that no guess explains is listed, and all its calls stay assumed. That would
+be the fate of a sliced kernel that takes its leftover first, which no plan can describe. Where
+several guesses remain and give different bits for a call, that call is only inferred. On the H100,
+14,172 of 14,197 witnesses match, and the rest are of stream-K kernels.
+
+A survey's random calls become rules and trees, which takes a C compiler. A survey of another card
+with the same chip adds no lines, and speaks only for the calls that do not depend on the card.
 """
 
 from __future__ import annotations
 
 import argparse
 import base64
-import dataclasses
 import functools
-import json
 import lzma
 import sys
 from collections.abc import Iterator
@@ -19,72 +37,15 @@ from typing import Any
 import numpy as np
 
 import survey_calls
-import table_text
+import table_options
 import tcemu
 import trees
-from calls import Call
-from evidence import Evidence
-from kernel_recipes import Launch
-from replay import as_run_on
-from sweep import Line
-from table_text import Card, Row, Tree
-
-VERSION = 1
-
-
-def read_recording(path: Path) -> dict[str, Any]:
-    recording: dict[str, Any] = json.loads(lzma.decompress(path.read_bytes()))
-    if recording["version"] > VERSION:
-        raise ValueError(f"it has version {recording['version']}, and this script reads {VERSION}")
-    tcemu.model(recording["device"])
-    recording["launches"] = [
-        Launch(**{name: tuple(x) if isinstance(x, list) else x for name, x in launch.items()})
-        for launch in recording["launches"]
-    ]
-    return recording
-
-
-def weigh(device: str, recordings: list[dict[str, Any]]) -> Evidence:
-    evidence = Evidence(device)
-    for recording in recordings:
-        for record in recording["witnesses"]:
-            evidence.add_witness(record, recording["launches"][record["launch"]])
-    return evidence
-
-
-def runs(recording: dict[str, Any], line: dict[str, Any]) -> Iterator[tuple[Launch, list[int]]]:
-    """Each launch of a line, with the points that got it."""
-    points, start = recording["points"][line["points"]], 0
-    for count, number in zip(line["runs"][::2], line["runs"][1::2], strict=True):
-        yield recording["launches"][number], points[start : start + count]
-        start += count
-
-
-def gather_lines(
-    recordings: list[dict[str, Any]], evidence: Evidence
-) -> dict[Call, dict[int, str]]:
-    @functools.lru_cache(maxsize=1024)
-    def judge(call: Call, launch: Launch) -> tuple[str, tuple[str, ...]]:
-        return evidence.grade(call, launch), evidence.recipes(call, launch)
-
-    def plans(call: Call, launch: Launch, points: list[int]) -> Iterator[tuple[int, str]]:
-        grade, recipes = judge(call, launch)
-        sure, unsure = (table_text.plan_text(g, recipes[0], launch) for g in (grade, "inferred"))
-        is_open = grade == "recorded" and len(recipes) > 1
-        for point in points:
-            in_doubt = is_open and not evidence.agree(Line(call, ()).at(point), recipes)
-            yield point, unsure if in_doubt else sure
-
-    lines: dict[Call, dict[int, str]] = {}
-    for recording in recordings:
-        for line in recording["lines"]:
-            call = as_run_on(evidence.device, Call.from_record(line))
-            if call.f16_accumulation:  # A table has no kind of call for it.
-                continue
-            call = dataclasses.replace(call, scales=call.kind.scales, alpha=1.0, beta=1.0)
-            for launch, points in runs(recording, line):
-                lines.setdefault(call, {}).update(plans(call, launch, points))
-    return lines
+from tcemu._recorder import table_text
+from tcemu._recorder.calls import Call
+from tcemu._recorder.evidence import Evidence
+from tcemu._recorder.recording import read_recording
+from tcemu._recorder.table import gather_lines, library_of, weigh
+from tcemu._recorder.table_text import Card, Row, Tree
 
 
 def answers_of(recording: dict[str, Any], evidence: Evidence) -> Iterator[tuple[Any, ...]]:
@@ -138,14 +99,15 @@ def read_recordings(paths: list[Path]) -> list[dict[str, Any]]:
     for path in paths:
         try:
             recordings.append({"arguments": [path.name]} | read_recording(path))
-        except (OSError, lzma.LZMAError, ValueError) as error:
+            tcemu.model(recordings[-1]["device"])
+        except (OSError, EOFError, lzma.LZMAError, ValueError) as error:
             sys.exit(f"build_table.py: {path}: {error}")
     return recordings
 
 
 def check_cards(recordings: list[dict[str, Any]], extended: Card | None) -> tuple[str, str]:
     """The table's card and library. To extend a table, surveys of its architecture will do."""
-    cards = {(r["device"], f"cuBLAS {r['cublas']}, PyTorch {r['torch']}") for r in recordings}
+    cards = {(r["device"], library_of(r)) for r in recordings}
     if extended:
         device = extended.names[0]
         cards = {(device if tcemu.model(x) == tcemu.model(device) else x, y) for x, y in cards}
@@ -157,23 +119,25 @@ def check_cards(recordings: list[dict[str, Any]], extended: Card | None) -> tupl
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("recordings", nargs="+", type=Path)
     parser.add_argument("--extend", type=Path, help="a table whose lines, but not trees, are kept")
-    table_text.add_options(parser)
+    table_options.add_options(parser)
     arguments = parser.parse_args()
     recordings = read_recordings(arguments.recordings)
     extended, rows = table_text.read_table(arguments.extend) if arguments.extend else (None, [])
     device, library = check_cards(recordings, extended)
     evidence = weigh(device, recordings)
-    evidence.report()
+    print(*evidence.unexplained(), "{} of {} witnesses match".format(*evidence.tally()), sep="\n")
     own = [each for each in recordings if each["device"] == device]
     rows += table_text.rows_of(gather_lines(own, evidence).items())
     surveys, grown = [each for each in recordings if "draws" in each], []
     if any(each["draws"] for each in surveys):
         grown = grow_trees(surveys, evidence, rows, has_twin=bool(arguments.twin))
     recorded_by = [[each.get("script", "record.py"), *each["arguments"]] for each in recordings]
-    table_text.write(arguments, device, library, rows, recorded_by, grown, extended)
+    table_options.write(arguments, device, library, rows, recorded_by, grown, extended)
     calls = sum(len(row.points) for row in rows)
     print(f"{calls} calls and {len(grown)} trees written to {arguments.output}")
 

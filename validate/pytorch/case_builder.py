@@ -6,55 +6,18 @@ holds Python code, which is run: replay only files that you trust.
 
 from __future__ import annotations
 
-import hashlib
-import string
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
-from torch.nn import functional
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
-Case = dict[str, Any]
+from tcemu._recorder.operators import DTYPES, Case, build_operator, draw
 
-DTYPES = {"bf16": torch.bfloat16, "f16": torch.float16, "f32": torch.float32, "f64": torch.float64}
 # Token numbers stay clear of the special ones, and within every vocabulary.
 TOKENS = 3, 500
 NEW_TOKENS = 8
 TRAINING_STEPS = 3
-
-
-def draw(rng: np.random.RandomState, shape: Any, scale: float = 1.0) -> torch.Tensor:
-    return torch.from_numpy(np.asarray(scale * rng.standard_normal(tuple(shape)), np.float32))
-
-
-def attend(backend: str, *args: Any, **options: Any) -> torch.Tensor:
-    with sdpa_kernel(getattr(SDPBackend, backend)):
-        return functional.scaled_dot_product_attention(*args, **options)
-
-
-def gradients(function: Callable[..., Any], *tensors: torch.Tensor) -> Any:
-    """Of `function` by its inputs. The output's own gradient comes after them."""
-    *inputs, of_output = tensors
-    inputs = [each.detach().requires_grad_() for each in inputs]
-    with torch.enable_grad():
-        return torch.autograd.grad(function(*inputs), inputs, of_output)
-
-
-def build_operator(case: Case, device: str) -> Callable[[], Any]:
-    rng = np.random.RandomState(case["seed"])
-    names = {"torch": torch, "F": functional, "attend": attend, "gradients": gradients}
-    for letter, shape in zip(string.ascii_lowercase, case["shapes"], strict=False):
-        values = draw(rng, shape, case.get("scale", 1.0))
-        names[letter] = values.to(DTYPES[case["dtype"]]).to(device)
-
-    @torch.no_grad()
-    def run() -> Any:
-        torch.manual_seed(case["seed"])
-        return eval(case["code"], names)
-
-    return run
 
 
 def by_name(named: Any) -> list[tuple[str, torch.Tensor]]:
@@ -140,14 +103,6 @@ def build_network(case: Case, device: str) -> Callable[[], Any]:
 def build(case: Case, device: str = "cpu") -> Callable[[], Any]:
     """Makes the inputs, and returns the work that was recorded."""
     return (build_operator if "code" in case else build_network)(case, device)
-
-
-def digest(result: Any) -> str:
-    """SHA-256 of the row-major bytes of a tensor, or of several."""
-    hashed = hashlib.sha256()
-    for tensor in [result] if isinstance(result, torch.Tensor) else result:
-        hashed.update(tensor.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy())
-    return hashed.hexdigest()
 
 
 def title(case: Case) -> str:

@@ -9,8 +9,8 @@ import json
 import random
 import sys
 
-from case_builder import Case
-from workloads import log_uniform
+from tcemu._recorder.operators import Case
+from tcemu._recorder.workloads import log_uniform
 
 BACK_ENDS = "default", "default", "cudnn", "flash", "flash", "efficient", "efficient", "math"
 HEAD_SIZES = 32, 64, 64, 64, 80, 96, 128, 128, 256

@@ -6,7 +6,7 @@ import argparse
 import json
 import random
 
-from case_builder import Case
+from tcemu._recorder.operators import Case
 
 HEAD_SIZES = 8, 16, 24, 32, 32, 40, 48, 64, 64, 64, 72, 80, 96, 104, 128, 128, 136, 160, 192, 256
 KINDS = (

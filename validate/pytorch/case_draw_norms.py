@@ -15,7 +15,8 @@ from collections.abc import Callable, Iterator
 
 import torch
 
-from case_builder import Case, build
+from case_builder import build
+from tcemu._recorder.operators import Case
 
 Shape = list[int]
 # An expression in x, and in p and q if it has parameters, with the shapes of those.

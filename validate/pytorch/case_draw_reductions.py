@@ -11,7 +11,7 @@ import random
 import sys
 from collections.abc import Iterator
 
-from case_builder import Case
+from tcemu._recorder.operators import Case
 
 Shape = list[int]
 # An expression in a, b and so on, and their shapes.

@@ -5,8 +5,8 @@ from __future__ import annotations
 import random
 from collections.abc import Iterator
 
-from case_builder import Case
-from workloads import log_uniform
+from tcemu._recorder.operators import Case
+from tcemu._recorder.workloads import log_uniform
 
 DECODERS = (
     "Llama", "Mistral", "Qwen2", "Qwen3", "Gemma", "Gemma2", "Phi", "Phi3", "Olmo2", "StableLm",

@@ -23,9 +23,9 @@ from typing import Any, NamedTuple
 
 import torch
 
-from case_builder import Case, build, digest, title
+from case_builder import build, title
+from tcemu._recorder.operators import Case, digest, with_digest
 
-REPEATS = 4
 KERNEL_NAME_LENGTH = 100
 # These need a card's generator or its optimisers, which CPU tensors do not get.
 ON_VIRTUAL_CARD = ("random", "backward", "train")
@@ -54,8 +54,7 @@ def kernel_names(work: Callable[[], Any]) -> list[str]:
 def record(case: Case, *, with_kernels: bool) -> Case:
     # Training changes its model, so it starts afresh each time.
     once = None if case.get("task") == "train" else build(case, "cuda")
-    digests = [digest((once or build(case, "cuda"))()) for _ in range(REPEATS)]
-    line = {**case, "sha256": digests[0], "repeats": len(set(digests)) == 1}
+    line = with_digest(case, once or (lambda: build(case, "cuda")()))
     if with_kernels:
         line["kernels"] = kernel_names(once or build(case, "cuda"))
     return line

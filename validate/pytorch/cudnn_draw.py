@@ -15,8 +15,8 @@ import random
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from case_builder import Case
 from cudnn_calls import DATA, F32, FORWARD, WEIGHT, Axis, Convolution, random_calls, read_layers
+from tcemu._recorder.operators import Case
 
 GROUPS = {FORWARD: "convolution", DATA: "convolution data", WEIGHT: "convolution weight"}
 

@@ -10,10 +10,10 @@ import math
 import re
 from typing import NamedTuple
 
-import kernel_recipes
-from calls import Call
 from cudnn_calls import BF16, DATA, F16, FORWARD, TF32, WEIGHT, Convolution
-from kernel_recipes import Kernel, number
+from tcemu._recorder import kernel_recipes
+from tcemu._recorder.calls import Call
+from tcemu._recorder.kernel_recipes import Kernel, number
 
 Words = dict[str, int | str]
 

@@ -1,4 +1,7 @@
-"""Records the SHA-256 of whole PyTorch calls on a card, or replays such a file on the CPU."""
+"""Records the SHA-256 of whole PyTorch calls on a card, or replays such a file on the CPU.
+
+That is how plans are scored. Only `replay` needs tcemu to be built.
+"""
 
 from __future__ import annotations
 
@@ -7,14 +10,16 @@ import itertools
 import json
 import sys
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-import sweep
-import workloads
-from calls import Call, read_calls, run, seeded_operands, sha256
-from card import CardError, check_card
+sys.path.append(str(Path(__file__).resolve().parents[2] / "src/python"))
+
+from tcemu._recorder import sweep, workloads
+from tcemu._recorder.calls import Call, read_calls
+from tcemu._recorder.card import check_card
+from tcemu._recorder.driver import CardError
+from tcemu._recorder.products import replay_call
+from tcemu._recorder.worker import product_digest
 
 
 def drawn_calls(seed: int, count: int, swept: bool) -> list[Call]:
@@ -36,25 +41,12 @@ def record(arguments: argparse.Namespace) -> int:
         sys.exit(f"digests.py: {error}")
     for call, line in read_calls(arguments.calls):
         try:
-            digest = sha256(run(call, seeded_operands(call, line["seed"], "cuda")))
+            digest = product_digest(call, line["seed"])
         except (RuntimeError, ValueError) as error:
             print(f"left out {json.dumps(line)}: {error}", file=sys.stderr)
         else:
             print(json.dumps({**line, "sha256": digest}), flush=True)
     return 0
-
-
-def replay_call(
-    call: Call, line: dict[str, Any], gpu: str, tables: Sequence[Path] = ()
-) -> tuple[str, bool]:
-    """The evidence for the call's plan, and whether the result has the recorded digest."""
-    import tcemu.torch  # the card's machine needs only the two commands above
-
-    operands = seeded_operands(call, line["seed"], "cpu")
-    with tcemu.torch.emulate(gpu, plan_tables=tables, strict=True) as report:
-        result = run(call, operands)
-    (emulated,) = report.calls
-    return emulated.evidence, sha256(result) == line["sha256"]
 
 
 def replay(arguments: argparse.Namespace) -> int:

@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from calls import Call
-from kernel_recipes import Launch, stream_tiling
-from observe import LOG_TRACE, Observer
+from tcemu._recorder.calls import Call
+from tcemu._recorder.kernel_recipes import Launch, stream_tiling
+from tcemu._recorder.observe import LOG_TRACE, Observer
 
 # cudaDataType and cublasComputeType_t
 TYPES = {"f32": (0, 68), "tf32": (0, 77), "f16": (2, 68), "bf16": (14, 68)}

@@ -13,7 +13,7 @@ import torch
 from torch.nn import functional
 
 import tcemu.torch
-from calls import DTYPES, sha256
+from tcemu._recorder.calls import DTYPES, sha256
 
 PROMPT, STEPS = 8, 24
 VARIANTS = 4

@@ -13,8 +13,8 @@ import numpy as np
 import torch
 
 import tcemu
-import workloads
-from calls import Call, Operands, arrange, run, sha256
+from tcemu._recorder import workloads
+from tcemu._recorder.calls import Call, Operands, arrange, run, sha256
 
 ROWS = 16
 SAMPLES = 4096

@@ -17,8 +17,9 @@ import torch
 
 import range_networks
 import range_products
-from card import CardError, check_card
 from range_networks import VARIANTS
+from tcemu._recorder.card import check_card
+from tcemu._recorder.driver import CardError
 from tcemu.torch._variants import DEFAULT_VARIANTS, HEADROOM
 
 KINDS = {"products": range_products, "networks": range_networks}

@@ -30,10 +30,11 @@ from torch import nn
 from torch.nn import functional
 
 import recipe_reference
-from case_builder import Case, build_network, digest, draw, draw_weights
+from case_builder import build_network, draw_weights
 from cases import Outcome, each_of, read, write_recording
+from tcemu._recorder.operators import Case, digest, draw
+from tcemu._recorder.workloads import log_uniform
 from tcemu.torch import Recipe, emulate, virtual_card
-from workloads import log_uniform
 
 DIGITS = 12
 MOST_PRODUCTS, MOST_WEIGHTS = 1 << 27, 1 << 22

@@ -7,7 +7,7 @@ import torch
 import triton
 import triton.language as tl
 
-from calls import Call, seeded_operands, sha256
+from tcemu._recorder.calls import Call, seeded_operands, sha256
 
 SIDE = 64
 

@@ -1,6 +1,12 @@
 """Records cuBLAS's choice for millions of calls of networks' sizes, by asking its heuristic.
 
-Needs what record.py needs, and nvcc. build_table.py turns the recordings into a table.
+python validate/pytorch/survey.py lines.json.xz --workers 4            # small networks' layers
+python validate/pytorch/survey.py draws.json.xz --seed 1 --workers 4   # random calls
+python validate/pytorch/build_table.py lines.json.xz draws.json.xz --extend card.txt -o card.txt
+
+It needs what record.py needs, tcemu and nvcc, and has PyTorch's workspace sizes for Hopper built
+in. An answer of cuBLASLt's heuristic takes about 10 microseconds in f32. One captured call names
+the kernels of each algorithm, and one call in a thousand is captured as a check.
 """
 
 from __future__ import annotations
@@ -21,16 +27,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-import record
 import survey_calls
-from calls import Call
-from card import CardError
 from heuristic import Heuristic, compile_asker, with_sizes
-from kernel_recipes import Launch
-from sweep import FORMATS, Line
+from tcemu._recorder import recording, session, worker
+from tcemu._recorder.calls import Call
+from tcemu._recorder.driver import CardError
+from tcemu._recorder.kernel_recipes import Launch
+from tcemu._recorder.sweep import FORMATS, Line
 
 CALLS_IN_A_DRAW = 20000  # for a share of 1
 CHECK_ONE_IN = 1000
+SHARE_FOR_CHOICES = 0.75
 
 
 class Draw(NamedTuple):
@@ -48,7 +55,7 @@ class Answer(NamedTuple):
 
 @functools.cache
 def heuristic(asker: Path) -> Heuristic:
-    return Heuristic(record.observer(), asker)
+    return Heuristic(worker.observer(), asker)
 
 
 def answer(asker: Path, task: Line | Draw) -> Answer:
@@ -59,23 +66,23 @@ def answer(asker: Path, task: Line | Draw) -> Answer:
     launches, indices = heuristic(asker).launches(kind, sizes)
     examples = np.empty((len(launches), 4), np.int32)
     # The last call of a launch stays: a random one, which if it can be is small enough to witness.
-    is_small = survey_calls.largest_operands(sizes) <= record.WITNESS_ELEMENTS
+    is_small = survey_calls.largest_operands(sizes) <= recording.WITNESS_ELEMENTS
     order = np.argsort(is_small + np.random.default_rng(0).random(len(sizes)))
     examples[indices[order]] = sizes[order]
     checks: Counter[bool] = Counter()
     for i in range(random.randrange(CHECK_ONE_IN), len(sizes), CHECK_ONE_IN):
         call = with_sizes(kind, sizes[i])
-        both = launches[indices[i]], record.observer().observe(call)
+        both = launches[indices[i]], worker.observer().observe(call)
         if both[0].is_stream_k:
             continue
-        agree = record.order_of(call, both[0]) == record.order_of(call, both[1])
+        agree = worker.order_of(call, both[0]) == worker.order_of(call, both[1])
         checks[agree] += 1
         if not agree:
             print(f"{call}: the heuristic gave {both[0]}, and PyTorch's call {both[1]}")
     return Answer(launches, indices, [with_sizes(kind, row) for row in examples], checks)
 
 
-class Survey(record.Recording):
+class Survey(recording.Recording):
     def __init__(self) -> None:
         super().__init__()
         self.draws: list[dict[str, Any]] = []
@@ -127,14 +134,15 @@ def answer_until(asker: Path, deadline: float, task: Line | Draw) -> Answer | No
 def take_survey(arguments: argparse.Namespace) -> None:
     start, survey = time.monotonic(), Survey()
     with multiprocessing.get_context("fork").Pool(arguments.workers) as pool:
-        card = pool.apply_async(record.inspect_card)
-        deadline = start + record.SHARE_FOR_CHOICES * arguments.seconds
+        card = pool.apply_async(worker.inspect_card)
+        deadline = start + SHARE_FOR_CHOICES * arguments.seconds
         tasks = tasks_of(arguments)
         about = {"device": card.get()[0].name, "torch": str(torch.__version__)}
-        about |= {"cublas": pool.apply(record.library_version), "script": "survey.py"}
+        about |= {"cublas": pool.apply(worker.library_version), "script": "survey.py"}
         ask_all(pool, tasks, deadline, survey)
         try:
-            record.record_witnesses(pool, start + arguments.seconds, survey)
+            session.record_witnesses(pool, start + arguments.seconds, survey)
+            print(f"{len(survey.witnesses)} witnesses")
         finally:
             more = {"arguments": sys.argv[1:], "draws": survey.draws}
             more["checks"] = [survey.checks[True], survey.checks[False]]
@@ -142,7 +150,9 @@ def take_survey(arguments: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("output", type=Path, help="the recording to write, as .json.xz")
     parser.add_argument("--seed", type=int, help="draw random calls, in place of the dense lines")
     parser.add_argument("--rounds", type=int, default=20, help="of draws, for each kind of call")

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-import sweep
-from calls import Call
-from sweep import FREE, Line
-from workloads import TRANSFORMERS, VISION_LAYERS
+from tcemu._recorder import sweep
+from tcemu._recorder.calls import Call
+from tcemu._recorder.sweep import FREE, Line
+from tcemu._recorder.workloads import TRANSFORMERS, VISION_LAYERS
 
 M, N, K, BATCH = range(4)
 # The draws stay within these sizes, and so do the trees. The largest operand fits the arena.

@@ -13,11 +13,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import kernel_recipes
-import table_text
-from calls import Call, read_calls, seeded_operands, sha256
-from kernel_recipes import Kernel, Launch
-from replay import as_run_on, distinct_recipes, run_recipe
+import table_options
+from tcemu._recorder import kernel_recipes, table_text
+from tcemu._recorder.calls import Call, read_calls, seeded_operands, sha256
+from tcemu._recorder.kernel_recipes import Kernel, Launch
+from tcemu._recorder.replay import as_run_on, distinct_recipes, run_recipe
 
 MOST_SPLITS = 132
 MOST_SPLITS_IN_PLACE = 16
@@ -55,7 +55,7 @@ def matching_plans(call: Call, record: dict[str, Any]) -> list[tuple[str, Launch
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("calls", type=Path, help="JSON lines, as in recordings/gemms")
-    table_text.add_options(parser)
+    table_options.add_options(parser)
     arguments = parser.parse_args()
     calls = read_calls(arguments.calls)
     cards = {(record["device"], f"PyTorch {record['torch']}") for _, record in calls}
@@ -71,7 +71,7 @@ def main() -> None:
         if found:
             plan = table_text.plan_text("recorded" if len(found) == 1 else "inferred", *found[0])
             lines.append((dataclasses.replace(call, m=0), {call.m: plan}))
-    table_text.write(arguments, device, library, table_text.rows_of(lines))
+    table_options.write(arguments, device, library, table_text.rows_of(lines))
     print(f"{len(lines)} of {len(calls)} calls written to {arguments.output}")
 
 

@@ -16,9 +16,9 @@ from pathlib import Path
 import numpy as np
 
 import survey_calls
-from calls import Call
 from survey_calls import Condition
-from table_text import Row, Tree, kind_text
+from tcemu._recorder.calls import Call
+from tcemu._recorder.table_text import Row, Tree, kind_text
 
 LEAF = -1
 # A leaf is kept if it puts more than this many answers right.

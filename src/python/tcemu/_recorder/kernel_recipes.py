@@ -10,9 +10,9 @@ import dataclasses
 import functools
 import itertools
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from calls import Call
+from .calls import Call
 
 Recipe = dict[str, str | int]
 
@@ -81,7 +81,7 @@ class Guess:
 
 def guesses(launch: Launch) -> list[Guess]:
     """Every way in which the kernel may work, the likeliest first."""
-    choices: dict[str, tuple[str | int, ...]] = {}
+    choices: dict[str, tuple[Any, ...]] = {}
     if not launch.is_legacy:
         choices["tf32_rounding"] = "nearest-even", "nearest-away", "toward-zero"
     else:

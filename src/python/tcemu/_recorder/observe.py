@@ -16,8 +16,9 @@ from typing import Any
 
 import torch
 
-from calls import DTYPES, Call, Operands, run
-from kernel_recipes import Kernel, Launch, summarize
+from ._internals import demangle
+from .calls import DTYPES, Call, Operands, run
+from .kernel_recipes import Kernel, Launch, summarize
 
 RELAXED_CAPTURE = 2
 KERNEL_NODE = 0
@@ -43,7 +44,7 @@ class KernelNode(ctypes.Structure):
 
 @functools.cache
 def readable(symbol: bytes) -> str:
-    return str(torch._C._demangle(symbol.decode()))
+    return demangle(symbol.decode())
 
 
 class Observer:
@@ -85,7 +86,9 @@ class Observer:
             self._driver("cuFuncGetName", ctypes.byref(name), ctypes.c_void_p(found.function))
         else:
             self._driver("cuKernelGetName", ctypes.byref(name), ctypes.c_void_p(found.kernel))
-        return Kernel(readable(name.value), tuple(found.block), max(found.grid[2] // batch, 1))
+        return Kernel(
+            readable(name.value or b""), tuple(found.block), max(found.grid[2] // batch, 1)
+        )
 
     def _kernels(self, graph: ctypes.c_void_p, batch: int) -> tuple[Kernel, ...]:
         nodes, count = (ctypes.c_void_p * MAX_NODES)(), ctypes.c_size_t(MAX_NODES)

@@ -12,8 +12,8 @@ import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
-from calls import Call
-from workloads import TRANSFORMERS, VISION_LAYERS
+from .calls import Call
+from .workloads import TRANSFORMERS, VISION_LAYERS
 
 FREE = 0
 
@@ -25,13 +25,13 @@ class Line:
     scouts: tuple[int, ...] = ()  # if these all get one recipe, the other points are skipped
 
     def at(self, point: int) -> Call:
-        sizes = {size: getattr(self.call, size) or point for size in "mnk"}
-        return dataclasses.replace(self.call, **sizes)
+        call = self.call
+        return dataclasses.replace(call, m=call.m or point, n=call.n or point, k=call.k or point)
 
 
 def steps(*pieces: tuple[int, int]) -> list[int]:
     """Multiples of each step, from the last limit up to its own."""
-    found, start = [], 0
+    found, start = list[int](), 0
     for step, limit in pieces:
         found += range(start + step, limit + 1, step)
         start = limit
@@ -159,7 +159,7 @@ def grid() -> Iterator[Line]:
 
 def unaligned() -> Iterator[Line]:
     pairs = [*itertools.product(UNALIGNED, FEW), *itertools.product(FEW, UNALIGNED)]
-    yield from coarsely(linear(pairs + list(itertools.product(UNALIGNED[::2], repeat=2))))
+    yield from coarsely(linear(pairs + list(itertools.product(UNALIGNED[::2], UNALIGNED[::2]))))
 
 
 def small() -> Iterator[Line]:
@@ -190,11 +190,13 @@ def rare() -> Iterator[Line]:
 PARTS: dict[str, Callable[[], Iterator[Line]]] = {
     part.__name__: part for part in (layers, batched, rare, grid, unaligned, small)
 }
+# A part's lines come so many times sooner than the others', for a sweep that is cut short.
+URGENCY = {"layers": 12, "batched": 4}
 
 
 @functools.cache
 def points_by_shape() -> dict[tuple[int, ...], set[tuple[int, ...]]]:
-    found = defaultdict(set)
+    found: dict[tuple[int, ...], set[tuple[int, ...]]] = defaultdict(set)
     for line in itertools.chain.from_iterable(part() for part in PARTS.values()):
         found[line.call.m, line.call.n, line.call.k, line.call.batch].add(line.points + line.scouts)
     return dict(found)

@@ -2,56 +2,27 @@
 
 from __future__ import annotations
 
-import ctypes
-import dataclasses
 import re
 
 import torch
 
-Version = tuple[int, int]
+from .calls import Call
+from .driver import Card, CardError, Version, ask_driver, dotted
 
 TURING, BLACKWELL = (7, 5), (10, 0)
+FIRST_WITH_TF32, FIRST_WITH_FP8 = (8, 0), (8, 9)
 OLDEST_TORCH = "2.7"  # It brought allow_fp16_accumulation.
-# CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR
-CAPABILITY_ATTRIBUTES = (75, 76)
 
 
-class CardError(Exception):
-    """The machine cannot record. The message has a line for each thing to put right."""
-
-
-@dataclasses.dataclass(frozen=True)
-class Card:
-    name: str
-    capability: Version
-    driver: Version  # the newest CUDA release that the driver supports
-
-
-def dotted(version: Version) -> str:
-    return ".".join(map(str, version))
-
-
-def ask_driver() -> Card:
-    """Asks the driver itself, since a PyTorch that does not suit the card sees none."""
-    try:
-        driver = ctypes.CDLL("libcuda.so.1")
-    except OSError as error:
-        raise CardError(f"no NVIDIA driver found ({error})") from None
-    device, release, major, minor = (ctypes.c_int() for _ in range(4))
-    if status := driver.cuInit(0) or driver.cuDeviceGet(ctypes.byref(device), 0):
-        raise CardError(f"no NVIDIA GPU found (CUDA error {status})")
-    name = ctypes.create_string_buffer(128)
-    driver.cuDeviceGetName(name, len(name), device)
-    driver.cuDriverGetVersion(ctypes.byref(release))
-    for part, attribute in zip((major, minor), CAPABILITY_ATTRIBUTES, strict=True):
-        driver.cuDeviceGetAttribute(ctypes.byref(part), attribute, device)
-    newest = release.value // 1000, release.value % 1000 // 10
-    return Card(name.value.decode(), (major.value, minor.value), newest)
+def has_format(card: Card, call: Call) -> bool:
+    if call.is_scaled:
+        return card.capability >= FIRST_WITH_FP8
+    return call.format != "tf32" or card.capability >= FIRST_WITH_TF32
 
 
 def runs_on(target: str, capability: Version) -> bool:
     """Machine code (sm_80) serves its own generation from there on. PTX (compute_80) serves all."""
-    kind, major, minor = re.match(r"([a-z]+)_(\d+)(\d)", target).groups()
+    kind, major, minor = re.findall(r"([a-z]+)_(\d+)(\d)", target)[0]
     built = int(major), int(minor)
     return built <= capability and (kind == "compute" or built[0] == capability[0])
 

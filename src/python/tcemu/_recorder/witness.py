@@ -12,7 +12,7 @@ import dataclasses
 import numpy as np
 import torch
 
-from calls import DTYPES, Call, Operands, arrange
+from .calls import DTYPES, Call, Operands, arrange
 
 PERIOD = 16
 

@@ -10,15 +10,16 @@ from pathlib import Path
 
 import torch
 
-import tcemu.torch
-import witness
-from calls import Call, Operands, raw_bytes, run
-from table_text import Card, rows_of, table_text
+from .._units import model
+from ..torch import emulate
+from . import witness
+from .calls import Call, Operands, raw_bytes, run
+from .table_text import Card, rows_of, table_text
 
 
 @functools.cache
 def has_tf32(device: str) -> bool:
-    return any(each.unit.a_format.name == "tf32" for each in tcemu.model(device).instructions)
+    return any(each.unit.a_format.name == "tf32" for each in model(device).instructions)
 
 
 def as_run_on(device: str, call: Call) -> Call:
@@ -31,7 +32,7 @@ def run_recipe(device: str, recipe: str, call: Call, operands: Operands) -> torc
         table = Path(folder) / "table.txt"
         table.write_text(table_text(Card([device], "a trial"), rows_of([line])))
         # The architecture has no table of its own to fall back on.
-        with tcemu.torch.emulate(tcemu.model(device).name, plan_tables=table, strict=True):
+        with emulate(model(device).name, plan_tables=table, strict=True):
             return run(call, operands)
 
 

@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from ._internals import scaled_mm
+
 DTYPES = {
     "f64": torch.float64,
     "f32": torch.float32,
@@ -165,7 +167,7 @@ def seeded_operands(call: Call, seed: int, device: str) -> Operands:
 
     # Cast on the CPU, whose NaNs and overflows the card's casts need not share.
     drawn = vars(arrange(call, draw))
-    return Operands(**{name: x if x is None else x.to(device) for name, x in drawn.items()})
+    return Operands(**{name: x.to(device) for name, x in drawn.items() if x is not None})
 
 
 def run(call: Call, x: Operands, out: torch.Tensor | None = None) -> torch.Tensor:
@@ -180,9 +182,9 @@ def run(call: Call, x: Operands, out: torch.Tensor | None = None) -> torch.Tenso
 
 
 def multiply(call: Call, x: Operands, out: torch.Tensor | None) -> torch.Tensor:
-    where = {} if out is None else {"out": out}
-    if call.is_scaled:
-        return torch._scaled_mm(
+    where: dict[str, Any] = {} if out is None else {"out": out}
+    if x.scale_a is not None and x.scale_b is not None:
+        return scaled_mm(
             x.a,
             x.b,
             x.scale_a,

@@ -7,11 +7,10 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-import kernel_recipes
-import witness
-from calls import Call, raw_bytes
-from kernel_recipes import Guess, Launch
-from replay import as_run_on, distinct_recipes, run_recipe
+from . import kernel_recipes, witness
+from .calls import Call, raw_bytes
+from .kernel_recipes import Guess, Launch
+from .replay import as_run_on, distinct_recipes, run_recipe
 
 # After so many witnesses that no guess explains, a kernel's other guesses are not worth the time.
 MOST_FAILURES = 8
@@ -87,11 +86,15 @@ class Evidence:
             self.agreements[key] = len(distinct_recipes(self.device, call, recipes)) == 1
         return self.agreements[key]
 
-    def report(self) -> None:
-        for names, trial in sorted(self.trials.items()):
-            if trial.failures:
-                tried = trial.matches + trial.failures
-                print(f"not modelled, {trial.failures} of {tried} differ: {names[0]}")
+    def tally(self) -> tuple[int, int]:
+        """How many witnesses match, and how many were replayed."""
         matches = sum(trial.matches for trial in self.trials.values())
-        failures = sum(trial.failures for trial in self.trials.values())
-        print(f"{matches} of {matches + failures} witnesses match")
+        return matches, matches + sum(trial.failures for trial in self.trials.values())
+
+    def unexplained(self) -> list[str]:
+        """A line for each kernel that has a witness which no guess explains."""
+        return [
+            f"not modelled, {trial.failures} of {trial.matches + trial.failures} differ: {names[0]}"
+            for names, trial in sorted(self.trials.items())
+            if trial.failures
+        ]

@@ -6,7 +6,7 @@ import math
 import random
 from collections.abc import Iterator
 
-from calls import Call
+from .calls import Call
 
 # Width, feed-forward width, heads, key/value heads, vocabulary or classes.
 TRANSFORMERS = {
@@ -56,7 +56,7 @@ def tokens(rng: random.Random) -> int:
     """A power of two, a batch of images or padded sequences, or any length at all."""
     kind = rng.random()
     if kind < 0.3:
-        return 2 ** rng.randint(0, 12)
+        return 1 << rng.randint(0, 12)
     if kind < 0.45:
         return rng.randint(1, 16) * rng.choice((49, 77, 128, 196, 197, 257))
     return log_uniform(rng, 1, 4096)
