@@ -1,4 +1,4 @@
-/* The text of a comparison, and the report of a sweep. docs/guides/drift.md defines the figures. */
+/* The text of a comparison, and the report of a sweep. statistics.h defines the figures. */
 #include "format/formats.h"
 #include "report/choice.h"
 #include "report/drift.h"
@@ -211,14 +211,15 @@ static void write_known_pairs(tcemu_text *text, const tcemu_comparison *all)
     tcemu_table_finish(&table, text);
 }
 
-/* A reader would take that for a promise about the cards. */
-static bool bare_cards_agree(const tcemu_comparison *all)
+/* A reader would take their tolerance for a promise about the cards, whose libraries can need one
+ * that is thousands of times as wide. */
+static bool compares_bare_cards(const tcemu_comparison *all)
 {
     for (const tcemu_measured_pair *pair = all->pairs; pair < all->pairs + all->pair_count;
          pair++) {
         const tcemu_measured_run *const *runs = pair->runs;
         if (runs[0]->card && runs[1]->card && !runs[0]->product.choice->plan &&
-            !runs[1]->product.choice->plan && !pair->differences[TCEMU_STAGE_OUTPUT].differing &&
+            !runs[1]->product.choice->plan &&
             !tcemu_is_integer(pair->differences[TCEMU_STAGE_ACCUMULATOR].format))
             return true;
     }
@@ -232,9 +233,9 @@ static void write_pairs(tcemu_text *text, const tcemu_comparison *all)
         write_open_pairs(text, all);
     if (open < all->pair_count)
         write_known_pairs(text, all);
-    if (bare_cards_agree(all))
-        tcemu_text_add(text, "Some runs agree here in one chain over k. Libraries choose other "
-                             "orders, which the plan cublas compares.\n");
+    if (compares_bare_cards(all))
+        tcemu_text_add(text, "A bare run is one chain over k. Libraries choose other orders, "
+                             "which the plan cublas compares.\n");
     tcemu_text_add(
         text, "\nOn this %s, a test between any two of these outputs %s rtol=%.2g, atol=%.2g\n",
         count_in_ranges(all) < count_outputs(all) ? "sample" : "data", open ? "may need" : "needs",

@@ -174,3 +174,10 @@ def test_drift_gives_no_reassuring_zero(tcemu, data):
     assert pair["output"]["differing"] == 0
     assert pair["range"]["relative"][1] > 0
     assert "the plan cublas" in str(package.drift(data["a"], data["b"], gpus=["a100", "rtx3090"]))
+
+
+def test_a_tolerance_between_bare_runs_points_to_the_librarys_plans(tcemu, data):
+    for plan, is_warned in ("", True), ("--plan cublas", False):
+        printed = tcemu(f"drift --gpu v100,h100 {plan} a.npy b.npy").stdout
+        assert ("which the plan cublas compares" in printed) == is_warned
+        assert ("may need rtol" in printed) != is_warned
