@@ -13,10 +13,13 @@ TCEMU_BEGIN_DECLS
 typedef struct tcemu_drift tcemu_drift;
 
 typedef enum tcemu_stage {
-    /* Whole errors, against the exact result. */
+    /* Whole errors, against the exact result: that of the operands as they were given, held to
+     * about 106 bits. The accumulator is the value before output rounding, after any epilogue. */
     TCEMU_STAGE_ACCUMULATOR,
     TCEMU_STAGE_OUTPUT,
-    /* The three parts that add up to the output's error, each against the value before it. */
+    /* The three parts that add up to the output's error, each against the value before it. They
+     * add up output by output, though their norms do not. Quantising counts as input rounding, and
+     * partial sums that a plan keeps in the output's format as output rounding. */
     TCEMU_STAGE_INPUT_ROUNDING,
     TCEMU_STAGE_ACCUMULATION,
     TCEMU_STAGE_OUTPUT_ROUNDING

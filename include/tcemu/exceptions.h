@@ -1,5 +1,14 @@
 /* Counts the exceptional values of a product, and finds the first of each kind.
- * docs/guides/exceptions.md defines them. */
+ * docs/guides/exceptions.md is the manual. The rules for counting are these:
+ *
+ * - An output counts once for each site, kind and flow, however many of its blocks have the event.
+ * - What has appeared at a site does not also count as propagating through the rest of that site.
+ * - A chain of blocks that reads a NaN counts only as propagating it, whatever else happens in it.
+ * - In the sum, a subnormal is the accumulator's. Subnormal factors, and a unit's flush of them,
+ *   count at A and B.
+ * - A value overflows whether it then becomes infinite or NaN, saturates or wraps. So does a sum
+ *   that outgrows a unit's `carry_bits`.
+ */
 #ifndef TCEMU_EXCEPTIONS_H
 #define TCEMU_EXCEPTIONS_H
 

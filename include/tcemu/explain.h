@@ -35,7 +35,8 @@ typedef struct tcemu_candidate {
     const char *library_card;
     tcemu_evidence library_evidence;
 
-    /* All outputs are compared, unless a sample shows the candidate to be far off. */
+    /* All outputs are compared, unless a sample shows the candidate to be far off. The sign of a
+     * zero counts, and so do the bits of a NaN, unless `any_nan` is set. */
     uint64_t compared, mismatches;
     double relative; /* As in tcemu_difference, against the observed values. */
     /* The first mismatch. */

@@ -1,4 +1,12 @@
-/* Products with a wrong bit inside the matrix unit. docs/guides/faults.md is the manual. */
+/* Products with a wrong bit inside the matrix unit. docs/guides/faults.md is the manual.
+ *
+ * - A product that is infinite or NaN has only its sign struck. One whose exponent a fault takes
+ *   past 2047 is infinite.
+ * - An accumulator that a fault makes NaN comes out as the unit's own NaN, unless the unit passes
+ *   NaNs on.
+ * - A sparse unit keeps the pattern of the healthy A. A product that it does not store cannot be
+ *   struck.
+ */
 #ifndef TCEMU_FAULT_H
 #define TCEMU_FAULT_H
 
@@ -11,9 +19,13 @@ TCEMU_BEGIN_DECLS
 #define TCEMU_EVERY SIZE_MAX
 
 typedef enum tcemu_fault_target {
-    TCEMU_FAULT_A, /* A factor's code, in the unit's format. */
+    /* A factor's code, after the input cast. TF32 has 32 bits, of which the low 13 are ignored. */
+    TCEMU_FAULT_A,
     TCEMU_FAULT_B,
-    TCEMU_FAULT_PRODUCT,    /* From bit 0 up: the whole significand, the exponent and the sign. */
+    /* Before any block scale and alignment. From bit 0 up: the whole unnormalised significand, the
+     * sum of the two biased exponents, and the sign. An integer product is in two's complement, as
+     * wide as its factors together. */
+    TCEMU_FAULT_PRODUCT,
     TCEMU_FAULT_ACCUMULATOR /* Its code, after the block that holds product k. */
 } tcemu_fault_target;
 

@@ -33,7 +33,8 @@ TCEMU_API tcemu_status tcemu_report_choice(const tcemu_choice *choice, const cha
 typedef struct tcemu_drift_run {
     size_t size;
     const char *label;
-    /* As for tcemu_resolve. Without an `out_format`, docs/guides/drift.md gives the output's. */
+    /* As for tcemu_resolve. Without an `out_format`, the output is as for tcemu_drift_add, except
+     * that the plan `cublas` gives f32 for inputs of 8 bits or less. */
     const tcemu_card *card;
     const tcemu_request *request;
     /* It is left out if the card lacks the instruction, or if the data does not fit a format that

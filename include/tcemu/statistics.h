@@ -1,4 +1,4 @@
-/* How far one set of values lies from another. docs/guides/drift.md defines each figure. */
+/* How far one set of values lies from another. */
 #ifndef TCEMU_STATISTICS_H
 #define TCEMU_STATISTICS_H
 
@@ -16,12 +16,14 @@ typedef struct tcemu_difference {
     /* Those of them in which x or y is infinite or NaN. The figures below take finite pairs only.
      */
     uint64_t nonfinite;
-    uint64_t median_ulps, p99_ulps, max_ulps;
-    double max_absolute;
-    double relative; /* |x - y| / |y|, in the Frobenius norm. */
-    double bias;     /* sum((x - y) sign y) / sum |y|: negative if magnitudes shrink. */
-    double offset;   /* sum(x - y) / sum |y|: negative if values fall. */
-    /* Every pair has |x - y| <= atol + rtol min(|x|, |y|). */
+    uint64_t median_ulps, p99_ulps, max_ulps; /* Steps of `format` from x to the rounded y. */
+    double max_absolute;                      /* The largest |x - y|. */
+    double relative;                          /* |x - y| / |y|, in the Frobenius norm. */
+    double bias;   /* sum((x - y) sign y) / sum |y|: negative if magnitudes shrink. */
+    double offset; /* sum(x - y) / sum |y|: negative if values fall. */
+    /* Every pair has |x - y| <= atol + rtol min(|x|, |y|). rtol covers the values whose size is at
+     * least the root mean square, and atol what that leaves of the smaller ones. Both get a margin
+     * of 2%, and are rounded up to two digits. */
     double rtol, atol;
 } tcemu_difference;
 

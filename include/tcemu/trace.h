@@ -27,8 +27,10 @@ typedef struct tcemu_trace_step {
     size_t term_count;
     /* For "align": the exponent that the terms were aligned to, and that of the last bit kept. */
     int exponent, last_bit;
-    tcemu_number sum, result; /* Before and after rounding. */
-    tcemu_format format;      /* TCEMU_NO_FORMAT if the sum goes on unrounded. */
+    /* Before and after rounding. An unaligned sum that is too long to hold ends in a sticky bit,
+     * after 64 or more exact ones. */
+    tcemu_number sum, result;
+    tcemu_format format; /* TCEMU_NO_FORMAT if the sum goes on unrounded. */
     int fraction_bits;
     tcemu_rounding rounding;
     uint32_t events; /* TCEMU_EVENT bits. */
@@ -69,7 +71,7 @@ TCEMU_API bool tcemu_trace_term_at(const tcemu_trace *trace, size_t step, size_t
 /* Makes the drawing, which the caller frees with tcemu_trace_text_free. `blocks` names those that
  * are drawn bit by bit, while the rest get a line each: "3", "0-3,7", "all" or "none". NULL draws
  * all of up to four, and of more, the first that has an overflow, a NaN, a flush or a fault, or
- * else block 0. */
+ * else block 0. Zeros that fill up a block, or that a sparse unit does not store, are left out. */
 TCEMU_API tcemu_status tcemu_trace_draw(const tcemu_trace *trace, const char *blocks, char **text,
                                         tcemu_error *error);
 TCEMU_API void tcemu_trace_text_free(char *text);

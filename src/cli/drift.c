@@ -247,14 +247,14 @@ const cli_command cli_drift_command = {
     .summary = "Compare one product across GPUs, formats, plans and batch sizes",
     .description =
         "Runs the product once for each combination of --gpu, --instruction, --in, --acc, "
-        "--plan and --batch-size. It measures each run against the exact result and against the "
-        "others, in the "
-        "accumulator and after rounding to the output's format. It splits the error into input "
+        "--plan and --batch-size, up to 64 in all. It measures each run against the exact result "
+        "and against the others, in the accumulator and after rounding to the output's format. It "
+        "splits the error into input "
         "rounding, accumulation and output rounding, and gives the rtol and atol that a test "
         "across these runs needs on this data. Where a library's plan is not recorded, it gives "
-        "the "
-        "range over the plausible ones.\n"
-        "Without --out, the output has the format of 16-bit inputs, and is bf16 for narrower ones. "
+        "the range over the plausible ones.\n"
+        "Without --out, the output has the format of 16-bit inputs, and is bf16 for narrower ones, "
+        "or f32 with --plan cublas. "
         "Wider data keeps the accumulator's format unless --in narrows it.",
     .examples = "tcemu drift --gpu v100,a100,h100 a.npy b.npy\n"
                 "tcemu drift --gpu a100 --batch-size 1,8,512 a.npy b.npy\n"

@@ -75,6 +75,9 @@ const cli_command cli_explain_command = {
         "Searches the GPUs, their instructions and the plans around them (split-K, promotion, "
         "TF32 rounding, the order of k, the epilogue) for those that give every bit of D. It "
         "lists all that fit and exits with 0, or shows the nearest and exits with 1.\n"
+        "Here --out is what D was rounded to. Without it, text is read as f32, NumPy's untyped "
+        "16-bit elements as bf16, and integers as the bits of A's format. The sign of a zero "
+        "counts, and so do the bits of a NaN, unless D is text or has been widened.\n"
         "A +N after an instruction counts others of that model that fit too. --json names them.",
     .examples = "tcemu explain a.npy b.npy --observed d.npy\n"
                 "tcemu explain --gpu h100 --in bf16 x.npy w.npy --transpose-b --observed y.npy",

@@ -160,6 +160,7 @@ static void add_counts(size_t k, size_t most, tcemu_plausible next, tcemu_plausi
 static void add_splits(const tcemu_open_call *open, const traits *call, tcemu_plausibles *list)
 {
     bool is_fast = call->is_scaled || (call->is_half && call->is_aligned);
+    /* An H100's cuBLAS never split a batch of matrices. */
     if ((call->is_half && open->options->no_split_k) || (call->is_batch && !call->is_amd))
         return;
     size_t least_depth = is_fast ? 128 : 32;
@@ -185,6 +186,7 @@ static void add_splits(const tcemu_open_call *open, const traits *call, tcemu_pl
         /* Both also split a large product, to even out its last wave. */
         add_counts(call->k, tcemu_larger(most, tcemu_smaller(call->k / 256, 8)), next, list);
     }
+    /* Tensile keeps partial sums in the compute type. */
     if (call->is_amd || (call->is_half && open->options->full_precision_reduction))
         return;
 

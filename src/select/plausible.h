@@ -1,5 +1,6 @@
 /* The plans that a GEMM library plausibly takes for a call whose own is not recorded.
- * docs/reference/unknown-orders.md has the rules, and how well they hold on an H100. */
+ * docs/reference/unknown-orders.md sums them up, and docs/results/drift.md has how well they hold.
+ */
 #ifndef TCEMU_SELECT_PLAUSIBLE_H
 #define TCEMU_SELECT_PLAUSIBLE_H
 

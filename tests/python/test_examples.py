@@ -87,6 +87,7 @@ def test_explain_h100(output):
     for text, plan in (split, "chain,split_chunk=1536"), (promoted, "chain,promotion=128"):
         assert f"These give all {8 * 768} outputs exactly" in text
         assert re.search(rf"^{plan} +\w+ +hopper +wgmma", text, re.MULTILINE)
+        assert f"The H100's library runs {plan} for this shape (recorded)." in text
     assert "None gives every output" in flipped
     assert re.search(r"^1 of 6144 .* chain,promotion=128 ", flipped, re.MULTILINE)
     assert f"first differs at [{8 // 2}, {768 // 2}]" in flipped

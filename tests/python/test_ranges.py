@@ -257,7 +257,7 @@ def test_a_variant_convolves_a_lone_image_without_tf32(rng):
 
 
 def test_the_manual_has_the_recorded_figures():
-    page = (ROOT / "docs/reference/unknown-orders.md").read_text()
+    page = (ROOT / "docs/results/drift.md").read_text()
     for row in ranges.summary(RECORDED):
         assert f"| {' | '.join(row)} |" in page
 

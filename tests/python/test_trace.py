@@ -83,6 +83,35 @@ def test_draw_takes_block_numbers():
         trace.draw(10)
 
 
+def drawn_lines(trace, blocks):
+    return [" ".join(line.split()) for line in trace.draw(blocks).splitlines()]
+
+
+def test_a_drawing_names_the_steps_of_a_plan():
+    a, plan = np.ones((1, 64), "f2"), "chain,splits=2,promotion=16"
+    options = {"alpha": 0.5, "bias": np.float16([3]), "out_format": "f16"}
+    assert drawn_lines(tcemu.trace(a, a.T, gpu="h100", plan=plan, **options), "none")[4:] == [
+        "s4 block 3, k 48 to 63 16",
+        "s5 add s3 and s4 as f32 32",
+        "s6 add s2 and s5 as f32 64",
+        "s7 load bias as f32 3",
+        "s8 add s7 and s6 x 0.5 as f32 35",
+        "s9 store s8 as f16 35",
+        "",
+        "D = 35 (f16 0x5060)",
+    ]
+
+
+def test_a_drawing_shows_faults_and_exceptions():
+    # The first block gives 30, in which bit 20 is worth 2.
+    a = np.float16([1, 2, 3, 4])
+    lines = drawn_lines(tcemu.trace(a, a, faults=Fault("accumulator", 20)), "all")
+    assert f"s1 f32 28 + 1.11{'0' * 21}| bits 0x100000 differ" in lines
+    lines = drawn_lines(tcemu.trace(100 * a, 100 * a, acc_format="f16", alpha=0.5), "all")
+    assert any(line.endswith("| overflow, infinity appeared") for line in lines)
+    assert "s1 multiply s0 x 0.5 as f32 inf infinity propagated" in lines
+
+
 def test_a_broadcast_operand_counts_once():
     a, b = np.ones((2, 1, 3, 8), "f4"), np.ones((4, 8, 5), "f4")
     a[1, 0, 2, 6] = 1e5

@@ -1,5 +1,5 @@
-"""Checks tcemu's ranges against a card whose table is withheld. docs/reference/unknown-orders.md
-has the method and the figures."""
+"""Checks tcemu's ranges against a card whose table is withheld. docs/results/drift.md has the
+method and the figures."""
 
 from __future__ import annotations
 

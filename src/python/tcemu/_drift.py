@@ -157,6 +157,7 @@ def drift(
 
     Args:
         gpus: By default, those of V100, T4, A100, H100, B200 and MI300X that have the formats.
+            A GPU that is named is never left out: the comparison fails instead.
         runs: More runs, or without `gpus` the only ones: matmul's options under a label each.
         observed: A result from elsewhere to compare too, or several under a label each.
         samples: The most outputs to compare, or None for all. `seed` picks the rows and columns.

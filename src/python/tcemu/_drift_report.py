@@ -1,4 +1,4 @@
-"""What `drift` returns. docs/guides/drift.md defines the figures."""
+"""What `drift` returns."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,7 +12,9 @@ class Range:
     """An output's figures over the plans that a library plausibly takes, where none is recorded.
 
     `share` and `relative` are the least and the most of all `cases`, which are plans or pairs of
-    them. `rtol` and `atol` cover every case, on the `count` outputs that were compared.
+    them. `rtol` and `atol` cover every case, on the `count` outputs that were compared: a
+    sample of at most 65,536. Against an observed result, a `share` that starts at 0 means that one
+    of the plans gives that result.
     """
 
     cases: int
@@ -59,6 +61,10 @@ class Pair:
 @dataclass(frozen=True, repr=False)
 class Drift(LibraryReport):
     """`runs` are by label. `rtol` and `atol` cover the outputs of every pair, and its range.
+
+    Each of `runs` is a `Run`, with a `tcemu.Difference` for its `accumulator` and `output`, and for
+    the error's parts: `input_rounding`, `accumulation` and `output_rounding`. Each of `pairs` has
+    the first two. Where a library's plan is not recorded, both also have a `range`.
 
     `left_out` names the default GPUs that have no instruction for the formats, or whose default
     format the data does not fit.

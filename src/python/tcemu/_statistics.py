@@ -10,7 +10,19 @@ from ._formats import BY_NUMBER, format_number
 
 @dataclass(frozen=True, kw_only=True)
 class Difference:
-    """Values x against references y. docs/guides/drift.md defines each figure."""
+    """Values x against references y.
+
+    Attributes:
+        differing: Of `count` pairs, those that are other values once y is rounded to `format`. All
+            NaNs are equal, and so are both zeros.
+        nonfinite: Those of them that hold an infinity or a NaN. The figures below leave them out.
+        median_ulps: With `p99_ulps` and `max_ulps`, the steps of `format` from x to the rounded y.
+        max_absolute: The largest |x - y|.
+        relative: |x - y| / |y|, in the Frobenius norm.
+        bias: sum((x - y) sign y) / sum |y|. It is negative if magnitudes shrink.
+        offset: sum(x - y) / sum |y|. It is negative if values fall.
+        rtol: With `atol`, such that every pair has |x - y| <= atol + rtol min(|x|, |y|).
+    """
 
     __module__ = "tcemu"
 

@@ -10,8 +10,7 @@ from ._report import Call
 DEFAULT_VARIANTS = 2
 MOST_VARIANTS = 1000
 # Variants are only a sample of a network's orders, so a range of relative differences ends this
-# many times above their largest. docs/reference/unknown-orders.md has how often a card
-# stays below that.
+# many times above their largest. docs/results/drift.md has how often a card stays below that.
 HEADROOM = 1.25
 
 

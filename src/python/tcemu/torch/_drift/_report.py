@@ -17,7 +17,11 @@ Kind: TypeAlias = Literal["tokens", "classes", "embeddings", "values"]
 
 @dataclass(frozen=True)
 class Layer:
-    """Its result against the reference's, by GPU. None where the two are not comparable."""
+    """Its result against the reference's, by GPU. None where the two are not comparable.
+
+    A layer is one call of an operator that holds products, named by its module. A second call is
+    "#2", and attention is one layer under every back end. In tables, "*" stands for several blocks.
+    """
 
     name: str
     operator: str
@@ -54,7 +58,10 @@ class Change:
 
 @dataclass(frozen=True)
 class Similarity:
-    """Each embedding against its counterpart. Of `queries` vectors the neighbour was looked up."""
+    """Each embedding against its counterpart. Of `queries` vectors the neighbour was looked up.
+
+    Those are at most 1,024, evenly spaced. With fewer than three vectors there are none.
+    """
 
     vectors: int
     least_cosine: float
@@ -122,9 +129,9 @@ class GpuDrift:
     logits: Difference | None
     changes: tuple[Change, ...]
     instructions: tuple[str, ...]
-    evidence: dict[str, int]
-    native: dict[str, int]
-    trust: str
+    evidence: dict[str, int]  # Emulated products, by the evidence for their plan.
+    native: dict[str, int]  # Calls of operators that hold a product and were not emulated.
+    trust: str  # How far the figures can be trusted, in words.
     similarity: Similarity | None
     spread: Spread | None
     parting: Parting | None  # Only from a reference that is a GPU.
@@ -148,7 +155,11 @@ class Pair:
 
 @dataclass(frozen=True, repr=False)
 class NetworkDrift(Report):
-    """`print` gives its verdict and tables. docs/guides/network-drift.md defines each figure."""
+    """`print` gives its verdict and tables, which docs/guides/network-drift.md explains.
+
+    A `spread` holds the ranges, and all other figures are for the assumed order of summation. ULPs
+    are those of the type that the model's products have, even if the output was widened.
+    """
 
     __module__ = "tcemu.torch"
 

@@ -283,20 +283,26 @@ def drift(
         inputs: Its argument, a tuple of its arguments, or a mapping of its keyword arguments.
         gpus: Names, or results of `emulate`. A mapping gives them labels.
         reference: One more of those, or "f64" for the same model with every product summed in f64.
+            "exact" rounds each sum only once, and is about a hundred times slower.
         output: What to measure the output as: "tokens", "classes", "embeddings" or "values". By
-            default that is told from the output and the model.
+            default that is told from the output and the model. Of `generate`, the logits are
+            measured too if it gets output_logits=True and return_dict_in_generate=True.
         logits: Picks the tensor to measure from the model's output. By default that is its `logits`
             or `sentence_embedding`, or else its first floating-point tensor.
         class_axis: The axis of the classes, or of an embedding's elements. By default the last.
         layers: Modules to take whole, by class or by a pattern such as "encoder.layer.*". Every
-            product outside them is a layer by itself.
+            product outside them is a layer by itself. Of nested ones the outermost counts, and its
+            first floating-point result is measured. Recurrent layers are always taken whole.
         batch_sizes: Also runs the inputs' rows in batches of these sizes, to see if they change.
+            The first rows fill a short batch.
         variants: How many plausible orders of summation to try where a card's is not known.
         tokenizer: Its `decode` turns tokens into text.
         name: What the report calls the model. By default that is taken from the module that ran.
         progress: A function of the fraction done, or whether to show a bar. By default there is
             one at a terminal.
-        options: Those of `emulate`, for the GPUs that are given by name.
+        options: Those of `emulate`, for the GPUs that are given by name. The reference gets only
+            `strict` and `threads`. To see the accumulators' error alone, give an f32 model
+            in_format="f16" and reference=emulate("fma", in_format="f16", acc_format="f64").
     """
     if not callable(model):
         raise TypeError(f"model must be a torch.nn.Module or a function, not {model!r}")

@@ -20,7 +20,7 @@ class Token:
     text: str
     start: int  # Where it begins in its answer's text.
     runner_up: str | None
-    margin: float | None  # 0 is a tie.
+    margin: float | None  # 0 is a tie, which the lower id wins.
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,8 @@ class Answer:
     unsure_from: int | None
     # The rest compare it with the reference's answer.
     divergence: Divergence | None = None
-    # The most that a token's lead over a near rival moved from the reference's, while they agreed.
+    # The most that a token's lead over one of its three nearest rivals moved from the reference's,
+    # while they agreed.
     shift: float | None = None
     most_shift: float | None = None  # The same, in any of the orders that were tried.
     # The first token of which either card is unsure, if that comes before any divergence.
@@ -141,7 +142,7 @@ class Generation:
 
 @dataclass(frozen=True, repr=False)
 class GenerationComparison(Report):
-    """`print` gives its summary. docs/guides/generation.md defines each figure."""
+    """`print` gives its summary, which docs/guides/generation.md explains."""
 
     __module__ = "tcemu.torch"
 

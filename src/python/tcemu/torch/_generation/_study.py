@@ -202,8 +202,10 @@ def compare_generation(
         prompts: One or several. Each is a string, or a list of messages for the chat template.
         gpus: Names, or results of `emulate`. A mapping gives them labels.
         max_new_tokens: The most to generate for each prompt.
-        batch_sizes: The prompts run in batches of each size. Copies fill a short batch.
+        batch_sizes: The prompts run in batches of each size. Copies fill a short batch. They are
+            padded on the left, or for an encoder on the right.
         formats: Types such as "f16", and recipes such as "fp8-row". None is the model as it is.
+            A card that lacks a recipe's format is named and left out.
         chat: Put each string through the chat template, as a user's message.
         seed: With do_sample=True, each batch starts as after `torch.manual_seed(seed)`.
         variants: How many other plausible orders of sums to try, where a card's is not known.
