@@ -46,7 +46,8 @@ static void write_fit(tcemu_text *text, const tcemu_fit_report *found)
     tcemu_text_add(text, "  This unit reproduces every result:\n    ");
     tcemu_write_unit(text, found->closest);
     write_open(text, found, true, "  The data leaves these open, and other inputs would tell:\n");
-    write_open(text, found, false, "  These are open too, but no input was found that tells:\n");
+    write_open(text, found, false,
+               "  The data leaves these open, and no input was found to tell:\n");
 }
 
 tcemu_status tcemu_report_fit(const tcemu_fit_report *found, const char *card,
