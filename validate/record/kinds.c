@@ -1,23 +1,16 @@
 #include "record/kinds.h"
 
+#include "base/sizes.h"
+
 enum {
     ALL_BITS = 64,
     ALWAYS = 256
 };
 
-static int smaller(int x, int y)
-{
-    return x < y ? x : y;
-}
-
-static int larger(int x, int y)
-{
-    return x > y ? x : y;
-}
-
+/* No two arguments of one call may both draw: compilers evaluate them in different orders. */
 static int between(struct recipe *r, int low, int high)
 {
-    return random_between(r->random, low, larger(low, high));
+    return random_between(r->random, low, tcemu_max(low, high));
 }
 
 static bool one_in(struct recipe *r, int n)
@@ -46,10 +39,10 @@ static int aim(struct recipe *r, struct draw *a, struct draw *b, int top, int sp
 {
     int a_tiniest = float_tiniest_exponent(&r->a_type);
     int b_tiniest = float_tiniest_exponent(&r->b_type);
-    top = smaller(larger(top, lowest_product(r) + span), highest_product(r));
+    top = tcemu_min(tcemu_max(top, lowest_product(r) + span), highest_product(r));
     int a_span = span / 2;
-    int a_top = between(r, larger(a_tiniest + a_span, top - r->b_type.max_exponent),
-                        smaller(r->a_type.max_exponent, top - b_tiniest - (span - a_span)));
+    int a_top = between(r, tcemu_max(a_tiniest + a_span, top - r->b_type.max_exponent),
+                        tcemu_min(r->a_type.max_exponent, top - b_tiniest - (span - a_span)));
     *a = exponents(a_top - a_span, a_top);
     *b = exponents(top - a_top - (span - a_span), top - a_top);
     return top;
@@ -63,7 +56,7 @@ static int aim_products(struct recipe *r, int top, int span)
 /* Leaves about `count` products of a result non-zero. */
 static void thin_out(struct recipe *r, int count)
 {
-    r->a.zeros = larger(0, ALWAYS - ALWAYS * count / r->products);
+    r->a.zeros = tcemu_max(0, ALWAYS - ALWAYS * count / r->products);
 }
 
 static void shorten_fractions(struct recipe *r)
@@ -99,7 +92,7 @@ static void wide_range(struct recipe *r)
         return;
     }
     int span = between(r, 10, r->d_type.fraction_bits + 30);
-    int top = aim_products(r, smaller(span / 2, r->d_type.max_exponent - 4), span);
+    int top = aim_products(r, tcemu_min(span / 2, r->d_type.max_exponent - 4), span);
     r->c = exponents(top - span, top + 2);
     r->scale_spread = 16;
 }
@@ -114,7 +107,7 @@ static void inf_and_nan(struct recipe *r)
 {
     normal(r);
     /* One tile in four has so many that two NaNs meet in a sum, and show which payload wins. */
-    int chance = one_in(r, 4) ? ALWAYS / 3 : larger(1, ALWAYS / 3 / r->products);
+    int chance = one_in(r, 4) ? ALWAYS / 3 : tcemu_max(1, ALWAYS / 3 / r->products);
     r->a.specials = r->b.specials = chance;
     r->a.zeros = r->b.zeros = r->c.zeros = ALWAYS / 8;
     r->c.specials = ALWAYS / 4;
@@ -167,7 +160,8 @@ static void signed_zeros(struct recipe *r)
 
 static void large_sums(struct recipe *r)
 {
-    int top = aim_products(r, between(r, -4, 6), between(r, 0, 2));
+    int span = between(r, 0, 2);
+    int top = aim_products(r, between(r, -4, 6), span);
     r->c = exponents(top - 4, top + 1);
     r->a.sign = r->c.sign = one_in(r, 2) ? DRAW_PLUS : DRAW_MINUS;
     r->b.sign = DRAW_PLUS;
@@ -175,8 +169,8 @@ static void large_sums(struct recipe *r)
 
 static void one_large_term(struct recipe *r)
 {
-    int gap = between(r, 8, larger(30, r->d_type.fraction_bits + 4));
-    int top = smaller(between(r, 0, gap), r->d_type.max_exponent - 2);
+    int gap = between(r, 8, tcemu_max(30, r->d_type.fraction_bits + 4));
+    int top = tcemu_min(between(r, 0, gap), r->d_type.max_exponent - 2);
     int rest = aim_products(r, top - gap, 4);
     r->large_products = one_in(r, 2);
     aim(r, &r->large_a, &r->large_b, rest + gap, 0);
@@ -225,8 +219,9 @@ static void subnormal_c(struct recipe *r)
 static void ties(struct recipe *r)
 {
     int places = one_in(r, 4) ? between(r, 10, 26) : r->d_type.fraction_bits;
-    int wanted = smaller(between(r, 0, places), r->d_type.max_exponent - 2);
-    int top = aim_products(r, wanted - places - between(r, 0, 2), between(r, 0, 3));
+    int wanted = tcemu_min(between(r, 0, places), r->d_type.max_exponent - 2);
+    int span = between(r, 0, 3);
+    int top = aim_products(r, wanted - places - between(r, 0, 2), span);
     r->c = exponents(top + places, top + places + 1);
     r->c.fraction_bits = one_in(r, 3) ? 0 : places;
     r->a.fraction_bits = r->b.fraction_bits = 0;
@@ -246,19 +241,19 @@ static const struct {
     void (*choose)(struct recipe *);
 } kinds[CASE_KINDS] = {
     [CASE_NORMAL] = {"normal", normal},
-    [CASE_WIDE_RANGE] = {"wide range", wide_range},
-    [CASE_RANDOM_BITS] = {"random bits", raw_bits},
-    [CASE_INF_AND_NAN] = {"Inf and NaN", inf_and_nan},
+    [CASE_WIDE_RANGE] = {"wide-range", wide_range},
+    [CASE_RANDOM_BITS] = {"random-bits", raw_bits},
+    [CASE_INF_AND_NAN] = {"inf-and-nan", inf_and_nan},
     [CASE_CANCELLATION] = {"cancellation", cancellation},
     [CASE_UNDERFLOW] = {"underflow", underflow},
     [CASE_OVERFLOW] = {"overflow", overflow},
-    [CASE_SIGNED_ZEROS] = {"signed zeros", signed_zeros},
-    [CASE_LARGE_SUMS] = {"large sums", large_sums},
-    [CASE_ONE_LARGE_TERM] = {"one large term", one_large_term},
-    [CASE_LARGEST_TERMS] = {"largest terms", largest_terms},
-    [CASE_EXPONENT_FLOOR] = {"exponent floor", exponent_floor},
-    [CASE_SUBNORMAL_C] = {"subnormal c", subnormal_c},
-    [CASE_TIES] = {"rounding ties", ties},
+    [CASE_SIGNED_ZEROS] = {"signed-zeros", signed_zeros},
+    [CASE_LARGE_SUMS] = {"large-sums", large_sums},
+    [CASE_ONE_LARGE_TERM] = {"one-large-term", one_large_term},
+    [CASE_LARGEST_TERMS] = {"largest-terms", largest_terms},
+    [CASE_EXPONENT_FLOOR] = {"exponent-floor", exponent_floor},
+    [CASE_SUBNORMAL_C] = {"subnormal-c", subnormal_c},
+    [CASE_TIES] = {"rounding-ties", ties},
 };
 
 const char *case_kind_name(uint64_t case_number)
