@@ -52,11 +52,13 @@ uint64_t draw_float(uint64_t *random, const struct float_layout *type, const str
         return bits & (type->sign * 2 - 1);
     bool minus = draw->sign == DRAW_EITHER ? bits & 1 : draw->sign == DRAW_MINUS;
     uint64_t sign = minus ? type->sign : 0;
+    bool minus_zero_is_nan =
+        tcemu_formats[type->format].specials == TCEMU_SPECIALS_NAN_NEGATIVE_ZERO;
     int chance = (int)(bits >> 8 & 255);
     if (chance < draw->zeros)
-        return sign;
+        return minus_zero_is_nan ? 0 : sign;
     if (chance < draw->zeros + draw->specials)
-        return sign | special(type, tcemu_random_bits(random));
+        return minus_zero_is_nan ? type->sign : sign | special(type, tcemu_random_bits(random));
     int exponent = draw->low + (int)((bits >> 32) * (uint64_t)(draw->high - draw->low + 1) >> 32);
     uint64_t fraction =
         draw->ones ? UINT64_MAX : tcemu_random_bits(random) & ~low_bits(64 - draw->fraction_bits);
