@@ -27,6 +27,13 @@ static inline size_t tcemu_format_bytes(tcemu_format format)
     return (size_t)tcemu_formats[format].bytes;
 }
 
+/* The width of a code, with tf32's ignored bits. */
+static inline int tcemu_format_bits(tcemu_format format)
+{
+    const tcemu_format_info *info = &tcemu_formats[format];
+    return info->sign_bits + info->exponent_bits + info->fraction_bits + info->ignored_bits;
+}
+
 /* Of the smallest normal number. */
 static inline int tcemu_min_exponent(tcemu_format format)
 {

@@ -131,14 +131,14 @@ static void cancel_c(struct builder *b, const struct recipe *r, size_t p)
     }
 }
 
-static void draw_scales(struct builder *b, void *scales, size_t count, int spread)
+static void draw_scales(struct builder *b, void *scales, size_t count, const struct recipe *r)
 {
     const tcemu_format_info *type = &tcemu_formats[b->it->scale];
-    int one = type->bias << type->fraction_bits;
-    spread = (spread + 2) << type->fraction_bits / 2;
+    int middle = (type->bias + r->scale_exponent / 2) << type->fraction_bits;
+    int spread = (r->scale_spread + 2) << type->fraction_bits / 2;
     for (size_t i = 0; i < count; i++)
         element_set(scales, b->it->scale, i,
-                    (uint8_t)(one + random_between(&b->random, -spread, spread)));
+                    (uint8_t)(middle + random_between(&b->random, -spread, spread)));
 }
 
 static void fill_floats(struct builder *b, enum case_kind kind)
@@ -149,7 +149,8 @@ static void fill_floats(struct builder *b, enum case_kind kind)
                        .a_type = float_layout_of(it->a),
                        .b_type = float_layout_of(it->b),
                        .c_type = float_layout_of(it->c),
-                       .d_type = float_layout_of(it->d)};
+                       .d_type = float_layout_of(it->d),
+                       .scales_have_range = it->scale == TCEMU_UE8M0};
     recipe_choose(&r, kind);
     draw_array(b, b->tile.a, b->tile.m * b->k, &r.a_type, &r.a);
     draw_array(b, b->tile.b, b->k * b->tile.n, &r.b_type, &r.b);
@@ -163,8 +164,8 @@ static void fill_floats(struct builder *b, enum case_kind kind)
     if (r.c_cancels_a_product)
         cancel_c(b, &r, (size_t)b->stored[b->stored_count - 1]);
     if (it->scale) {
-        draw_scales(b, b->tile.scale_a, b->tile.m * (size_t)it->scale_blocks, r.scale_spread);
-        draw_scales(b, b->tile.scale_b, b->tile.n * (size_t)it->scale_blocks, r.scale_spread);
+        draw_scales(b, b->tile.scale_a, b->tile.m * (size_t)it->scale_blocks, &r);
+        draw_scales(b, b->tile.scale_b, b->tile.n * (size_t)it->scale_blocks, &r);
     }
 }
 
@@ -172,7 +173,7 @@ static void fill_floats(struct builder *b, enum case_kind kind)
 static void draw_integers(struct builder *b, void *array, size_t count, tcemu_format type,
                           bool extremes)
 {
-    uint64_t mask = (1U << card_register_bits(b->it, type)) - 1;
+    uint64_t mask = (1U << tcemu_format_bits(type)) - 1;
     uint64_t smallest = tcemu_formats[type].sign_bits ? mask / 2 + 1 : 0;
     uint8_t *elements = array;
     uint64_t bits = 0;
@@ -191,7 +192,7 @@ static void fill_integers(struct builder *b, enum case_kind kind)
     bool extremes = kind == CASE_LARGE_SUMS || kind == CASE_LARGEST_TERMS;
     draw_integers(b, b->tile.a, b->tile.m * b->k, it->a, extremes);
     draw_integers(b, b->tile.b, b->k * b->tile.n, it->b, extremes);
-    int reach = 2 * card_register_bits(it, it->a) + 7;
+    int reach = 2 * tcemu_format_bits(it->a) + 7;
     for (size_t i = 0; i < drawn_c(b); i++) {
         uint64_t bits = tcemu_random_bits(&b->random);
         uint32_t near_zero = (uint32_t)bits >> (32 - random_between(&b->random, reach / 4, reach));

@@ -39,13 +39,21 @@ static int aim(struct recipe *r, struct draw *a, struct draw *b, int top, int sp
 {
     int a_tiniest = float_tiniest_exponent(&r->a_type);
     int b_tiniest = float_tiniest_exponent(&r->b_type);
+    top -= r->scale_exponent;
     top = tcemu_min(tcemu_max(top, lowest_product(r) + span), highest_product(r));
     int a_span = span / 2;
     int a_top = between(r, tcemu_max(a_tiniest + a_span, top - r->b_type.max_exponent),
                         tcemu_min(r->a_type.max_exponent, top - b_tiniest - (span - a_span)));
     *a = exponents(a_top - a_span, a_top);
     *b = exponents(top - a_top - (span - a_span), top - a_top);
-    return top;
+    return top + r->scale_exponent;
+}
+
+/* Narrow elements get near such an exponent only through their scales. Call it before aiming. */
+static void scale_toward(struct recipe *r, int exponent)
+{
+    if (r->scales_have_range)
+        r->scale_exponent = exponent;
 }
 
 static int aim_products(struct recipe *r, int top, int span)
@@ -127,6 +135,7 @@ static void cancellation(struct recipe *r)
 static void underflow(struct recipe *r)
 {
     int top = between(r, float_tiniest_exponent(&r->d_type) - 3, r->d_type.min_exponent + 2);
+    scale_toward(r, top);
     top = aim_products(r, top, between(r, 2, 10));
     r->c = exponents(top - 12, top + 2);
     r->c.zeros = ALWAYS / 2;
@@ -135,6 +144,7 @@ static void underflow(struct recipe *r)
 static void overflow(struct recipe *r)
 {
     int limit = r->d_type.max_exponent;
+    scale_toward(r, limit - 4);
     aim_products(r, limit - (one_in(r, 3) ? between(r, 0, 28) : between(r, -1, 4)), 3);
     r->c = exponents(limit - between(r, 0, 2), limit);
     r->c.ones = one_in(r, 2);
@@ -196,6 +206,11 @@ static void largest_terms(struct recipe *r)
 static void exponent_floor(struct recipe *r)
 {
     int last_place = float_tiniest_exponent(&r->d_type);
+    if (r->scales_have_range && one_in(r, 2)) { /* only the scales may set terms far apart */
+        r->scale_spread = 12;
+        last_place -= r->scale_spread;
+    }
+    scale_toward(r, last_place);
     int top = aim(r, &r->large_a, &r->large_b, last_place + between(r, -1, 2), 1);
     aim_products(r, top - between(r, 4, 22), 6);
     r->large_products = 1;

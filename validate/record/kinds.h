@@ -10,6 +10,7 @@ struct recipe {
     uint64_t *random;
     int products; /* in one result, not counting a sparse instruction's zeros */
     struct float_layout a_type, b_type, c_type, d_type;
+    bool scales_have_range; /* they are ue8m0, and can take products to the ends of d's range */
 
     /* Chosen. */
     struct draw a, b, c;
@@ -17,7 +18,8 @@ struct recipe {
     int large_products;
     int cancelling_pairs;
     bool c_cancels_a_product;
-    int scale_spread; /* block scales lie within so many codes of 1 */
+    int scale_exponent; /* the two block scales of a product multiply it by about 2 to this power */
+    int scale_spread;   /* how far each may stray from its half of that */
 };
 
 void recipe_choose(struct recipe *recipe, enum case_kind kind);
