@@ -22,12 +22,6 @@ const char *tcemu_fault_target_name(tcemu_fault_target target)
     return (size_t)target < TCEMU_COUNT(names) ? names[target] : NULL;
 }
 
-static int code_width(tcemu_format format)
-{
-    const tcemu_format_info *info = &tcemu_formats[format];
-    return info->sign_bits + info->exponent_bits + info->fraction_bits + info->ignored_bits;
-}
-
 static product_layout layout_of(const tcemu_unit *unit)
 {
     const tcemu_format_info *a = &tcemu_formats[unit->widen_to ? unit->widen_to : unit->a_format];
@@ -35,7 +29,8 @@ static product_layout layout_of(const tcemu_unit *unit)
     if (unit->a_format == TCEMU_B1 && unit->b_format == TCEMU_B1)
         return (product_layout){.significand_bits = 1};
     if (tcemu_is_integer(unit->a_format))
-        return (product_layout){code_width(unit->a_format) + code_width(unit->b_format),
+        return (product_layout){tcemu_format_bits(unit->a_format) +
+                                    tcemu_format_bits(unit->b_format),
                                 .is_signed = a->sign_bits || b->sign_bits};
     int wider = a->exponent_bits > b->exponent_bits ? a->exponent_bits : b->exponent_bits;
     return (product_layout){a->fraction_bits + b->fraction_bits + 2, wider + 1, a->bias + b->bias,
@@ -47,9 +42,9 @@ int tcemu_fault_width(const tcemu_unit *unit, tcemu_fault_target target)
     if (tcemu_unit_check(unit, NULL) != TCEMU_OK || !tcemu_fault_target_name(target))
         return 0;
     if (target == TCEMU_FAULT_ACCUMULATOR)
-        return code_width(unit->accumulator);
+        return tcemu_format_bits(unit->accumulator);
     if (target != TCEMU_FAULT_PRODUCT)
-        return code_width(target == TCEMU_FAULT_A ? unit->a_format : unit->b_format);
+        return tcemu_format_bits(target == TCEMU_FAULT_A ? unit->a_format : unit->b_format);
     product_layout layout = layout_of(unit);
     return layout.significand_bits + (layout.exponent_bits ? layout.exponent_bits + 1 : 0);
 }

@@ -1,34 +1,17 @@
 #include "support/problem.h"
 
+#include "base/sizes.h"
 #include "format/formats.h"
+#include "record/emulate.h"
 #include "record/tiles.h"
-
-static size_t divide_up(size_t x, size_t y)
-{
-    return (x + y - 1) / y;
-}
-
-static size_t clamp(size_t x, size_t low, size_t high)
-{
-    return x < low ? low : x > high ? high : x;
-}
 
 static struct card_instruction shape_of(const tcemu_unit *unit, size_t k)
 {
-    struct card_instruction shape = {.k = (int)clamp(k, 1, CARD_MAX_K),
-                                     .a = tcemu_unit_format(unit, TCEMU_OPERAND_A),
-                                     .b = tcemu_unit_format(unit, TCEMU_OPERAND_B),
-                                     .c = tcemu_unit_format(unit, TCEMU_OPERAND_C),
-                                     .d = tcemu_unit_format(unit, TCEMU_OPERAND_D),
-                                     .scale = tcemu_unit_format(unit, TCEMU_OPERAND_SCALE)};
-    char sparsity[TCEMU_VALUE_SIZE];
-    REQUIRE_OK(tcemu_unit_get(unit, "sparsity", sparsity, &test_error));
-    if (strcmp(sparsity, "none") != 0) {
-        shape.sparse_group = sparsity[2] - '0';
+    /* The scales cover all of k, and the rest one tile of it. */
+    struct card_instruction shape = card_instruction_of(unit, k ? (int)k : 1);
+    shape.k = tcemu_min(shape.k, CARD_MAX_K);
+    if (shape.sparse_group)
         shape.k += -shape.k & (shape.sparse_group - 1);
-    }
-    if (shape.scale)
-        shape.scale_blocks = (int)divide_up(k ? k : 1, (size_t)unit_number(unit, "scale_block"));
     return shape;
 }
 
@@ -59,7 +42,7 @@ problem problem_create(const tcemu_unit *unit, size_t m, size_t n, size_t k, uin
     struct card_instruction shape = shape_of(unit, k);
     size_t depth = (size_t)shape.k;
     struct card_tiles tiles;
-    REQUIRE(tiles_allocate(&tiles, &shape, divide_up(k ? k : 1, depth), m ? m : 1, n ? n : 1),
+    REQUIRE(tiles_allocate(&tiles, &shape, tcemu_divide_up(k ? k : 1, depth), m ? m : 1, n ? n : 1),
             "out of memory");
     for (size_t i = 0; i < tiles.count; i++) {
         struct card_tiles tile = tiles_at(&tiles, &shape, i);

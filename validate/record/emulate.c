@@ -1,10 +1,26 @@
 #include "record/emulate.h"
 
+#include "base/sizes.h"
 #include "base/text.h"
-#include "format/formats.h"
+#include "unit/sparse.h"
 
 #include <stdlib.h>
 #include <tcemu/gemm.h>
+
+struct card_instruction card_instruction_of(const tcemu_unit *unit, int k)
+{
+    struct card_instruction it = {.k = k,
+                                  .a = unit->a_format,
+                                  .b = unit->b_format,
+                                  .c = tcemu_unit_format(unit, TCEMU_OPERAND_C),
+                                  .d = tcemu_unit_format(unit, TCEMU_OPERAND_D),
+                                  .scale = unit->scale_format};
+    if (unit->scale_format)
+        it.scale_blocks = (int)tcemu_divide_up((size_t)k, (size_t)unit->scale_block);
+    if (unit->sparsity)
+        it.sparse_group = (int)tcemu_sparse_group(unit->sparsity);
+    return it;
+}
 
 static tcemu_matrix dense(const void *data, tcemu_format format, size_t rows, size_t columns)
 {

@@ -94,10 +94,7 @@ bool card_instruction_has(const struct card_instruction *instruction, const char
 
 int card_register_bits(const struct card_instruction *instruction, tcemu_format type)
 {
-    const tcemu_format_info *info = &tcemu_formats[type];
-    if (strstr(instruction->name, "f8f6f4"))
-        return 8;
-    return info->sign_bits + info->exponent_bits + info->fraction_bits + info->ignored_bits;
+    return strstr(instruction->name, "f8f6f4") ? 8 : tcemu_format_bits(type);
 }
 
 static void read_shape(struct card_instruction *instruction)
