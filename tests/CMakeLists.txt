@@ -5,10 +5,11 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 file(GLOB suites CONFIGURE_DEPENDS c/test_*.c)
 
 if(NOT TARGET tcemu_io)
-  list(FILTER suites EXCLUDE REGEX "/test_recordings.c$")
+  list(FILTER suites EXCLUDE REGEX "/test_(recordings|vectors).c$")
 endif()
 
 if(TCEMU_BARE_TESTS)
+  list(FILTER suites EXCLUDE REGEX "/test_vectors.c$")
   list(FILTER support_sources EXCLUDE REGEX "/check_runner.c$")
   add_library(tcemu_test_support STATIC ${support_sources} support/bare/runner.c)
   target_include_directories(tcemu_test_support PUBLIC support/bare)
@@ -44,9 +45,11 @@ foreach(function malloc calloc realloc aligned_alloc strndup free pthread_create
   target_link_options(test_failures PRIVATE LINKER:--wrap=${function})
   target_link_options(test_report PRIVATE LINKER:--wrap=${function})
 endforeach()
-if(TARGET tcemu_io)
-  target_link_libraries(test_recordings PRIVATE tcemu_io)
-endif()
+foreach(program test_recordings test_vectors)
+  if(TARGET ${program})
+    target_link_libraries(${program} PRIVATE tcemu_io)
+  endif()
+endforeach()
 
 # The recorder's tests put this in the place of NVIDIA's driver.
 if(NOT TCEMU_BARE_TESTS)

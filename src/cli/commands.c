@@ -12,6 +12,7 @@
     X(record) \
     X(probe) \
     X(fit) \
+    X(vectors) \
     X(trace) \
     X(exceptions) \
     X(inject) \

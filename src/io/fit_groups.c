@@ -4,6 +4,7 @@
 #include "io/cases.h"
 #include "io/matlab.h"
 #include "io/tree.h"
+#include "io/vectors.h"
 
 #include <stdlib.h>
 
@@ -170,6 +171,8 @@ static tcemu_status load_file(const char *path, bool named, void *context, tcemu
     loading *state = context;
     state->path = path;
     state->named = named;
+    if (named)
+        TCEMU_TRY(io_refuse_vectors(path, error));
     char role = io_matlab_role(path);
     if (io_has_suffix(path, ".safetensors") || role == 'd' || (role && named)) {
         io_recording recording;

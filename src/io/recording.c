@@ -4,6 +4,7 @@
 #include "io/interpret.h"
 #include "io/safetensors.h"
 #include "io/stream.h"
+#include "io/vectors.h"
 
 static const struct part {
     const char *name;
@@ -92,6 +93,7 @@ static tcemu_status parse_recording(FILE *stream, void *recording, tcemu_error *
 tcemu_status io_recording_load(const char *path, io_recording *recording, tcemu_error *error)
 {
     *recording = (io_recording){0};
+    TCEMU_TRY(io_refuse_vectors(path, error));
     return io_read_file(path, parse_recording, recording, error);
 }
 

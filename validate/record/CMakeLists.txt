@@ -3,7 +3,8 @@
 
 # Instructions, inputs and comparisons. The tests draw their own inputs from it too.
 add_library(tcemu_recorder STATIC any_shape.c comparison.c corner_cases.c draw.c emulate.c
-            instruction.c kinds.c live_probe.c neighbours.c reduce.c tiles.c cuda/pack.c cuda/ptx.c)
+            instruction.c kinds.c live_probe.c neighbours.c reduce.c tiles.c vector_file.c vectors.c
+            cuda/pack.c cuda/ptx.c)
 target_include_directories(tcemu_recorder PUBLIC ..)
 target_link_libraries(tcemu_recorder PUBLIC tcemu_static Threads::Threads)
 

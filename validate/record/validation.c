@@ -5,6 +5,7 @@
 #include "io/cases.h"
 #include "io/matlab.h"
 #include "io/tree.h"
+#include "io/vectors.h"
 
 struct validation {
     const struct validation_request *request;
@@ -124,6 +125,8 @@ static tcemu_status validate_file(struct validation *state, const char *path, bo
 {
     char role = io_matlab_role(path);
     state->path = path;
+    if (named)
+        TCEMU_TRY(io_refuse_vectors(path, error));
     if (io_has_suffix(path, ".safetensors") || role == 'd' || (role && named)) {
         io_recording recording;
         tcemu_status status = (role ? io_matlab_load : io_recording_load)(path, &recording, error);
