@@ -1,8 +1,10 @@
 #include "analysis/statistics.h"
 
+#include "analysis/scaled_sums.h"
 #include "base/error.h"
 #include "base/float_mode.h"
 #include "base/sized.h"
+#include "base/text.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -22,11 +24,6 @@ typedef struct comparison {
     size_t count;
     tcemu_format format;
 } comparison;
-
-/* The squares of doubles need the wider exponent. */
-typedef struct totals {
-    long double squared_error, squared_reference, outward_error, error, magnitude;
-} totals;
 
 tcemu_status tcemu_series_create(tcemu_series *series, size_t count, bool with_low,
                                  tcemu_error *error)
@@ -152,10 +149,25 @@ static bool finite_pair(const comparison *pairs, size_t index)
     return isfinite(pairs->values.high[index]) && isfinite(pairs->references.high[index]);
 }
 
-static long double error_at(const comparison *pairs, size_t index)
+static double low_difference(const comparison *pairs, size_t index)
 {
-    return ((long double)pairs->values.high[index] - pairs->references.high[index]) +
-           (low_part(pairs->values, index) - low_part(pairs->references, index));
+    return low_part(pairs->values, index) - low_part(pairs->references, index);
+}
+
+static double absolute_error(const comparison *pairs, size_t index)
+{
+    return fabs(pairs->values.high[index] - pairs->references.high[index] +
+                low_difference(pairs, index));
+}
+
+/* It may be small although the error itself overflows. */
+static double relative_error(const comparison *pairs, size_t index, double magnitude)
+{
+    double error = absolute_error(pairs, index);
+    if (isinf(error))
+        return fabs(pairs->values.high[index] / magnitude -
+                    pairs->references.high[index] / magnitude);
+    return error / magnitude;
 }
 
 /* Unlike fmax, this is inlined. Neither is a NaN. */
@@ -164,43 +176,39 @@ static double larger(double x, double y)
     return x > y ? x : y;
 }
 
-static double ratio(long double part, long double whole)
-{
-    return part == 0 ? 0 : (double)(part / whole);
-}
-
 /* Returns the root mean square of the references. */
 static double measure_errors(const comparison *pairs, tcemu_difference *result)
 {
-    totals sum = {0};
+    tcemu_scaled_sums errors = TCEMU_EMPTY_SUMS;
+    tcemu_scaled_sums sizes = TCEMU_EMPTY_SUMS;
     size_t finite = 0;
     for (size_t i = 0; i < pairs->count; i++) {
         if (!finite_pair(pairs, i))
             continue;
-        long double error = error_at(pairs, i);
-        long double reference = pairs->references.high[i];
+        double reference = pairs->references.high[i];
         finite++;
-        sum.squared_error += error * error;
-        sum.squared_reference += reference * reference;
-        sum.outward_error += error * ((reference > 0) - (reference < 0));
-        sum.error += error;
-        sum.magnitude += fabsl(reference);
-        result->max_absolute = larger(result->max_absolute, (double)fabsl(error));
+        tcemu_add_difference(&errors, pairs->values.high[i], reference, low_difference(pairs, i),
+                             (reference > 0) - (reference < 0));
+        tcemu_add_difference(&sizes, fabs(reference), 0, 0, 1);
+        result->max_absolute = larger(result->max_absolute, absolute_error(pairs, i));
     }
-    result->relative = ratio(sqrtl(sum.squared_error), sqrtl(sum.squared_reference));
-    result->bias = ratio(sum.outward_error, sum.magnitude);
-    result->offset = ratio(sum.error, sum.magnitude);
-    return ratio(sqrtl(sum.squared_reference), sqrtl((long double)finite));
+    result->relative = tcemu_ratio_of_norms(&errors, &sizes);
+    result->bias = tcemu_scaled_ratio(errors.with_signs, errors.scale, sizes.plain, sizes.scale);
+    result->offset = tcemu_scaled_ratio(errors.plain, errors.scale, sizes.plain, sizes.scale);
+    return finite ? sqrt(sizes.squares / (double)finite) / sizes.scale : 0;
 }
 
 /* To two significant digits. */
 static double round_up(double tolerance)
 {
-    if (tolerance == 0 || isinf(tolerance))
-        return tolerance;
-    long double padded = (long double)tolerance * TOLERANCE_MARGIN;
-    long double unit = powl(10, floorl(log10l(padded)) - 1);
-    return (double)(ceill(padded / unit) * unit);
+    double padded = tolerance * TOLERANCE_MARGIN;
+    if (padded == 0 || isinf(padded))
+        return padded;
+    int exponent = (int)floor(log10(padded)) - 1;
+    /* In two steps, since one power may be out of range. strtod rounds the result only once. */
+    int half = exponent / 2;
+    double digits = ceil(padded * pow(10, -half) * pow(10, half - exponent));
+    return strtod(tcemu_phrase_of("%.0fe%d", digits, exponent).text, NULL);
 }
 
 static double smaller_magnitude(const comparison *pairs, size_t index)
@@ -218,7 +226,7 @@ static void suggest_tolerance(const comparison *pairs, double typical, tcemu_dif
     for (size_t i = 0; i < pairs->count; i++) {
         double magnitude = smaller_magnitude(pairs, i);
         if (finite_pair(pairs, i) && magnitude > 0 && magnitude >= typical)
-            rtol = larger(rtol, ratio(fabsl(error_at(pairs, i)), magnitude));
+            rtol = larger(rtol, relative_error(pairs, i, magnitude));
     }
     double atol = 0;
     for (size_t i = 0; i < pairs->count; i++) {
@@ -226,7 +234,7 @@ static void suggest_tolerance(const comparison *pairs, double typical, tcemu_dif
             continue;
         double magnitude = smaller_magnitude(pairs, i);
         if (magnitude == 0 || magnitude < typical)
-            atol = larger(atol, (double)fabsl(error_at(pairs, i)) - rtol * magnitude);
+            atol = larger(atol, absolute_error(pairs, i) - rtol * magnitude);
     }
     result->rtol = round_up(rtol);
     result->atol = round_up(atol);

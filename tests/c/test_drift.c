@@ -123,6 +123,29 @@ TEST(figures_follow_their_definitions)
     ck_assert_double_eq_tol(found.relative, 0x1p-23 * sqrt(5.0 / 30), 1e-20);
 }
 
+/* Squares of these leave the range of doubles, and at the top so do the sums and a difference. */
+TEST(figures_hold_at_every_scale_of_f64)
+{
+    for (int exponent = -1074; exponent <= 1020; exponent++) {
+        double unit = ldexp(1, exponent);
+        const double x[] = {0, 6 * unit, -12 * unit};
+        const double y[] = {0, -8 * unit, -6 * unit};
+        const double opposite[] = {-12 * unit, 12 * unit};
+        tcemu_difference found = compare(x, y, TCEMU_F64, TCEMU_COUNT(x));
+        ck_assert_double_eq_tol(found.relative, sqrt(14 * 14 + 6 * 6) / 10, 1e-15);
+        ck_assert(found.bias == -8.0 / 14 && found.offset == 8.0 / 14);
+        ck_assert(found.max_absolute == 14 * unit);
+        for (int i = 0; i < 3; i++)
+            ck_assert(fabs(x[i] - y[i]) <= found.atol + found.rtol * fmin(fabs(x[i]), fabs(y[i])));
+        found = compare(opposite, opposite + 1, TCEMU_F64, 1);
+        ck_assert(found.relative == 2 && found.bias == -2 && found.rtol == 2.1 && found.atol == 0);
+    }
+    const double x[] = {0x3p-700, 0x1p-400, 0x1p300};
+    const double y[] = {0x1p-700, 0x1p-400, 0x1p300};
+    tcemu_difference found = compare(x, y, TCEMU_F64, TCEMU_COUNT(x));
+    ck_assert(found.relative == 0x1p-999 && found.bias == 0x1p-999);
+}
+
 TEST(input_rounding_is_told_from_accumulation)
 {
     static operands data;

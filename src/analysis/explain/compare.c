@@ -1,5 +1,6 @@
 #include "analysis/explain/compare.h"
 
+#include "analysis/scaled_sums.h"
 #include "base/error.h"
 
 #include <math.h>
@@ -42,19 +43,21 @@ static void count_mismatches(const tcemu_grid *grid, const tcemu_matrix *compute
 static double relative_error(const tcemu_grid *grid, const tcemu_matrix *computed,
                              const tcemu_matrix *observed)
 {
-    long double squared_error = 0;
-    long double squared_size = 0;
+    tcemu_scaled_sums errors = TCEMU_EMPTY_SUMS;
+    tcemu_scaled_sums sizes = TCEMU_EMPTY_SUMS;
     for (size_t p = 0; p < grid->batches.count; p++) {
         for (size_t i = 0; i < grid->rows.count; i++) {
             for (size_t j = 0; j < grid->columns.count; j++) {
-                long double wanted = tcemu_matrix_number(observed, p, i, j);
-                long double error = tcemu_matrix_number(computed, p, i, j) - wanted;
-                squared_error += isfinite(error) ? error * error : 0;
-                squared_size += isfinite(error) ? wanted * wanted : 0;
+                double wanted = tcemu_matrix_number(observed, p, i, j);
+                double found = tcemu_matrix_number(computed, p, i, j);
+                if (!isfinite(wanted) || !isfinite(found))
+                    continue;
+                tcemu_add_difference(&errors, found, wanted, 0, 1);
+                tcemu_add_difference(&sizes, wanted, 0, 0, 1);
             }
         }
     }
-    return squared_error == 0 ? 0 : (double)sqrtl(squared_error / squared_size);
+    return tcemu_ratio_of_norms(&errors, &sizes);
 }
 
 tcemu_status tcemu_try_candidate(const tcemu_gemm_args *product, const tcemu_grid *grid,
