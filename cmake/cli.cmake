@@ -10,7 +10,7 @@ endif()
 
 file(GLOB io_sources CONFIGURE_DEPENDS src/io/*.c)
 add_library(tcemu_io STATIC ${io_sources})
-target_link_libraries(tcemu_io PUBLIC tcemu_static tcemu_jansson m)
+target_link_libraries(tcemu_io PUBLIC tcemu_static tcemu_jansson m $<$<PLATFORM_ID:Darwin>:iconv>)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(tcemu ${cli_sources})

@@ -1,5 +1,5 @@
 # What a wheel has beside the package: the library, under a name with no version, and the program.
-add_library(tcemu_python MODULE ${library_objects})
+add_library(tcemu_python SHARED ${library_objects})
 target_link_libraries(tcemu_python PRIVATE Threads::Threads m)
 # Apple's linker refuses undefined symbols without being asked, and does not know the option.
 if(NOT APPLE)

@@ -6,7 +6,7 @@
 
 int tcemu_vformat(char *buffer, size_t size, const char *format, va_list arguments)
 {
-    /* The C locale is built in, so this allocates nothing. */
+    /* With glibc this allocates nothing. Elsewhere a failure leaves the caller's locale. */
     locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
     locale_t callers = uselocale(plain);
     int length = vsnprintf(buffer, size, format, arguments);

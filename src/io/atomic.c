@@ -10,8 +10,10 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/xattr.h>
 #include <unistd.h>
+#ifdef __linux__
+#include <sys/xattr.h>
+#endif
 
 enum {
     MAX_LINKS = 40
@@ -100,8 +102,6 @@ static tcemu_status write_and_close(FILE *stream, bool sync, io_writer write, co
 /* As far as the file system has them and the user may set them. */
 static void copy_permissions(const char *path, int descriptor)
 {
-    static const char access_list[] = "system.posix_acl_access";
-    char entries[4096];
     struct stat facts;
     mode_t mask = umask(0);
     umask(mask);
@@ -111,9 +111,13 @@ static void copy_permissions(const char *path, int descriptor)
         fchown(descriptor, (uid_t)-1, facts.st_gid) != 0)
         facts.st_mode &= ~(mode_t)S_IRWXG | ((facts.st_mode & S_IRWXO) << 3);
     fchmod(descriptor, exists ? facts.st_mode & 0777 : 0666 & ~mask);
+#ifdef __linux__
+    static const char access_list[] = "system.posix_acl_access";
+    char entries[4096];
     ssize_t size = getxattr(path, access_list, entries, sizeof entries);
     if (size > 0)
         fsetxattr(descriptor, access_list, entries, (size_t)size, 0);
+#endif
 }
 
 static tcemu_status replace(const destination *target, io_writer write, const void *content,

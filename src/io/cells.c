@@ -91,7 +91,8 @@ io_cell io_read_cell(const char **next, const char *stops)
     char text[LONGEST_NUMBER + 1];
     cell.fault = "is too long for a number";
     if (length <= LONGEST_NUMBER) {
-        *(char *)mempcpy(text, cell.start, length) = '\0';
+        memcpy(text, cell.start, length);
+        text[length] = '\0';
         cell.fault = parse_number(text, &cell);
     }
     cell.kind = cell.fault ? kind_of_word(cell.start, length) : IO_CELL_NUMBER;

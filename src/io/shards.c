@@ -1,6 +1,7 @@
 #include "io/shards.h"
 
 #include <dirent.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -102,7 +103,8 @@ static tcemu_status change_indexes(const char *folder, index_change *change, io_
 tcemu_status io_shard_save(const char *path, const io_safetensors_content *content,
                            tcemu_error *error)
 {
-    const char *file = basename(path);
+    const char *slash = strrchr(path, '/');
+    const char *file = slash ? slash + 1 : path;
     char folder[PATH_MAX];
     snprintf(folder, sizeof folder, "%.*s", (int)(file - path), path);
     /* The check assumes that the size changes. */

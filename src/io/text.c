@@ -49,7 +49,7 @@ static bool is_comment(const char *hash)
 static void erase_comments(char *line)
 {
     for (char *end = line; *end; line = end + 1) {
-        end = strchrnul(line, '\n');
+        end = line + strcspn(line, "\n");
         char *start = line + strspn(line, " \t");
         char *hash = memchr(start, '#', (size_t)(end - start));
         if (*start == '%' || io_starts_with(start, "//") || io_starts_with(start, "```") ||
@@ -69,7 +69,7 @@ static tcemu_status check_format(const io_reader *reader)
     if (market)
         return IO_REFUSE(reader, market, "Matrix Market is not read: save a row to a line");
     const char *type = strstr(reader->text, "# name: ");
-    while (type && !io_starts_with(type = strchrnul(type, '\n'), "\n# type: "))
+    while (type && !io_starts_with(type += strcspn(type, "\n"), "\n# type: "))
         type = strstr(type, "# name: ");
     if (!type)
         return TCEMU_OK;

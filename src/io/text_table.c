@@ -79,7 +79,7 @@ static void add_cell(survey *found, const io_cell *cell)
 /* Passes blank lines and leading spaces, but not tabs, which may end cells. */
 static const char *next_line(const char *line)
 {
-    line = strchrnul(line, '\n');
+    line += strcspn(line, "\n");
     return line + strspn(line, " \n");
 }
 
@@ -149,7 +149,7 @@ static text_table find_row(const char *line)
  * rows. Any others part cells as commas do, so that an empty cell is seen. */
 static bool are_tabs_blanks(const char *first)
 {
-    size_t tabs = io_count_of('\t', first, strchrnul(first, '\n'));
+    size_t tabs = io_count_of('\t', first, first + strcspn(first, "\n"));
     size_t indent = strspn(first, "\t");
     bool differ = false;
     for (const char *line = first; *line; line = next_line(line)) {
@@ -157,7 +157,7 @@ static bool are_tabs_blanks(const char *first)
             continue;
         if (strspn(line, "\t") != indent)
             return false;
-        differ |= io_count_of('\t', line, strchrnul(line, '\n')) != tabs;
+        differ |= io_count_of('\t', line, line + strcspn(line, "\n")) != tabs;
     }
     return differ;
 }

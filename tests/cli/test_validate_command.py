@@ -186,3 +186,13 @@ def test_matlab_tensor_core_folders(tcemu, recordings):
     ]
     Path("mv/B200/E4M3/b_B200_E4M3.txt").write_text("40400000 4040000g\n")
     tcemu.refuses("validate mv/B200", saying='b_B200_E4M3.txt: line 1: word 2, "4040000g"')
+
+
+def test_a_folder_is_read_in_order_without_hidden_files_or_loops(tcemu, recordings):
+    for name in ("top/b", "top/a/c", "top/B", "top/.hidden/d", "outside/e"):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(f"{name}.safetensors").symlink_to(recordings / "h100" / F16)
+    Path("top/a/up").symlink_to("..")
+    Path("top/out").symlink_to("../outside")
+    found = [row["file"] for row in tcemu.json("validate top/")["recordings"]]
+    assert found == [f"top/{name}.safetensors" for name in ("B", "a/c", "b", "out/e")]

@@ -343,3 +343,10 @@ def test_a_v100_gives_a_published_product():
         corners = (a @ b).cpu()[[0, 1, 2, -3]][:, [0, 1, 2, -3, -2, -1]]
     assert torch.equal(corners, torch.tensor(printed, dtype=torch.float16))
     assert card.evidence == {"literature": 1}
+
+
+def test_a_macs_own_gpu_is_hidden(monkeypatch):
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    with virtual_card("h100"):
+        assert not torch.backends.mps.is_available()
+    assert torch.backends.mps.is_available()

@@ -152,7 +152,7 @@ def _compare(given: argparse.Namespace) -> None:
     if given.html:
         _check_page(given.html, given.prompts)
     if not all(map(importlib.util.find_spec, ("torch", "transformers"))):
-        fail("`tcemu generate` needs more packages: pip install 'tcemu[torch]' transformers")
+        fail("`tcemu generate` needs more packages: pip install torch transformers")
     from .torch import compare_generation
 
     named = {

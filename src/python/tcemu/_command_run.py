@@ -121,5 +121,5 @@ def main(arguments: list[str]) -> NoReturn:
     except ModuleNotFoundError as error:
         if error.name != "torch":
             raise
-        fail("`tcemu run` needs PyTorch: pip install 'tcemu[torch]'")
+        fail("`tcemu run` needs PyTorch: pip install torch")
     sys.exit((_script.check if given.check else _script.run)(given, options, command))

@@ -148,6 +148,9 @@ _markers = types.SimpleNamespace(**dict.fromkeys(_MARKERS.split(), lambda *_: 0)
 for _setting in build_settings(_CUDNN_VERSION, _runtime, _markers):
     sets(*_setting)
 sets(torch.version, "cuda", torch.version.cuda or _CUDA_VERSION)
+# A machine with the card is no Mac, and transformers' Trainer would prefer a Mac's own GPU.
+for _module in torch.mps, torch.backends.mps:
+    sets(_module, "is_available", lambda: False)
 
 
 @stands_in(torch.autograd.profiler.profile, "__init__")

@@ -16,7 +16,7 @@ from ._internals import TensorBase, copy_on_write, has_storage_alone
 from ._state import CPU
 
 _LARGE = 4 << 20
-_MADV_PAGEOUT = 21  # See madvise(2).
+_MADV_PAGEOUT = 21  # See Linux's madvise(2). macOS refuses it, which does no harm.
 _madvise = ctypes.CDLL(None).madvise
 _madvise.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
 
