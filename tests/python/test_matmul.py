@@ -266,6 +266,8 @@ def test_a_users_table_gives_the_librarys_plan(tmp_path):
     options = {"gpu": "a100", "plan": "cublas", "plan_tables": table}
     assert_same_bits(tcemu.matmul(a, b, **options), np.ones((2, 2), np.float16))
     assert_same_bits(tcemu.exceptions(a, b, **options).result, np.ones((2, 2), np.float16))
+    report = tcemu.drift(a, b, **options, runs={"without": {"gpu": "a100", "plan_tables": ()}})
+    assert [run.output.max_absolute for run in report.runs.values()] == [0, 1]
 
 
 @pytest.mark.parametrize(

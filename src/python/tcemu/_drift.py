@@ -82,6 +82,7 @@ class _Comparison:
         if batch_size is not None and options.get("batch_sizes") is not None:
             raise TypeError("give batch_sizes or batch_size, not both")
         wanted = {**_combinations(_USUAL_GPUS if usual else named, options), **(runs or {})}
+        self.plan_tables = options.pop("plan_tables", ())
         self.shared = sort_options(options)
         self.operands = Operands(*arrays, **self.shared.of_operands)
         self.runs: dict[str, _c.DriftRun] = {}
@@ -91,6 +92,7 @@ class _Comparison:
 
     def _run(self, arrays: tuple[ArrayLike, ArrayLike, ArrayLike], own: dict[str, Any]) -> Any:
         gpu, batch_size = own.pop("gpu", None), own.pop("batch_size")
+        tables = own.pop("plan_tables", self.plan_tables)
         of_operands, of_request, how = sort_options(own)
         operands = self.operands
         if of_operands:
@@ -107,7 +109,7 @@ class _Comparison:
             operands=ctypes.pointer(operands.args),
         )
         if gpu is not None:
-            run.pointed_to = card(gpu)
+            run.pointed_to = card(gpu, tables)
             run.card = run.pointed_to._as_parameter_
         return run
 
@@ -166,7 +168,8 @@ def drift(
         options: matmul's options, for every run. `instructions`, `in_formats`, `acc_formats`,
             `plans` and `batch_sizes` are lists, and there is a run for each combination of them
             with a GPU. With a batch size, every row of `a` gets the plan that the library takes
-            for so many rows.
+            for so many rows. `plan_tables` are for one card, so among several GPUs they belong in
+            that card's entry of `runs`.
     """
     comparison = _Comparison((a, b, c), gpus, runs, options)
     if not isinstance(observed, Mapping):
