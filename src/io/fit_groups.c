@@ -1,10 +1,8 @@
 #include "io/fit_groups.h"
 
 #include "analysis/fit/cases.h"
-#include "io/cases.h"
-#include "io/matlab.h"
+#include "io/evidence.h"
 #include "io/tree.h"
-#include "io/vectors.h"
 
 #include <stdlib.h>
 
@@ -151,9 +149,6 @@ static tcemu_status take(io_recording *recording, size_t line, void *context, tc
 {
     (void)line;
     loading *state = context;
-    if (io_recording_text(recording, IO_PREDICTED))
-        return leave_out(
-            state, "its results are predictions, which tcemu record replaces with a card's", error);
     tcemu_signature signature;
     TCEMU_TRY(find_signature(recording, &signature, error));
     if (tcemu_is_integer(signature.a))
@@ -161,35 +156,14 @@ static tcemu_status take(io_recording *recording, size_t line, void *context, tc
     return add_to_group(state, recording, signature, error);
 }
 
-static tcemu_status parse_cases(FILE *stream, void *state, tcemu_error *error)
-{
-    return io_cases_read(stream, take, state, error);
-}
-
 static tcemu_status load_file(const char *path, bool named, void *context, tcemu_error *error)
 {
     loading *state = context;
     state->path = path;
     state->named = named;
-    if (named)
-        TCEMU_TRY(io_refuse_vectors(path, error));
-    char role = io_matlab_role(path);
-    if (io_has_suffix(path, ".safetensors") || role == 'd' || (role && named)) {
-        io_recording recording;
-        tcemu_status status = (role ? io_matlab_load : io_recording_load)(path, &recording, error);
-        if (status == TCEMU_OK)
-            status = io_at(take(&recording, 0, state, error), error, "%s", path);
-        io_recording_free(&recording);
-        return status;
-    }
-    tcemu_status status = io_has_suffix(path, ".jsonl")
-                              ? io_read_file(path, parse_cases, state, error)
-                              : TCEMU_UNSUPPORTED;
-    if (status != TCEMU_UNSUPPORTED)
-        return status;
-    return role ? TCEMU_OK
-                : io_at(leave_out(state, "it is no recording of an instruction", error), error,
-                        "%s", path);
+    const char *why = NULL;
+    TCEMU_TRY(io_visit_evidence(path, named, take, state, &why, error));
+    return why ? leave_out(state, why, error) : TCEMU_OK;
 }
 
 tcemu_status io_fit_groups_load(const char *const *paths, size_t count, io_left_out left_out,

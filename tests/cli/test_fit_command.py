@@ -67,7 +67,10 @@ def test_open_parameters_come_with_inputs(tcemu, record):
     report = tcemu.json("fit x.safetensors --inputs next.safetensors")
     assert report["open"]["flush_inputs"] == {"values": "false, true", "separable": True}
     assert len(load_file("next.safetensors")["a"]) >= len(report["candidates"]) - 1 > 0
-    tcemu.refuses("fit next.safetensors", saying="predictions")
+    for command in ("fit", "validate"):
+        tcemu.refuses(command, "next.safetensors", saying="predictions")
+    report = tcemu.json("validate .")
+    assert (report["compared"], "./next.safetensors" in report["ignored"]) == (24 * 24, True)
 
 
 def test_each_card_is_fitted_alone(tcemu, record):

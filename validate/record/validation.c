@@ -2,10 +2,8 @@
 
 #include "base/fields.h"
 #include "base/text.h"
-#include "io/cases.h"
-#include "io/matlab.h"
+#include "io/evidence.h"
 #include "io/tree.h"
-#include "io/vectors.h"
 
 struct validation {
     const struct validation_request *request;
@@ -106,53 +104,26 @@ static tcemu_status note_failure(struct validation *state, tcemu_status status,
     return TCEMU_OK;
 }
 
-static tcemu_status visit_line(io_recording *recording, size_t line, void *context,
-                               tcemu_error *error)
+/* A line that fails does not keep the file's other lines from their turn. */
+static tcemu_status visit_recording(io_recording *recording, size_t line, void *context,
+                                    tcemu_error *error)
 {
     struct validation *state = context;
     tcemu_status status = replay_one(state, recording, line, error);
+    if (!line)
+        return status;
     return note_failure(state, io_at(status, error, "%s: line %zu", state->path, line), error);
 }
 
-static tcemu_status parse_lines(FILE *stream, void *state, tcemu_error *error)
+static tcemu_status visit_file(const char *path, bool named, void *context, tcemu_error *error)
 {
-    return io_cases_read(stream, visit_line, state, error);
-}
-
-/* A file that the user named must be a recording. One that was found in a folder need not. */
-static tcemu_status validate_file(struct validation *state, const char *path, bool named,
-                                  tcemu_error *error)
-{
-    char role = io_matlab_role(path);
+    struct validation *state = context;
+    const char *left_out = NULL;
     state->path = path;
-    if (named)
-        TCEMU_TRY(io_refuse_vectors(path, error));
-    if (io_has_suffix(path, ".safetensors") || role == 'd' || (role && named)) {
-        io_recording recording;
-        tcemu_status status = (role ? io_matlab_load : io_recording_load)(path, &recording, error);
-        if (status == TCEMU_OK)
-            status = io_at(replay_one(state, &recording, 0, error), error, "%s", path);
-        io_recording_free(&recording);
-        return status;
-    }
-    if (io_has_suffix(path, ".jsonl")) {
-        tcemu_status status = io_read_file(path, parse_lines, state, error);
-        if (status != TCEMU_UNSUPPORTED || named)
-            return status;
-    } else if (named) {
-        return IO_FAIL(error,
-                       "%s: not a recording. Those are .safetensors and .jsonl files, and the "
-                       "folders of MATLAB-tensor-core's model_validation",
-                       path);
-    }
-    if (!role)
+    tcemu_status status = io_visit_evidence(path, named, visit_recording, state, &left_out, error);
+    if (left_out)
         json_array_append_new(state->ignored, io_json_text(path));
-    return TCEMU_OK;
-}
-
-static tcemu_status visit_file(const char *path, bool named, void *state, tcemu_error *error)
-{
-    return note_failure(state, validate_file(state, path, named, error), error);
+    return note_failure(state, status, error);
 }
 
 static tcemu_status validate_path(struct validation *state, const char *root, tcemu_error *error)
