@@ -100,6 +100,6 @@ def test_bad_requests_name_their_cause(tcemu, record):
     save_file({name: tensors[name] for name in "abc"}, "short.safetensors")
     tcemu.refuses("fit missing.safetensors", saying="missing.safetensors")
     tcemu.refuses("fit empty", saying="no recording")
-    tcemu.refuses("fit a.npy", saying="no recording")
+    tcemu.refuses("fit a.npy", saying="not a recording")
     tcemu.refuses("fit short.safetensors", saying="short.safetensors")
     tcemu.refuses("fit x.safetensors --inputs next.npy", saying=".safetensors")
