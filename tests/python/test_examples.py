@@ -167,6 +167,12 @@ def test_smollm2_generation(tmp_path, monkeypatch, capsys):
         assert "MI300X" in text
 
 
+def test_train():
+    """The README shows the script, and test_docs.py runs it against an H100's output."""
+    _, code = (EXAMPLES / "train.py").read_text().split("\n\n", 1)
+    assert f"```py\n{code}```" in (EXAMPLES.parent / "README.md").read_text()
+
+
 def test_three_tf32(output):
     errors = rows_of(output)  # At k = 128, 1024 and 8192.
     assert all(errors["TF32 alone"] > 2**-12)
