@@ -53,7 +53,6 @@ typedef struct bench_product {
 } bench_product;
 
 /* These end the program on any failure. */
-void *bench_allocate(size_t bytes);
 void bench_set_up(bench_product *product, const bench_case *wanted, size_t size);
 void bench_release(bench_product *product);
 

@@ -18,7 +18,7 @@ static void require(tcemu_status status)
     }
 }
 
-void *bench_allocate(size_t bytes)
+static void *allocate(size_t bytes)
 {
     void *memory = malloc(bytes ? bytes : 1);
     if (!memory) {
@@ -64,9 +64,9 @@ void bench_set_up(bench_product *product, const bench_case *wanted, size_t size)
     tcemu_format stored = wanted->stored ? wanted->stored : wanted->input;
     tcemu_format result =
         wanted->result ? wanted->result : tcemu_unit_format(product->unit, TCEMU_OPERAND_D);
-    product->a = bench_allocate(args->batch * args->m * args->k * tcemu_format_bytes(stored));
-    product->b = bench_allocate(args->batch * args->k * args->n * tcemu_format_bytes(stored));
-    product->d = bench_allocate(args->batch * args->m * args->n * tcemu_format_bytes(result));
+    product->a = allocate(args->batch * args->m * args->k * tcemu_format_bytes(stored));
+    product->b = allocate(args->batch * args->k * args->n * tcemu_format_bytes(stored));
+    product->d = allocate(args->batch * args->m * args->n * tcemu_format_bytes(result));
     bench_fill(product->a, stored, args->batch * args->m, args->k, wanted->data, true);
     bench_fill(product->b, stored, args->batch * args->k, args->n, wanted->data, false);
     args->a = (tcemu_matrix){product->a, stored, k, 1, m * k};
@@ -114,9 +114,9 @@ bench_times bench_time(bench_product *product, int threads, int rounds)
     const struct timespec until_blas_sleeps = {.tv_nsec = 150000000};
     const int repeats = 3;
     tcemu_gemm_args *args = &product->args;
-    float *a = bench_allocate(args->batch * args->m * args->k * sizeof *a);
-    float *b = bench_allocate(args->batch * args->k * args->n * sizeof *b);
-    float *d = bench_allocate(args->batch * args->m * args->n * sizeof *d);
+    float *a = allocate(args->batch * args->m * args->k * sizeof *a);
+    float *b = allocate(args->batch * args->k * args->n * sizeof *b);
+    float *d = allocate(args->batch * args->m * args->n * sizeof *d);
     bench_fill(a, TCEMU_F32, args->batch * args->m, args->k, DATA_NORMAL, true);
     bench_fill(b, TCEMU_F32, args->batch * args->k, args->n, DATA_NORMAL, false);
     openblas_set_num_threads(threads);

@@ -211,7 +211,7 @@ static tcemu_value exact_output(const panel *work, const line *row, const line *
     add_nonfinite_products(work, row, column, row, &sum);
     add_nonfinite_products(work, row, column, column, &sum);
     /* As in BLAS, a beta of 0 means that C is not read. */
-    if (args->c.data && args->beta != 0)
+    if (tcemu_reads_c(args))
         add_term(&sum,
                  tcemu_multiply(stored_value(&args->c, work->batch, row->index, column->index),
                                 work->beta));

@@ -55,8 +55,7 @@ bool tcemu_format_holds(tcemu_format wide, tcemu_format narrow)
     return wide == narrow || (outer->specials == TCEMU_SPECIALS_IEEE && !tcemu_is_integer(narrow) &&
                               outer->fraction_bits >= inner->fraction_bits &&
                               tcemu_max_exponent(wide) >= tcemu_max_exponent(narrow) &&
-                              tcemu_min_exponent(wide) - outer->fraction_bits <=
-                                  tcemu_min_exponent(narrow) - inner->fraction_bits);
+                              tcemu_tiny_exponent(wide) <= tcemu_tiny_exponent(narrow));
 }
 
 tcemu_status tcemu_format_parse(const char *name, tcemu_format *format, tcemu_error *error)

@@ -16,6 +16,11 @@ static inline bool tcemu_is_integer(tcemu_format format)
     return tcemu_formats[format].exponent_bits == 0;
 }
 
+static inline bool tcemu_is_16_bits(tcemu_format format)
+{
+    return format == TCEMU_F16 || format == TCEMU_BF16;
+}
+
 /* Only a format of bare exponents has neither zero nor subnormals. */
 static inline bool tcemu_has_zero(tcemu_format format)
 {
@@ -38,6 +43,12 @@ static inline int tcemu_format_bits(tcemu_format format)
 static inline int tcemu_min_exponent(tcemu_format format)
 {
     return (tcemu_has_zero(format) ? 1 : 0) - tcemu_formats[format].bias;
+}
+
+/* Of the smallest subnormal number. */
+static inline int tcemu_tiny_exponent(tcemu_format format)
+{
+    return tcemu_min_exponent(format) - tcemu_formats[format].fraction_bits;
 }
 
 /* The exponent and fraction fields of the largest finite number, as one integer. */

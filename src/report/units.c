@@ -4,11 +4,6 @@
 
 #include <string.h>
 
-bool tcemu_unit_aligns(const tcemu_unit *unit)
-{
-    return unit->summation == TCEMU_SUM_FUSED || unit->summation == TCEMU_SUM_STAGED;
-}
-
 void tcemu_write_unit(tcemu_text *text, const tcemu_unit *unit)
 {
     tcemu_unit *plain = NULL;

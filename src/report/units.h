@@ -4,9 +4,6 @@
 
 #include "report/draft.h"
 
-/* Whether it aligns terms, and so has an F. */
-bool tcemu_unit_aligns(const tcemu_unit *unit);
-
 /* A line of "key=value ...": L, F if the unit has one, and what else is not the default. */
 void tcemu_write_unit(tcemu_text *text, const tcemu_unit *unit);
 

@@ -28,11 +28,6 @@ typedef struct traits {
     bool has_matrix_unit;  /* So a kernel without one has other arithmetic. */
 } traits;
 
-static bool is_half(tcemu_format format)
-{
-    return format == TCEMU_F16 || format == TCEMU_BF16;
-}
-
 /* The sizes along which an operand or the result is contiguous allow the widest loads. */
 static bool is_aligned(const tcemu_call *call)
 {
@@ -61,9 +56,10 @@ static traits traits_of(const tcemu_open_call *open)
                     .is_aligned = is_aligned(open->call),
                     .is_scaled = kind->scales || tcemu_format_bytes(kind->format) < 2,
                     .has_addend = kind->mode == TCEMU_CALL_BIAS || kind->mode == TCEMU_CALL_ADD,
-                    .is_half = is_half(kind->format),
-                    .has_short_result = is_half(kind->output),
-                    .has_matrix_unit = is_half(kind->format) || kind->format == TCEMU_TF32};
+                    .is_half = tcemu_is_16_bits(kind->format),
+                    .has_short_result = tcemu_is_16_bits(kind->output),
+                    .has_matrix_unit =
+                        tcemu_is_16_bits(kind->format) || kind->format == TCEMU_TF32};
 }
 
 static bool is_same(const tcemu_recipe *left, const tcemu_recipe *right)
@@ -284,7 +280,7 @@ void tcemu_add_nearby_plans(const tcemu_open_call *open, tcemu_plausibles *list)
             found->plan.partials_as_output || found->plan.reduction == TCEMU_REDUCE_SERIAL;
         if (!open->keeps_instruction || found->ffma == own.ffma)
             add(list, (tcemu_plausible){*found, "the plan of a call of nearby size",
-                                        rounds && is_half(call.kind.output)});
+                                        rounds && tcemu_is_16_bits(call.kind.output)});
     }
     tcemu_plausible next = {own, "the inferred kernel, with one split more or fewer", false};
     for (int change = -1; own.plan.splits > 1 && change <= 1; change += 2) {

@@ -121,6 +121,12 @@ static inline size_t tcemu_step_index(const tcemu_unit *unit, int block, int pos
     return (size_t)index;
 }
 
+/* Whether it aligns terms, and so has an F. */
+static inline bool tcemu_unit_aligns(const tcemu_unit *unit)
+{
+    return unit->summation == TCEMU_SUM_FUSED || unit->summation == TCEMU_SUM_STAGED;
+}
+
 /* Whether each step's D, narrower than the accumulator, is the next step's C. */
 static inline bool tcemu_narrows_each_step(const tcemu_unit *unit)
 {

@@ -9,8 +9,7 @@ static tcemu_line_bounds any_line_of(tcemu_format format)
     const tcemu_format_info *info = &tcemu_formats[format];
     if (tcemu_is_integer(format))
         return (tcemu_line_bounds){ldexp(1, info->fraction_bits), 0, true, false};
-    return (tcemu_line_bounds){ldexp(2, tcemu_max_exponent(format)),
-                               tcemu_min_exponent(format) - info->fraction_bits,
+    return (tcemu_line_bounds){ldexp(2, tcemu_max_exponent(format)), tcemu_tiny_exponent(format),
                                info->specials == TCEMU_SPECIALS_NONE, false};
 }
 

@@ -51,11 +51,6 @@ static double last_place(tcemu_format format)
     return format ? ldexp(1, -tcemu_formats[format].fraction_bits) : 0;
 }
 
-static bool aligns(const tcemu_unit *unit)
-{
-    return unit->summation == TCEMU_SUM_FUSED || unit->summation == TCEMU_SUM_STAGED;
-}
-
 static tcemu_format rounds_through(const tcemu_unit *unit)
 {
     return unit->summation == TCEMU_SUM_STAGED ? unit->round_through : TCEMU_NO_FORMAT;
@@ -71,7 +66,7 @@ static tcemu_format narrows_to(const tcemu_unit *unit)
 static double relative_error(const tcemu_unit *unit)
 {
     bool shortens = unit->summation == TCEMU_SUM_STAGED && unit->normalized_bits;
-    return (aligns(unit) ? ldexp(8, -unit->fraction_bits) : 0) +
+    return (tcemu_unit_aligns(unit) ? ldexp(8, -unit->fraction_bits) : 0) +
            (shortens ? ldexp(1, -unit->normalized_bits) : 0) +
            (unit->c_join == TCEMU_C_AFTER_STEP ? last_place(unit->accumulator) : 0) +
            last_place(rounds_through(unit)) + last_place(narrows_to(unit));
@@ -107,7 +102,7 @@ static limits limits_of(const tcemu_unit *unit, size_t products)
         most = others[i] ? tcemu_min(most, tcemu_max_exponent(others[i])) : most;
     }
     double outward = unit->rounding == TCEMU_TOWARD_ZERO ? 0 : ldexp(2, -tcemu_result_bits(unit));
-    bool carries_all = !aligns(unit) || unit->carry_bits == TCEMU_UNLIMITED;
+    bool carries_all = !tcemu_unit_aligns(unit) || unit->carry_bits == TCEMU_UNLIMITED;
     bool makes_infinity =
         unit->overflow == TCEMU_OVERFLOW_INFINITY ||
         (unit->overflow == TCEMU_OVERFLOW_IEEE && unit->rounding <= TCEMU_NEAREST_AWAY);
@@ -117,7 +112,7 @@ static limits limits_of(const tcemu_unit *unit, size_t products)
         .largest_sum =
             carries_all ? ldexp(exp(-count * (relative_error(unit) + outward)), most) : 0,
         .count = count,
-        .floor = ldexp(1, aligns(unit) ? tcemu_max(least, unit->exponent_floor) : least),
+        .floor = ldexp(1, tcemu_unit_aligns(unit) ? tcemu_max(least, unit->exponent_floor) : least),
         .least_grain = least_grain,
         .least_c = ldexp(1, least_grain + tcemu_formats[unit->accumulator].fraction_bits),
         .least_normal = ldexp(1, least)};
@@ -182,7 +177,8 @@ static bool can_go_block_by_block(const screen *self, const tcemu_tile_product *
     const tcemu_unit *unit = self->unit;
     const tcemu_tile_product *product = self->work->product;
     tcemu_span span = self->chain->span;
-    bool one_rounding = aligns(unit) || (unit->summation == TCEMU_SUM_EXACT && unit->block_size) ||
+    bool one_rounding = tcemu_unit_aligns(unit) ||
+                        (unit->summation == TCEMU_SUM_EXACT && unit->block_size) ||
                         (unit->summation == TCEMU_SUM_FMA && unit->block_size == 1);
     if (!one_rounding || unit->c_join == TCEMU_C_AFTER_STEP || rounds_through(unit) || span.run ||
         (unit->scale_format && unit->block_size % unit->scale_block) ||

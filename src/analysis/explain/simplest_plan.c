@@ -28,7 +28,7 @@ static tcemu_addend_join simplest_join(tcemu_addend_join how, bool sum_as_is, bo
 static void simplify_epilogue(tcemu_plan *plan, const tcemu_unit *unit, const tcemu_gemm_args *args)
 {
     bool narrow = output_is_narrow(unit, args);
-    bool has_c = args->c.data && args->beta != 0;
+    bool has_c = tcemu_reads_c(args);
     bool sum_as_is = args->alpha == 1 && !tcemu_plan_has_scales(unit, args);
     if (!has_c || !sum_as_is || args->beta != 1)
         plan->start = TCEMU_START_FROM_ZERO;

@@ -65,10 +65,4 @@ static inline bool tcemu_same_unit(const tcemu_unit *left, const tcemu_unit *rig
     return memcmp(left, right, sizeof *left) == 0;
 }
 
-/* The exponent of a format's smallest subnormal number. */
-static inline int tcemu_tiny_exponent(tcemu_format format)
-{
-    return tcemu_min_exponent(format) - tcemu_formats[format].fraction_bits;
-}
-
 #endif

@@ -15,16 +15,6 @@ enum {
 
 const char *const tcemu_dropout_rule_names[] = {"flash", "efficient", "cudnn", NULL};
 
-static philox_block short_philox(uint64_t seed, uint64_t subsequence, uint64_t counter)
-{
-    philox_block x = {{(uint32_t)counter, (uint32_t)(counter >> 32), (uint32_t)subsequence,
-                       (uint32_t)(subsequence >> 32)}};
-    for (uint32_t round = 0; round < SHORT_ROUNDS; round++)
-        x = philox_round(x, (uint32_t)seed + round * PHILOX_KEY_STEP_0,
-                         (uint32_t)(seed >> 32) + round * PHILOX_KEY_STEP_1);
-    return x;
-}
-
 /* The thread of a warp that holds an element of mma's results, and which of its values that is. */
 static size_t thread_of(size_t row, size_t column)
 {
@@ -44,9 +34,9 @@ static void keep_as_flash(const tcemu_attention_dropout *dropout, size_t head, s
     philox_block drawn[4];
     for (size_t i = 0, key = first_key; i < count; i++, key++) {
         for (size_t j = 0; j < 4 && (i == 0 || key % FLASH_KEYS == 0); j++)
-            drawn[j] =
-                short_philox(dropout->seed, (uint64_t)(key / FLASH_KEYS) << 32 | query / TILE,
-                             dropout->offset + head * WARP + thread_of(query, 2 * j));
+            drawn[j] = philox_with_rounds(SHORT_ROUNDS, dropout->seed,
+                                          (uint64_t)(key / FLASH_KEYS) << 32 | query / TILE,
+                                          dropout->offset + head * WARP + thread_of(query, 2 * j));
         size_t byte = value_of(query, key % FLASH_KEYS);
         kept[i] = (drawn[key % 8 / 2].word[byte / 4] >> byte % 4 * 8 & 0xFF) <= most;
     }
@@ -75,8 +65,9 @@ static void keep_as_cudnn(const tcemu_attention_dropout *dropout, size_t head, s
     philox_block drawn[8];
     for (size_t i = 0, key = first_key; i < count; i++, key++) {
         for (size_t j = 0; j < 8 && (i == 0 || key % TILE == 0); j++)
-            drawn[j] = short_philox(dropout->seed, key / TILE * tiles_of_queries + query / TILE,
-                                    (dropout->offset + head * WARP + thread_of(j, query)) / 4);
+            drawn[j] = philox_with_rounds(
+                SHORT_ROUNDS, dropout->seed, key / TILE * tiles_of_queries + query / TILE,
+                (dropout->offset + head * WARP + thread_of(j, query)) / 4);
         size_t half = value_of(key, query % TILE);
         kept[i] = (drawn[key % 8].word[half / 2] >> half % 2 * 16 & 0xFFFF) <= most;
     }

@@ -30,8 +30,9 @@ void tcemu_gemm_args_init(tcemu_gemm_args *args, size_t size)
     tcemu_write_sized(args, &defaults, sizeof defaults);
 }
 
-tcemu_status tcemu_copy_gemm_args(const tcemu_gemm_args *given, tcemu_gemm_args *args,
-                                  tcemu_error *error)
+/* Copies a caller's arguments into this release's struct, with a plan that is never NULL. */
+static tcemu_status copy_args(const tcemu_gemm_args *given, tcemu_gemm_args *args,
+                              tcemu_error *error)
 {
     *args = defaults;
     TCEMU_TRY(tcemu_read_sized(args, sizeof *args, given,
@@ -46,7 +47,7 @@ tcemu_status tcemu_copy_gemm_args(const tcemu_gemm_args *given, tcemu_gemm_args 
 tcemu_status tcemu_gemm_begin(tcemu_run *run, const tcemu_gemm_args *given, tcemu_gemm_args *args,
                               tcemu_error *error)
 {
-    TCEMU_TRY(tcemu_copy_gemm_args(given, args, error));
+    TCEMU_TRY(copy_args(given, args, error));
     const tcemu_context context = {sizeof context, args->threads,          args->kernel,
                                    args->progress, args->progress_context, args->team};
     TCEMU_TRY(tcemu_run_begin(run, &context, error));
@@ -170,6 +171,6 @@ tcemu_status tcemu_check_gemm_args(const tcemu_unit *unit, tcemu_gemm_args *args
 tcemu_status tcemu_read_gemm_args(const tcemu_unit *unit, const tcemu_gemm_args *given,
                                   tcemu_gemm_args *args, tcemu_error *error)
 {
-    TCEMU_TRY(tcemu_copy_gemm_args(given, args, error));
+    TCEMU_TRY(copy_args(given, args, error));
     return tcemu_check_gemm_args(unit, args, error);
 }

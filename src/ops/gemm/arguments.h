@@ -6,12 +6,9 @@
 
 #include <tcemu/gemm.h>
 
-/* Copies a caller's arguments into this release's struct, with a plan that is never NULL. */
-tcemu_status tcemu_copy_gemm_args(const tcemu_gemm_args *given, tcemu_gemm_args *args,
-                                  tcemu_error *error);
-
-/* Copies them so, and begins a run with their threads, kernel and progress. The copy then reports
- * through the run, so that it can be passed on to tcemu_gemm. */
+/* Copies a caller's arguments into this release's struct, with a plan that is never NULL, and
+ * begins a run with their threads, kernel and progress. The copy then reports through the run, so
+ * that it can be passed on to tcemu_gemm. */
 tcemu_status tcemu_gemm_begin(tcemu_run *run, const tcemu_gemm_args *given, tcemu_gemm_args *args,
                               tcemu_error *error);
 

@@ -26,6 +26,12 @@ static inline tcemu_chain_operands tcemu_operands_of(const tcemu_gemm_args *args
                                   args->scale_b, args->scale_rows, args->scale_columns};
 }
 
+/* As in BLAS, a beta of 0 means that C is not read. */
+static inline bool tcemu_reads_c(const tcemu_gemm_args *args)
+{
+    return args->c.data && args->beta != 0;
+}
+
 static inline tcemu_matrix tcemu_as_matrix(const tcemu_output *d)
 {
     return (tcemu_matrix){d->data, d->format, d->row_stride, d->column_stride, d->batch_stride};

@@ -87,8 +87,9 @@ const char *tcemu_plan_source(size_t index)
     return index < TCEMU_COUNT(sources) ? sources[index] : NULL;
 }
 
-tcemu_status tcemu_plan_apply_word(tcemu_plan *plan, const char *word, size_t length,
-                                   tcemu_error *error)
+/* Applies one name, or one name=value, that need not end with a null. */
+static tcemu_status apply_word(tcemu_plan *plan, const char *word, size_t length,
+                               tcemu_error *error)
 {
     char name[WORD_SIZE] = "";
     if (length >= sizeof name)
@@ -116,7 +117,7 @@ tcemu_status tcemu_plan_apply(tcemu_plan *plan, const char *text, tcemu_error *e
     tcemu_plan changed = *plan;
     while (*(text += strspn(text, separators))) {
         size_t length = strcspn(text, separators);
-        TCEMU_TRY(tcemu_plan_apply_word(&changed, text, length, error));
+        TCEMU_TRY(apply_word(&changed, text, length, error));
         text += length;
     }
     *plan = changed;

@@ -70,10 +70,6 @@ struct tcemu_plan {
 
 extern const tcemu_plan tcemu_bare_plan, tcemu_chain_plan;
 
-/* Applies one name, or one name=value, that need not end with a null. */
-tcemu_status tcemu_plan_apply_word(tcemu_plan *plan, const char *word, size_t length,
-                                   tcemu_error *error);
-
 /* Refuses a product that the plan cannot run. The arguments have been checked. */
 tcemu_status tcemu_plan_check(const tcemu_plan *plan, const tcemu_unit *unit,
                               const tcemu_gemm_args *args, tcemu_error *error);

@@ -14,24 +14,18 @@ typedef struct plan_run {
     const char *serial_total; /* What the splits so far have given, once there is one. */
 } plan_run;
 
-/* As in BLAS, a beta of 0 means that C is not read. */
-static bool has_c(const tcemu_gemm_args *args)
-{
-    return args->c.data && args->beta != 0;
-}
-
 /* C can start a chain only if nothing multiplies it, or the chain. */
 static bool c_starts_chain(const tcemu_plan *plan, const tcemu_unit *unit,
                            const tcemu_gemm_args *args)
 {
-    return has_c(args) && plan->start == TCEMU_START_FROM_C && args->alpha == 1 &&
+    return tcemu_reads_c(args) && plan->start == TCEMU_START_FROM_C && args->alpha == 1 &&
            args->beta == 1 && !tcemu_plan_has_scales(unit, args);
 }
 
 static bool c_joins_last(const tcemu_plan *plan, const tcemu_unit *unit,
                          const tcemu_gemm_args *args)
 {
-    return has_c(args) && !c_starts_chain(plan, unit, args);
+    return tcemu_reads_c(args) && !c_starts_chain(plan, unit, args);
 }
 
 tcemu_format tcemu_plan_c_format(const tcemu_plan *plan, const tcemu_unit *unit,
@@ -39,7 +33,7 @@ tcemu_format tcemu_plan_c_format(const tcemu_plan *plan, const tcemu_unit *unit,
 {
     if (c_starts_chain(plan, unit, args))
         return tcemu_unit_format(unit, TCEMU_OPERAND_C);
-    return has_c(args) ? tcemu_carrier(unit) : TCEMU_NO_FORMAT;
+    return tcemu_reads_c(args) ? tcemu_carrier(unit) : TCEMU_NO_FORMAT;
 }
 
 /* Whether the unit computes all of the result, with no arithmetic around it. */

@@ -2,6 +2,7 @@
 #include "base/run.h"
 #include "base/error.h"
 #include "base/sizes.h"
+#include "format/formats.h"
 #include "ops/pointwise/list.h"
 #include "ops/pointwise/pointwise.h"
 #include "ops/pointwise/walk.h"
@@ -189,23 +190,18 @@ static tcemu_status run_tasks(const tcemu_run *run, pointwise_job *own, tcemu_ph
     return tcemu_run_job(run, &job, phase, NULL, error);
 }
 
-static bool is_16_bits(tcemu_format format)
-{
-    return format == TCEMU_F16 || format == TCEMU_BF16;
-}
-
 static bool suits_a_table(const pointwise_job *own)
 {
     const tcemu_walk *inputs = own->inputs;
-    return own->count >= (size_t)2 * CODES && is_16_bits(own->y.format) &&
-           is_16_bits(inputs[0].format) && !inputs[1].format && !inputs[2].format &&
+    return own->count >= (size_t)2 * CODES && tcemu_is_16_bits(own->y.format) &&
+           tcemu_is_16_bits(inputs[0].format) && !inputs[1].format && !inputs[2].format &&
            !inputs[3].format && !own->kernel->is_light(own->formula);
 }
 
 static bool suits_slopes(const pointwise_job *own)
 {
     static const char *const names[] = {TCEMU_SLOPE_FORMULAS};
-    if (own->count < (size_t)2 * CODES || !is_16_bits(own->y.format) ||
+    if (own->count < (size_t)2 * CODES || !tcemu_is_16_bits(own->y.format) ||
         own->inputs[1].format != own->y.format)
         return false;
     for (size_t i = 0; i < TCEMU_COUNT(names); i++) {

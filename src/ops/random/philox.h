@@ -27,15 +27,21 @@ static inline philox_block philox_round(philox_block x, uint32_t key0, uint32_t 
                            (uint32_t)(product0 >> 32) ^ x.word[3] ^ key1, (uint32_t)product0}};
 }
 
-/* What curand4 first returns after curand_init(seed, subsequence, 4 * counter). */
-static inline philox_block philox(uint64_t seed, uint64_t subsequence, uint64_t counter)
+static inline philox_block philox_with_rounds(uint32_t rounds, uint64_t seed, uint64_t subsequence,
+                                              uint64_t counter)
 {
     philox_block x = {{(uint32_t)counter, (uint32_t)(counter >> 32), (uint32_t)subsequence,
                        (uint32_t)(subsequence >> 32)}};
-    for (uint32_t round = 0; round < PHILOX_ROUNDS; round++)
+    for (uint32_t round = 0; round < rounds; round++)
         x = philox_round(x, (uint32_t)seed + round * PHILOX_KEY_STEP_0,
                          (uint32_t)(seed >> 32) + round * PHILOX_KEY_STEP_1);
     return x;
+}
+
+/* What curand4 first returns after curand_init(seed, subsequence, 4 * counter). */
+static inline philox_block philox(uint64_t seed, uint64_t subsequence, uint64_t counter)
+{
+    return philox_with_rounds(PHILOX_ROUNDS, seed, subsequence, counter);
 }
 
 /* curand_uniform, in (0, 1]. The product is exact, so it is the same fused or not. */

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/sized.h"
+#include "ops/gemm/operands.h"
 
 enum {
     SCALE_BLOCK = 128,
@@ -74,11 +75,6 @@ static tcemu_call_scales scales_of(const tcemu_gemm_args *args)
     return by_rows && args->scale_columns == 1 ? TCEMU_SCALES_ROW : TCEMU_SCALES_OTHER;
 }
 
-static bool adds_c(const tcemu_gemm_args *args)
-{
-    return args->c.data && args->beta != 0;
-}
-
 static tcemu_call_kind kind_of(const tcemu_gemm_args *args, const tcemu_library_options *options,
                                tcemu_format format)
 {
@@ -97,26 +93,21 @@ static tcemu_call_kind kind_of(const tcemu_gemm_args *args, const tcemu_library_
         kind.scales = TCEMU_SCALES_OTHER;
     if (options->matrix_vector)
         kind.mode = TCEMU_CALL_MV;
-    else if (adds_c(args) || (bias && tcemu_bias_goes_as_c(args)))
+    else if (tcemu_reads_c(args) || (bias && tcemu_bias_goes_as_c(args)))
         kind.mode = TCEMU_CALL_ADD;
     else
         kind.mode = bias ? TCEMU_CALL_BIAS : TCEMU_CALL_PLAIN;
     return kind;
 }
 
-static tcemu_matrix transposed(tcemu_matrix matrix)
-{
-    return (tcemu_matrix){matrix.data, matrix.format, matrix.column_stride, matrix.row_stride,
-                          matrix.batch_stride};
-}
-
 static const char *unrecorded_setting(const tcemu_gemm_args *args,
                                       const tcemu_library_options *options)
 {
-    if (args->alpha != 1 || (adds_c(args) && args->beta != 1))
+    if (args->alpha != 1 || (tcemu_reads_c(args) && args->beta != 1))
         return "alpha or beta";
-    if (adds_c(args) + (args->bias.data != NULL) + options->matrix_vector > 1 ||
-        (args->bias.data && args->batch > 1) || (adds_c(args) && tcemu_is_fp8(args->a.format)))
+    if (tcemu_reads_c(args) + (args->bias.data != NULL) + options->matrix_vector > 1 ||
+        (args->bias.data && args->batch > 1) ||
+        (tcemu_reads_c(args) && tcemu_is_fp8(args->a.format)))
         return "addends";
     if (args->a.format != args->b.format || args->a.format == TCEMU_E5M2)
         return "formats";
@@ -131,9 +122,9 @@ const char *tcemu_describe_call(const tcemu_gemm_args *args, const tcemu_library
     bool swapped = args->m > 1 && args->n > 1 && output.row_stride == 1 && output.column_stride > 1;
     size_t m = swapped ? args->n : args->m;
     size_t n = swapped ? args->m : args->n;
-    const tcemu_matrix left = swapped ? transposed(args->b) : args->a;
-    const tcemu_matrix right = swapped ? transposed(args->a) : args->b;
-    output = swapped ? transposed(output) : output;
+    const tcemu_matrix left = swapped ? tcemu_transposed(args->b) : args->a;
+    const tcemu_matrix right = swapped ? tcemu_transposed(args->a) : args->b;
+    output = swapped ? tcemu_transposed(output) : output;
     placement a = place(&left, args->batch, m, args->k);
     placement b = place(&right, args->batch, args->k, n);
     placement d = place(&output, args->batch, m, n);

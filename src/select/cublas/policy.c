@@ -245,8 +245,7 @@ static void apply_fp8_rules(request *self)
 static void apply_reduction_switches(request *self)
 {
     tcemu_plan *plan = &self->recipe.plan;
-    tcemu_format format = self->args.a.format;
-    if ((format != TCEMU_F16 && format != TCEMU_BF16) ||
+    if (!tcemu_is_16_bits(self->args.a.format) ||
         !(self->options.full_precision_reduction || self->options.no_split_k))
         return;
     doubt(self, TCEMU_INFERRED, ", but for its ", "reduction switch");

@@ -2,7 +2,6 @@
 #ifndef TCEMU_TESTS_BARE_CHECK_H
 #define TCEMU_TESTS_BARE_CHECK_H
 
-#define ck_assert_msg REQUIRE
 #define ck_assert(condition) REQUIRE(condition, "%s", #condition)
 #define ck_assert_int_eq(x, y) ck_assert((intmax_t)(x) == (intmax_t)(y))
 #define ck_assert_uint_eq(x, y) ck_assert((uintmax_t)(x) == (uintmax_t)(y))

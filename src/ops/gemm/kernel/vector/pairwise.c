@@ -12,15 +12,10 @@ static bool accepts(const tcemu_unit *unit)
            unit->flush_inputs == unit->flush_outputs;
 }
 
-static int last_bit_exponent(tcemu_format format)
-{
-    return tcemu_min_exponent(format) - tcemu_formats[format].fraction_bits;
-}
-
 /* Multiples of 2^-100 add up to no subnormal, even with a normal c. */
 static bool can_underflow(const tcemu_unit *unit)
 {
-    return last_bit_exponent(unit->a_format) + last_bit_exponent(unit->b_format) < -100;
+    return tcemu_tiny_exponent(unit->a_format) + tcemu_tiny_exponent(unit->b_format) < -100;
 }
 
 static void drop_zero_signs(const micro_tile *tile, panel *packed, bool is_a)
