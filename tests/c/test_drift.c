@@ -1,5 +1,5 @@
 #include "base/random.h"
-#include "support/harness.h"
+#include "support/units.h"
 
 #include <math.h>
 
@@ -13,16 +13,6 @@ typedef struct operands {
     uint64_t a[M * K], b[K * N], c[M * N];
     tcemu_gemm_args args;
 } operands;
-
-static const tcemu_unit *unit_of(const char *gpu, tcemu_format input, tcemu_format accumulator)
-{
-    const tcemu_model *model = NULL;
-    const tcemu_instruction *instruction = NULL;
-    REQUIRE_OK(tcemu_model_find(gpu, &model, &test_error));
-    REQUIRE_OK(
-        tcemu_instruction_find(model, NULL, input, input, accumulator, &instruction, &test_error));
-    return instruction->unit;
-}
 
 /* Numbers of either sign whose exponents lie within `spread` of zero, stored as `format`. */
 static void fill(uint64_t *codes, size_t count, tcemu_format format, int spread, uint64_t *seed)
@@ -82,8 +72,8 @@ TEST_ROWS(the_exact_product_equals_the_exact_model, TCEMU_COUNT(exact_cases))
         data.args.d = (tcemu_output){ours, TCEMU_F64, N, 1, 0};
         REQUIRE_OK(tcemu_exact_gemm(&data.args, &test_error));
         data.args.d.data = model;
-        REQUIRE_OK(tcemu_gemm(unit_of("exact", exact_cases[row].format, TCEMU_F64), &data.args,
-                              &test_error));
+        REQUIRE_OK(tcemu_gemm(instruction_of("exact", exact_cases[row].format, TCEMU_F64)->unit,
+                              &data.args, &test_error));
         for (int i = 0; i < M * N; i++)
             REQUIRE(ours[i] == model[i] || (isnan(ours[i]) && isnan(model[i])),
                     "output %d: %a, not %a", i, ours[i], model[i]);
@@ -152,9 +142,12 @@ TEST(input_rounding_is_told_from_accumulation)
     tcemu_drift *drift = NULL;
     draw(&data, TCEMU_F32, 2, 1);
     REQUIRE_OK(tcemu_drift_create(&data.args, SIZE_MAX, 0, &drift, &test_error));
-    REQUIRE_OK(tcemu_drift_add(drift, unit_of("exact", TCEMU_F32, TCEMU_F32), &data.args, NULL));
-    REQUIRE_OK(tcemu_drift_add(drift, unit_of("exact", TCEMU_F16, TCEMU_F32), &data.args, NULL));
-    REQUIRE_OK(tcemu_drift_add(drift, unit_of("v100", TCEMU_F16, TCEMU_F32), &data.args, NULL));
+    REQUIRE_OK(tcemu_drift_add(drift, instruction_of("exact", TCEMU_F32, TCEMU_F32)->unit,
+                               &data.args, NULL));
+    REQUIRE_OK(tcemu_drift_add(drift, instruction_of("exact", TCEMU_F16, TCEMU_F32)->unit,
+                               &data.args, NULL));
+    REQUIRE_OK(tcemu_drift_add(drift, instruction_of("v100", TCEMU_F16, TCEMU_F32)->unit,
+                               &data.args, NULL));
     ck_assert_uint_eq(error_of(drift, 0, TCEMU_STAGE_OUTPUT).differing, 0);
     ck_assert(error_of(drift, 0, TCEMU_STAGE_INPUT_ROUNDING).relative == 0);
     ck_assert_uint_gt(error_of(drift, 1, TCEMU_STAGE_INPUT_ROUNDING).differing, M * N / 2);
@@ -171,7 +164,7 @@ TEST_ROWS(a_sample_has_the_bits_of_the_whole_product, 6)
     static const size_t limits[] = {1, 2, 10, 50, 98, 99};
     static operands data;
     float d[M * N];
-    const tcemu_unit *unit = unit_of("h100", TCEMU_BF16, TCEMU_F32);
+    const tcemu_unit *unit = instruction_of("h100", TCEMU_BF16, TCEMU_F32)->unit;
     draw(&data, TCEMU_BF16, 4, 2);
     data.args.d = (tcemu_output){d, TCEMU_F32, 1, M, 0};
     REQUIRE_OK(tcemu_gemm(unit, &data.args, &test_error));
@@ -201,7 +194,7 @@ TEST(bad_requests_are_refused)
 {
     static operands data;
     tcemu_drift *drift = NULL;
-    const tcemu_unit *unit = unit_of("t4", TCEMU_F16, TCEMU_F32);
+    const tcemu_unit *unit = instruction_of("t4", TCEMU_F16, TCEMU_F32)->unit;
     draw(&data, TCEMU_F16, 2, 3);
     tcemu_gemm_args args = data.args;
     REQUIRE_FAILS(tcemu_drift_create(&args, 0, 0, &drift, &test_error), TCEMU_INVALID, "samples");

@@ -26,13 +26,6 @@ static void spoil(void *data, size_t index, tcemu_format format, const tcemu_fau
     tcemu_store_code(data, (ptrdiff_t)index, format, results[fault->effect]);
 }
 
-static bool has_setting(const tcemu_unit *unit, const char *name, const char *wanted)
-{
-    char value[TCEMU_VALUE_SIZE];
-    REQUIRE_OK(tcemu_unit_get(unit, name, value, &test_error));
-    return strcmp(value, wanted) == 0;
-}
-
 /* A fault in A for every column is a wrong element of A, and so for B. The oracle takes no plans.
  */
 TEST(a_fault_in_a_factor_is_a_wrong_element)
@@ -43,7 +36,7 @@ TEST(a_fault_in_a_factor_is_a_wrong_element)
         problem p = problem_create(
             unit, 3, 4, i % 100 ? (size_t)random_between(&random, 1, 70) : 2100, (uint64_t)i);
         tcemu_plan *plan = i % 3 ? NULL : problem_draw_plan(&p, &random);
-        bool in_a = i % 2 && has_setting(unit, "sparsity", "none");
+        bool in_a = i % 2 && unit_has(unit, "sparsity", "none");
         tcemu_fault fault = draw_fault(&p, in_a ? TCEMU_FAULT_A : TCEMU_FAULT_B, &random);
         *(in_a ? &fault.column : &fault.row) = TCEMU_EVERY;
         memset(p.d, 0, p.args.m * p.args.n * tcemu_format_bytes(p.args.d.format));

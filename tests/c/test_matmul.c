@@ -1,5 +1,5 @@
 /* tcemu_matmul on tensors. Small whole numbers make every product exact on any unit. */
-#include "support/harness.h"
+#include "support/units.h"
 
 enum {
     BATCH_AXES = 3,
@@ -9,12 +9,7 @@ enum {
 
 static const tcemu_unit *any_unit(void)
 {
-    const tcemu_model *model = NULL;
-    const tcemu_instruction *instruction = NULL;
-    REQUIRE_OK(tcemu_model_find("a100", &model, &test_error));
-    REQUIRE_OK(tcemu_instruction_find(model, NULL, TCEMU_F16, TCEMU_F16, TCEMU_F32, &instruction,
-                                      &test_error));
-    return instruction->unit;
+    return instruction_of("a100", TCEMU_F16, TCEMU_F32)->unit;
 }
 
 static size_t below(uint64_t *seed, size_t count)

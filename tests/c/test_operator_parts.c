@@ -3,7 +3,7 @@
 #include "ops/floats.h"
 #include "ops/operands.h"
 #include "select/op_choice.h"
-#include "support/harness.h"
+#include "support/units.h"
 
 #include <math.h>
 
@@ -16,13 +16,6 @@ static const tcemu_field fields[] = {
     TCEMU_CHOICE_FIELD(sample_plan, fused, tcemu_boolean_names, "whether it multiplies and adds")};
 static const sample_plan defaults = {4, true};
 static const tcemu_op_kind kind = {{"sample", fields, 2}, &defaults, sizeof defaults};
-
-static tcemu_card *card_named(const char *gpu)
-{
-    tcemu_card *card = NULL;
-    REQUIRE_OK(tcemu_card_create(gpu, &card, &test_error));
-    return card;
-}
 
 static const struct {
     const char *gpu;

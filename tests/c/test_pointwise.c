@@ -4,7 +4,7 @@
 #include "math/functions.h"
 #include "ops/floats.h"
 #include "ops/pointwise/list.h"
-#include "support/harness.h"
+#include "support/tensors.h"
 
 #include <math.h>
 
@@ -13,11 +13,6 @@ enum {
     ROWS = 37,
     WIDTH = 1031
 };
-
-static tcemu_tensor vector_of(void *data, tcemu_format format, size_t length)
-{
-    return (tcemu_tensor){.data = data, .format = format, .rank = 1, .shape = {length}};
-}
 
 static uint32_t bits_of(float value)
 {

@@ -1,18 +1,13 @@
 /* The random operators. Their values are held against a card's in validate/recordings/pytorch. */
 #include "ops/floats.h"
 #include "ops/random/philox.h"
-#include "support/harness.h"
+#include "support/tensors.h"
 
 enum {
     LENGTH = 2600
 };
 
 static const tcemu_format formats[] = {TCEMU_F32, TCEMU_F16, TCEMU_BF16, TCEMU_F64};
-
-static tcemu_tensor vector_of(void *data, tcemu_format format, size_t length)
-{
-    return (tcemu_tensor){.data = data, .format = format, .rank = 1, .shape = {length}};
-}
 
 static tcemu_op_choice plan_of(const tcemu_op_kind *kind, const char *name, const char *value)
 {

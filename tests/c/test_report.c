@@ -26,13 +26,6 @@ static tcemu_matmul_args small_product(void)
     return args;
 }
 
-static tcemu_card *card_of(const char *gpu)
-{
-    tcemu_card *card = NULL;
-    REQUIRE_OK(tcemu_card_create(gpu, &card, &test_error));
-    return card;
-}
-
 static void expect_text(tcemu_text *text, const char *wanted)
 {
     char *got = NULL;
@@ -311,8 +304,8 @@ static const struct {
 
 static void prepare(writer write)
 {
-    given.v100 = card_of("v100");
-    given.t4 = card_of("t4");
+    given.v100 = card_named("v100");
+    given.t4 = card_named("t4");
     const tcemu_unit *unit = instruction_of("v100", TCEMU_F16, TCEMU_F32)->unit;
     tcemu_gemm_args args;
     tcemu_gemm_args_init(&args, sizeof args);

@@ -2,7 +2,7 @@
  * validate/recordings/pytorch. */
 #include "ops/floats.h"
 #include "ops/random/philox.h"
-#include "support/harness.h"
+#include "support/tensors.h"
 
 #include <math.h>
 
@@ -14,11 +14,6 @@ enum {
 };
 
 static const tcemu_format formats[] = {TCEMU_F32, TCEMU_F16, TCEMU_BF16};
-
-static tcemu_tensor vector_of(void *data, tcemu_format format, size_t length)
-{
-    return (tcemu_tensor){.data = data, .format = format, .rank = 1, .shape = {length}};
-}
 
 static tcemu_tensor matrix_of(void *data, tcemu_format format, size_t rows, size_t width)
 {

@@ -43,11 +43,4 @@ static inline void require_recovered(const tcemu_unit *unit, const tcemu_probe_r
     require_equivalent(unit, report->closest, 2 * step + 8, (uint64_t)seed);
 }
 
-static inline bool unit_has(const tcemu_unit *unit, const char *name, const char *wanted)
-{
-    char value[TCEMU_VALUE_SIZE];
-    REQUIRE_OK(tcemu_unit_get(unit, name, value, &test_error));
-    return strcmp(value, wanted) == 0;
-}
-
 #endif

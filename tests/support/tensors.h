@@ -28,6 +28,11 @@ tcemu_tensor arena_tensor(arena *from, tcemu_format format, int rank, const size
                           bool channels_last);
 tcemu_tensor arena_vector(arena *from, tcemu_format format, size_t length);
 
+static inline tcemu_tensor vector_of(void *data, tcemu_format format, size_t length)
+{
+    return (tcemu_tensor){.data = data, .format = format, .rank = 1, .shape = {length}};
+}
+
 /* Runs `work` from the arena's present state on each kernel, with a different count of threads each
  * time, and fails unless all leave the same bytes and those are not the ones it began with. */
 void require_kernels_alike(arena *from, tcemu_status (*work)(const void *, const tcemu_context *),

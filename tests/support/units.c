@@ -64,3 +64,17 @@ const tcemu_instruction *instruction_at(size_t index, const tcemu_model **model)
     }
     return NULL;
 }
+
+bool unit_has(const tcemu_unit *unit, const char *name, const char *wanted)
+{
+    char value[TCEMU_VALUE_SIZE];
+    REQUIRE_OK(tcemu_unit_get(unit, name, value, &test_error));
+    return strcmp(value, wanted) == 0;
+}
+
+tcemu_card *card_named(const char *gpu)
+{
+    tcemu_card *card = NULL;
+    REQUIRE_OK(tcemu_card_create(gpu, &card, &test_error));
+    return card;
+}
