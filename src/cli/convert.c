@@ -2,7 +2,6 @@
 #include "cli/output.h"
 
 #include "format/formats.h"
-#include "io/interpret.h"
 
 enum {
     UNSET = -1

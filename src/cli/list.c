@@ -6,7 +6,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <tcemu/gemm.h>
 #include <tcemu/quantize.h>
 
 typedef struct list_options {

@@ -5,7 +5,6 @@
 #include "ops/gemm/plan.h"
 #include "unit/unit.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static tcemu_status check_reserved(const json_t *settings, tcemu_error *error)

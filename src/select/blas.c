@@ -1,6 +1,5 @@
 /* CBLAS's arguments, as a request and its operands. */
 #include "base/error.h"
-#include "ops/tensor.h"
 
 #include <tcemu/blas.h>
 #include <tcemu/card.h>

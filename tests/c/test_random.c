@@ -1,5 +1,4 @@
 /* The random operators. Their values are held against a card's in validate/recordings/pytorch. */
-#include "ops/floats.h"
 #include "ops/random/philox.h"
 #include "support/tensors.h"
 

@@ -3,7 +3,6 @@
 #include "support/tensors.h"
 
 #include <math.h>
-#include <string.h>
 
 static const tcemu_format formats[] = {TCEMU_F32, TCEMU_F16, TCEMU_BF16};
 

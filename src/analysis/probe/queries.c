@@ -1,7 +1,6 @@
 #include "analysis/probe/queries.h"
 
 #include "base/error.h"
-#include "format/value.h"
 
 #include <math.h>
 #include <stdlib.h>

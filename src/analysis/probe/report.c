@@ -1,7 +1,5 @@
 #include "analysis/probe/report.h"
 
-#include "format/value.h"
-
 #include <stdlib.h>
 
 static const struct {
