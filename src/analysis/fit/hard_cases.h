@@ -1,4 +1,5 @@
-/* Seeded inputs that are hard for a unit: their terms lie where it cuts, rounds or overflows. */
+/* Seeded inputs that are hard for one unit: their terms lie where it cuts, rounds or overflows.
+ * The recorder's cases know only the formats, and are kept apart so that they can test a fit. */
 #ifndef TCEMU_ANALYSIS_FIT_HARD_CASES_H
 #define TCEMU_ANALYSIS_FIT_HARD_CASES_H
 
