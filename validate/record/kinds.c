@@ -4,7 +4,8 @@
 
 enum {
     ALL_BITS = 64,
-    ALWAYS = 256
+    ALWAYS = 256,
+    SCALES_REACH = 200 /* binades, which leaves two ue8m0 scales room to stray */
 };
 
 /* No two arguments of one call may both draw: compilers evaluate them in different orders. */
@@ -53,7 +54,7 @@ static int aim(struct recipe *r, struct draw *a, struct draw *b, int top, int sp
 static void scale_toward(struct recipe *r, int exponent)
 {
     if (r->scales_have_range)
-        r->scale_exponent = exponent;
+        r->scale_exponent = tcemu_clamp(exponent, -SCALES_REACH, SCALES_REACH);
 }
 
 static int aim_products(struct recipe *r, int top, int span)
