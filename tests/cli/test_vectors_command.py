@@ -1,6 +1,7 @@
 """`tcemu vectors`, and the Verilog example. tests/c/test_vectors.c checks the results."""
 
 import json
+import os
 import re
 import resource
 import shutil
@@ -157,6 +158,15 @@ def test_vectors_never_pass_for_a_recording(tcemu, command, name, written):
     shutil.copy(written, name)
     tcemu.refuses(command, name, saying=[name, "its results are emulated"])
     assert "compared" not in tcemu(command, ".", status=2).stdout
+
+
+def test_record_does_not_take_vectors_either(tcemu):
+    tcemu(H100, BOTH)
+    mock = {"LD_LIBRARY_PATH": str(tcemu.path.parent / "tests/mock")}
+    card = os.environ | mock | {"MOCK_SM": "90", "MOCK_MODEL": "hopper"}
+    done = tcemu("record vectors.hex -o out", status=2, env=card)
+    assert "its results are emulated" in done.stderr
+    assert not Path("out").exists()
 
 
 def simulate(*parameters):

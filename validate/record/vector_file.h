@@ -49,8 +49,9 @@ struct vector_file {
     void *progress_context;
 };
 
-/* Each is an io_writer of a vector_file. The first stops early if the stream fails. */
-tcemu_status vector_file_write(FILE *stream, const void *file, tcemu_error *error);
-tcemu_status vector_file_write_layout(FILE *stream, const void *file, tcemu_error *error);
+/* Each is an io_writer whose content is a vector_file. The first stops early if the stream fails.
+ */
+tcemu_status vector_file_write(FILE *stream, const void *content, tcemu_error *error);
+tcemu_status vector_file_write_layout(FILE *stream, const void *content, tcemu_error *error);
 
 #endif
