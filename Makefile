@@ -1,6 +1,6 @@
 # A thin front for CMake and pip. On Debian and Ubuntu each target installs what it lacks.
 BUILD ?= build
-# Any Python environment will do. This one is made if it does not exist.
+# Any Python environment will do. scripts/python-with-torch makes this one if it does not exist.
 VENV ?= .venv
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 CMAKE_ARGS ?=
@@ -9,6 +9,7 @@ PACKAGES = build-essential cmake pkg-config libjansson-dev libgmp-dev libmpfr-de
 # configure runs once however many goals there are, so it installs for all of them.
 for_goals = $(if $(filter $1,$(MAKECMDGOALS)),$2)
 PACKAGES += $(call for_goals,test test-c,check)
+PACKAGES += $(call for_goals,test test-python,iverilog)
 PACKAGES += $(call for_goals,lint lint-c,check libopenblas-dev clang-format clang-tidy)
 PACKAGES += $(call for_goals,bench bench-c,libopenblas-dev)
 PYTHON = $(VENV)/bin/python
@@ -17,7 +18,7 @@ PIP_INSTALL = $(PYTHON) -m pip install --quiet --config-settings=build-dir=$(abs
 C_FOLDERS = bench examples include models src tests validate
 C_FILES = $(shell find $(wildcard $(C_FOLDERS)) -name '*.[ch]' -o -name '*.cu')
 
-.PHONY: all demo test test-c test-python lint lint-c lint-python bench bench-c bench-python configure
+.PHONY: all demo test test-c test-python lint lint-c lint-python bench bench-c bench-python configure python
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 
@@ -40,9 +41,7 @@ test: test-c test-python
 test-c: all
 	cd $(BUILD) && ctest --parallel $(JOBS) --output-on-failure --no-tests=error
 
-test-python: all $(PYTHON)
-	@$(PYTHON) -c 'import torch' 2>/dev/null || \
-		echo "Installing PyTorch and the tests' other packages into $(VENV): several GB."
+test-python: all python
 	$(PIP_INSTALL) '.[test]'
 	TCEMU_BUILD="$(abspath $(BUILD))" PATH="$(abspath $(BUILD)):$$PATH" $(PYTHON) -m pytest tests
 
@@ -52,7 +51,7 @@ lint-c: configure
 	@echo clang-format && clang-format --dry-run --Werror $(C_FILES)
 	@echo clang-tidy && scripts/tidy $(BUILD) $(JOBS) $(filter %.c,$(C_FILES))
 
-lint-python: $(PYTHON)
+lint-python: python
 	$(PIP_INSTALL) '.[lint]'
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .
@@ -80,6 +79,5 @@ configure:
 	@scripts/need $(PACKAGES)
 	cmake -S . -B $(BUILD) $(CMAKE_ARGS)
 
-$(PYTHON):
-	@scripts/need python3 python3-venv
-	python3 -m venv $(VENV)
+python:
+	@scripts/python-with-torch $(abspath $(VENV))
