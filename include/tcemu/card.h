@@ -36,6 +36,18 @@ TCEMU_API const tcemu_card_facts *tcemu_card_properties(const tcemu_card *card, 
 TCEMU_API tcemu_status tcemu_card_add_table(tcemu_card *card, const char *text, size_t length,
                                             tcemu_error *error);
 
+/* The card that a table names, with that table added. */
+TCEMU_API tcemu_status tcemu_card_of_table(const char *text, size_t length, tcemu_card **card,
+                                           tcemu_error *error);
+
+/* Sets `chosen` for each of the cards in a comparison: whether to add this table to it. A table is
+ * for the cards that are named as it is, or else by its card's short name ("t4" for "Tesla T4"), or
+ * else by its architecture or target. It is an error if there are none. Cards that all have one
+ * name are all chosen, and tcemu_card_add_table then judges. */
+TCEMU_API tcemu_status tcemu_cards_for_table(const char *text, size_t length,
+                                             const tcemu_card *const *cards, size_t count,
+                                             bool *chosen, tcemu_error *error);
+
 /* Who wants the product. */
 typedef enum tcemu_role {
     /* Someone who wants it from the matrix unit: as the bare instruction, unless a plan is named.

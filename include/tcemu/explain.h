@@ -3,6 +3,7 @@
 #ifndef TCEMU_EXPLAIN_H
 #define TCEMU_EXPLAIN_H
 
+#include <tcemu/card.h>
 #include <tcemu/gemm.h>
 
 TCEMU_BEGIN_DECLS
@@ -19,6 +20,9 @@ typedef struct tcemu_explain_options {
     bool any_nan;        /* The result has lost the bits of its NaNs, as text does. */
     /* Stop after this many fits. By default, only where confirming them all would take long. */
     size_t limit;
+    /* Cards with tables of your own, whose plans are tried too. Each must be of a model that is
+     * searched, and outlive the explanation. Ends with NULL. */
+    const tcemu_card *const *cards;
 } tcemu_explain_options;
 
 /* A plan, and how close it comes. */

@@ -1,6 +1,7 @@
 #include "cli/lists.h"
 #include "cli/observed.h"
 #include "cli/options.h"
+#include "cli/plan_tables.h"
 #include "cli/product.h"
 #include "cli/report.h"
 
@@ -61,7 +62,8 @@ static const cli_option table[] = {
              "Give every row of A the plan that the library takes for N rows. It implies --plan "
              "cublas."),
     CLI_LIST(drift_options, tables, "plan-table", "FILE",
-             "Add a table of recorded plans to those that --plan cublas draws on."),
+             "Recorded plans for --plan cublas, in the runs of the card that they are for. May be "
+             "repeated."),
     CLI_LIST(drift_options, set, "set", "KEY=VALUE", "Change a parameter of every run's unit."),
     CLI_TEXT(drift_options, file, "unit", "FILE",
              "Take parameters of every run's unit from a JSON file."),
@@ -133,7 +135,7 @@ static tcemu_status add_combination(cli_call *call, const drift_options *options
     }
     cli_unit_options unit = {values[GPU], values[INSTRUCTION], values[IN], options->file,
                              .set = options->set};
-    const cli_plan_options plan = {{&values[PLAN], values[PLAN] != NULL}, options->tables};
+    const cli_plan_options plan = {.plan = {&values[PLAN], values[PLAN] != NULL}};
     if (values[ACCUMULATOR])
         TCEMU_TRY(io_at(tcemu_format_parse(values[ACCUMULATOR], &unit.accumulator, call->error),
                         call->error, "--acc"));
@@ -185,8 +187,12 @@ static tcemu_status list_runs(cli_call *call, const drift_options *options, comp
     TCEMU_TRY(cli_split_each(call, options->axes[BATCH_SIZE], &work->axes[BATCH_SIZE]));
     if (count_combinations(work) + options->observed.count > MOST_RUNS)
         return IO_FAIL(call->error, "these options make more than %d runs", MOST_RUNS);
-    while (work->count < count_combinations(work))
+    cli_request *requests[MOST_RUNS];
+    while (work->count < count_combinations(work)) {
+        requests[work->count] = &work->each[work->count].request;
         TCEMU_TRY(add_combination(call, options, work));
+    }
+    TCEMU_TRY(cli_add_tables(call, options->tables, requests, work->count));
     TCEMU_TRY(load_operands(call, options, work));
     for (size_t i = 0; i < options->observed.count; i++) {
         const char *path = options->observed.items[i];

@@ -1,11 +1,12 @@
 #include "cli/lists.h"
 #include "cli/observed.h"
+#include "cli/plan_tables.h"
 #include "cli/product.h"
 #include "cli/report.h"
 
 typedef struct explain_options {
     const char *observed;
-    cli_list gpus;
+    cli_list gpus, tables;
     cli_unit_options unit;
     int64_t limit;
     cli_problem_options problem;
@@ -19,6 +20,8 @@ static const cli_option table[] = {
              "The format in which A and B were multiplied, or one for each, if it is known."),
     CLI_FORMAT(explain_options, unit.accumulator, "acc",
                "The accumulator's format, if it is known."),
+    CLI_LIST(explain_options, tables, "plan-table", "FILE",
+             "Try the plans that were recorded on a card too. May be repeated."),
     CLI_INTEGER(
         explain_options, limit, "limit", 1, INT32_MAX, "N",
         "Stop after N plans that fit. By default, only where confirming them all would take long."),
@@ -48,6 +51,7 @@ static tcemu_status run_explain(cli_call *call, const void *given)
     tcemu_explain_options search = {.size = sizeof search, .limit = (size_t)options->limit};
     if (options->gpus.count)
         TCEMU_TRY(find_models(call, options->gpus, &search));
+    TCEMU_TRY(cli_cards_of_tables(call, options->tables, &search.cards));
     cli_request known;
     cli_operands operands;
     cli_observed observed;

@@ -20,6 +20,7 @@ static const cli_option table[] = {
     INTEGER("seed", 0, INT64_MAX, "N", "For sampling. Default: 0."),
     INTEGER("variants", 0, INT32_MAX, "N",
             "Plausible orders of sums to try, where a card's is not known. Default: 2."),
+    TEXT("plan-table", "FILE", "Plans that were recorded on one of the GPUs. May be repeated."),
     TEXT("html", "FILE", "Write the report as a page too."),
     FLAG("trust-remote-code", "Run the Python code that comes with the model."),
     INTEGER("threads", 0, TCEMU_MAX_THREADS, "N", "Use at most N threads."),

@@ -1,14 +1,11 @@
 #include "cli/request.h"
 
 #include "base/text.h"
+#include "cli/plan_tables.h"
 #include "io/settings.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-enum {
-    MAX_TABLE_MIB = 64
-};
 
 const cli_option cli_unit_table_without_gpu[] = {
     CLI_TEXT(cli_unit_options, instruction, "instruction", "NAME",
@@ -71,18 +68,14 @@ static void release_card(void *card)
     tcemu_card_free(card);
 }
 
+tcemu_status cli_own_card(cli_call *call, tcemu_card *card)
+{
+    return cli_own(call, card, release_card);
+}
+
 static void release_choice(void *choice)
 {
     tcemu_choice_free(choice);
-}
-
-static tcemu_status add_table(FILE *stream, void *card, tcemu_error *error)
-{
-    char *text = NULL;
-    TCEMU_TRY(io_read_text(stream, MAX_TABLE_MIB, &text, error));
-    tcemu_status status = tcemu_card_add_table(card, text, strlen(text), error);
-    free(text);
-    return status;
 }
 
 static tcemu_status load_settings(cli_call *call, const char *path, json_t **settings)
@@ -177,11 +170,7 @@ static tcemu_status read_plan_options(cli_call *call, const cli_plan_options *pl
     const char **text = &made->request.plan_text;
     if (plan->plan.count)
         TCEMU_TRY(keep_words(call, join_words(call, "--plan", plan->plan, &words), &words, text));
-    if (plan->tables.count && !(made->card && *text && strcasestr(*text, "cublas")))
-        return IO_FAIL(call->error, "--plan-table needs --plan cublas, and --gpu");
-    for (size_t i = 0; i < plan->tables.count; i++)
-        TCEMU_TRY(io_read_file(plan->tables.items[i], add_table, made->card, call->error));
-    return TCEMU_OK;
+    return cli_add_tables(call, plan->tables, &made, 1);
 }
 
 tcemu_status cli_make_request(cli_call *call, const cli_unit_options *unit,
@@ -196,7 +185,7 @@ tcemu_status cli_make_request(cli_call *call, const cli_unit_options *unit,
     if (options.gpu) {
         tcemu_status status = tcemu_card_create(options.gpu, &made->card, call->error);
         TCEMU_TRY(unit->gpu ? status : io_at(status, call->error, "%s", unit->file));
-        TCEMU_TRY(cli_own(call, made->card, release_card));
+        TCEMU_TRY(cli_own_card(call, made->card));
     }
     if (plan)
         TCEMU_TRY(read_plan_options(call, plan, made));

@@ -44,6 +44,9 @@ tcemu_status cli_resolve(cli_call *call, const cli_request *made, const tcemu_ma
 /* Both, where there are no operands and no plan. */
 tcemu_status cli_find_unit(cli_call *call, const cli_unit_options *unit, tcemu_choice **choice);
 
+/* As cli_own. */
+tcemu_status cli_own_card(cli_call *call, tcemu_card *card);
+
 /* Puts this program's options in place of the fields that a message of the resolver names. */
 tcemu_status cli_reword(tcemu_status status, tcemu_error *error);
 

@@ -126,7 +126,7 @@ static void write_fits(tcemu_text *text, const tcemu_explanation *explanation)
         const tcemu_candidate *fit = tcemu_explanation_candidate(explanation, i);
         if (fit->library_card)
             tcemu_text_add(text, "The %s's library runs %s for this shape (%s).\n",
-                           fit->library_card, fit->plan_text,
+                           tcemu_shown(fit->library_card).text, fit->plan_text,
                            tcemu_evidence_name(fit->library_evidence));
     }
     if (summary->unchecked)

@@ -95,6 +95,11 @@ const tcemu_model *tcemu_card_model(const tcemu_card *card)
     return card ? card->model : NULL;
 }
 
+const char *tcemu_card_name(const tcemu_card *card)
+{
+    return card->name;
+}
+
 const tcemu_card_facts *tcemu_card_properties(const tcemu_card *card, bool *own)
 {
     if (own)

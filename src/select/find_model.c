@@ -130,21 +130,34 @@ static const char *card_at(const tcemu_model_table *table, size_t index)
     return table->more_cards ? table->more_cards[index] : NULL;
 }
 
+typedef struct named_card {
+    const tcemu_model *model;
+    const char *name;
+} named_card;
+
 /* The longest name wins, since an RTX 3050 A is Ada where an RTX 3050 is Ampere. */
-static const tcemu_model *model_of_card_at(const char *text)
+static named_card card_named_at(const char *text)
 {
-    const tcemu_model *found = NULL;
+    named_card found = {0};
     size_t longest = 0;
     for (const tcemu_model_table *const *table = tcemu_model_tables; *table; table++) {
         const char *card = NULL;
         for (size_t i = 0; (card = card_at(*table, i)); i++) {
             if (strlen(card) > longest && begins_with_card(text, card)) {
-                found = &(*table)->model;
+                found = (named_card){&(*table)->model, card};
                 longest = strlen(card);
             }
         }
     }
     return found;
+}
+
+const char *tcemu_short_card_name(const char *gpu)
+{
+    const char *name = NULL;
+    for (const char *word = skip_punctuation(gpu); *word && !name; word = next_word(word))
+        name = card_named_at(word).name;
+    return name;
 }
 
 static const tcemu_model *model_of_architecture_or_target(const char *text)
@@ -200,7 +213,7 @@ tcemu_status tcemu_model_find(const char *gpu, const tcemu_model **model, tcemu_
         return refuse("", "no", error);
     const tcemu_model *found = model_of_architecture_or_target(gpu);
     for (const char *word = skip_punctuation(gpu); *word; word = next_word(word)) {
-        const tcemu_model *named = model_of_card_at(word);
+        const tcemu_model *named = card_named_at(word).model;
         if (named && found && named != found)
             return refuse(gpu, "ambiguous", error);
         found = named ? named : found;

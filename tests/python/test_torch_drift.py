@@ -336,3 +336,19 @@ def test_a_bar_shows_only_at_a_terminal(monkeypatch, terminal):
 def test_bad_arguments_are_named(options, error, message):
     with pytest.raises(error, match=message):
         drift(**{"model": nn.Linear(2, 2), "inputs": torch.eye(2), "gpus": "t4", **options})
+
+
+def test_a_plan_table_serves_its_own_card_even_as_the_reference(tmp_path):
+    table = tmp_path / "t4.txt"
+    table.write_text(
+        "tcemu-cublas-table 1\nname Tesla T4\nlibrary a test\nplan recorded matrix splits=2\n"
+        "points 8\ncalls f16/plain/nt\n0 a *x8x256\n"
+    )
+    model, x = nn.Linear(256, 8, bias=False).half(), torch.randn(8, 256).half()
+    gpus = drift(model, x, ["t4", "rtx2060", "v100"], plan_tables=table, variants=0).gpus
+    assert [*gpus["t4"].evidence, *gpus["rtx2060"].evidence] == ["recorded", "assumed"]
+    own = drift(model, x, "v100", reference=emulate("t4", plan_tables=table), variants=0)
+    assert str(drift(model, x, "v100", reference="t4", plan_tables=table, variants=0)) == str(own)
+    assert str(drift(model, x, "v100", reference="t4", variants=0)) != str(own)
+    with pytest.raises(ValueError, match="'Tesla T4', which is none of the GPUs"):
+        drift(model, x, ["v100", "a100"], plan_tables=table)

@@ -363,6 +363,21 @@ def test_the_command_takes_a_folder_and_a_file_as_editors_save_it(command, model
     assert report["verdict"] in Page(Path("r.html").read_text()).text
 
 
+def test_a_plan_table_serves_its_own_card(command, model, tokenizer):
+    Path("t4.txt").write_text(
+        "tcemu-cublas-table 1\nname Tesla T4\nlibrary a test\nplan recorded ffma lanes=4\n"
+        "points 1 2\ncalls f32/plain/nt\n0 2a *x264x64\n"
+    )
+    words = "model Hi --type f32 --max-new-tokens 4 --variants 0 --json --gpu"
+    without, given = (
+        [run["answers"][0]["tokens"] for run in json.loads(command(each, 0).out)["runs"]]
+        for each in (f"{words} rtx2060,t4", f"{words} rtx2060,t4 --plan-table t4.txt")
+    )
+    assert given[0] == without[0]
+    assert given[1] != without[1]
+    assert "none of the GPUs" in command(f"{words} a100,h100 --plan-table t4.txt", 2).err
+
+
 def test_the_command_refuses_bad_input_and_a_models_own_code(command):
     config = {"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}
     Path("model/config.json").write_text(json.dumps(config))

@@ -5,6 +5,7 @@
 #include "analysis/explain/screen.h"
 #include "base/error.h"
 #include "base/sized.h"
+#include "select/card.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -228,7 +229,8 @@ static tcemu_status search_output(search *work, tcemu_format output, tcemu_phase
     tcemu_gemm_args shape = work->whole;
     shape.d.format = output;
     TCEMU_TRY(mark_refusals(work, tcemu_phase_start(phase), error));
-    TCEMU_TRY(tcemu_list_guesses(&work->classes, &shape, &work->guesses, error));
+    TCEMU_TRY(
+        tcemu_list_guesses(&work->classes, &shape, work->options.cards, &work->guesses, error));
     work->result->summary.tried += work->guesses.count;
     TCEMU_TRY(tcemu_screen_guesses(&work->run, &work->guesses, &work->checks, 0, work->rule,
                                    tcemu_phase_part(phase, 0, 2), error));
@@ -263,6 +265,12 @@ static tcemu_status read_options(const tcemu_explain_options *given, tcemu_expla
     for (size_t i = 0; i < TCEMU_COUNT(formats); i++) {
         if (formats[i] && !tcemu_format_describe(formats[i]))
             return TCEMU_FAIL(error, TCEMU_INVALID, "%d is no valid format", (int)formats[i]);
+    }
+    for (const tcemu_card *const *card = options->cards; card && *card; card++) {
+        if (!tcemu_is_searched(tcemu_searched_as(tcemu_card_model(*card)), options->models))
+            return TCEMU_FAIL(error, TCEMU_INVALID,
+                              "a plan table is for '%.100s', which is none of the GPUs named",
+                              tcemu_card_name(*card));
     }
     return TCEMU_OK;
 }

@@ -1,6 +1,7 @@
 #include "analysis/explain/guesses.h"
 
 #include "base/error.h"
+#include "select/card.h"
 
 #include <stdlib.h>
 #include <tcemu/library.h>
@@ -89,29 +90,50 @@ static bool is_first_of_its_formats(const tcemu_unit_classes *classes, size_t in
     return first == index;
 }
 
-static tcemu_status add_library(const char *card, const tcemu_unit_classes *classes,
-                                const tcemu_gemm_args *args, tcemu_guesses *guesses,
-                                tcemu_error *error)
+/* The classes hold the instructions of the model that a card is searched as. */
+static const tcemu_instruction *as_searched(const tcemu_card *card,
+                                            const tcemu_instruction *instruction)
 {
-    tcemu_library *library = NULL;
-    TCEMU_TRY(tcemu_library_create(card, &library, error));
-    tcemu_status status = TCEMU_OK;
+    const tcemu_model *model = tcemu_card_model(card);
+    if (model->like)
+        tcemu_instruction_find(tcemu_searched_as(model), instruction->name, TCEMU_NO_FORMAT,
+                               TCEMU_NO_FORMAT, TCEMU_NO_FORMAT, &instruction, NULL);
+    return instruction;
+}
+
+/* The guesses keep `name`. */
+static tcemu_status add_library(const tcemu_card *card, const char *name,
+                                const tcemu_unit_classes *classes, const tcemu_gemm_args *args,
+                                tcemu_guesses *guesses, tcemu_error *error)
+{
+    const tcemu_library *library = NULL;
+    TCEMU_TRY(tcemu_card_library(card, true, &library, error));
     for (size_t i = 0; i < classes->count; i++) {
         for (int call = 0; call < CALLS && is_first_of_its_formats(classes, i); call++) {
             tcemu_plan plan = tcemu_chain_plan;
             tcemu_library_choice choice = {.size = sizeof choice};
             bool known = ask_library(library, &classes->items[i].unit, *args, call, &plan, &choice);
             const tcemu_unit_class *class =
-                known ? class_of(classes, NULL, choice.instruction) : NULL;
+                known ? class_of(classes, NULL, as_searched(card, choice.instruction)) : NULL;
             tcemu_guess *added = class ? extend(guesses, 1) : NULL;
             if (added)
-                *added = (tcemu_guess){class, tcemu_simplest_plan(plan, class, args), card,
+                *added = (tcemu_guess){class, tcemu_simplest_plan(plan, class, args), name,
                                        choice.evidence, 0};
             else if (class)
-                status = TCEMU_OUT_OF_MEMORY(error);
+                return TCEMU_OUT_OF_MEMORY(error);
         }
     }
-    tcemu_library_free(library);
+    return TCEMU_OK;
+}
+
+static tcemu_status add_built_in_library(const char *name, const tcemu_unit_classes *classes,
+                                         const tcemu_gemm_args *args, tcemu_guesses *guesses,
+                                         tcemu_error *error)
+{
+    tcemu_card *card = NULL;
+    TCEMU_TRY(tcemu_card_create(name, &card, error));
+    tcemu_status status = add_library(card, name, classes, args, guesses, error);
+    tcemu_card_free(card);
     return status;
 }
 
@@ -141,7 +163,8 @@ static void merge_repeats(tcemu_guesses *guesses)
 }
 
 tcemu_status tcemu_list_guesses(const tcemu_unit_classes *classes, const tcemu_gemm_args *args,
-                                tcemu_guesses *guesses, tcemu_error *error)
+                                const tcemu_card *const *cards, tcemu_guesses *guesses,
+                                tcemu_error *error)
 {
     guesses->count = 0;
     for (size_t i = 0; i < classes->count; i++)
@@ -150,8 +173,10 @@ tcemu_status tcemu_list_guesses(const tcemu_unit_classes *classes, const tcemu_g
     for (size_t i = 0; (model = tcemu_model_at(i)); i++) {
         const char *const *card = class_of(classes, model, NULL) ? model->cards : NULL;
         for (; card && *card; card++)
-            TCEMU_TRY(add_library(*card, classes, args, guesses, error));
+            TCEMU_TRY(add_built_in_library(*card, classes, args, guesses, error));
     }
+    for (; cards && *cards; cards++)
+        TCEMU_TRY(add_library(*cards, tcemu_card_name(*cards), classes, args, guesses, error));
     if (guesses->count)
         qsort(guesses->items, guesses->count, sizeof *guesses->items, tcemu_simpler_guess);
     merge_repeats(guesses);

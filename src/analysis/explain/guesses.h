@@ -17,10 +17,11 @@ typedef struct tcemu_guesses {
     size_t count;
 } tcemu_guesses;
 
-/* Lists every guess, simplest plan first. The product's `d` gives the output's format. The caller
- * frees `items`, after a failure too. */
+/* Lists every guess, simplest plan first. The product's `d` gives the output's format. `cards` are
+ * those of tcemu_explain_options. The caller frees `items`, after a failure too. */
 tcemu_status tcemu_list_guesses(const tcemu_unit_classes *classes, const tcemu_gemm_args *args,
-                                tcemu_guesses *guesses, tcemu_error *error);
+                                const tcemu_card *const *cards, tcemu_guesses *guesses,
+                                tcemu_error *error);
 
 /* For qsort: the order of that list. */
 int tcemu_simpler_guess(const void *left, const void *right);

@@ -155,15 +155,16 @@ static bool join_class(tcemu_unit_class *class, const tcemu_model *model,
     return true;
 }
 
-/* A model that is only assumed to be like another is searched as that one. */
-static bool stands_for(const tcemu_model *wanted, const tcemu_model *model)
+const tcemu_model *tcemu_searched_as(const tcemu_model *model)
 {
-    return wanted == model || (wanted->like && strcmp(wanted->like, model->name) == 0);
+    if (model->like)
+        tcemu_model_find(model->like, &model, NULL);
+    return model;
 }
 
-static bool is_listed(const tcemu_model *model, const tcemu_model *const *models)
+bool tcemu_is_searched(const tcemu_model *model, const tcemu_model *const *models)
 {
-    while (models && *models && !stands_for(*models, model))
+    while (models && *models && tcemu_searched_as(*models) != model)
         models++;
     return !models || *models;
 }
@@ -176,8 +177,8 @@ static bool add_model(const tcemu_model *model, const tcemu_gemm_args *args,
     for (size_t i = 0; (instruction = tcemu_model_instruction(model, i)); i++) {
         tcemu_unit unit = *instruction->unit;
         /* Any GPU can also sum without its matrix unit. */
-        bool on_hand =
-            is_listed(model, options->models) || (!*model->cards && tcemu_is_scalar_code(&unit));
+        bool on_hand = tcemu_is_searched(model, options->models) ||
+                       (!*model->cards && tcemu_is_scalar_code(&unit));
         if (!on_hand || !is_wanted(&unit, args, options, formats))
             continue;
         if (unit.d_format == unit.accumulator)

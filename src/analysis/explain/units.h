@@ -45,4 +45,10 @@ uint64_t tcemu_formats_holding(const tcemu_matrix *matrix, size_t batch, size_t 
 
 #define TCEMU_FORMAT_BIT(format) (UINT64_C(1) << (format))
 
+/* A model that is only assumed to be like another is searched as that one. */
+const tcemu_model *tcemu_searched_as(const tcemu_model *model);
+
+/* `models` are those of tcemu_explain_options. */
+bool tcemu_is_searched(const tcemu_model *model, const tcemu_model *const *models);
+
 #endif

@@ -230,7 +230,8 @@ class ExceptionRecord(Structure):
 
 class ExplainOptions(Sized):
     _fields_ = (("size", c_size_t), ("models", POINTER(POINTER(Model))), ("a", c_int), ("b", c_int),
-        ("accumulator", c_int), ("output", c_int), ("any_nan", c_bool), ("limit", c_size_t))
+        ("accumulator", c_int), ("output", c_int), ("any_nan", c_bool), ("limit", c_size_t),
+        ("cards", POINTER(c_void_p)))
 
 class Candidate(Structure):
     _fields_ = (("instruction_count", c_size_t), ("instructions", POINTER(POINTER(Instruction))),
@@ -515,6 +516,9 @@ card_free = declare("tcemu_card_free", None, c_void_p)
 card_model = declare("tcemu_card_model", POINTER(Model), c_void_p)
 card_properties = declare("tcemu_card_properties", POINTER(CardFacts), c_void_p, POINTER(c_bool))
 card_add_table = checked("tcemu_card_add_table", c_void_p, c_char_p, c_size_t)
+card_of_table = checked("tcemu_card_of_table", c_char_p, c_size_t, POINTER(c_void_p))
+cards_for_table = checked("tcemu_cards_for_table", c_char_p, c_size_t, POINTER(c_void_p), c_size_t,
+    POINTER(c_bool))
 resolve = checked("tcemu_resolve", c_void_p, POINTER(Request), POINTER(MatmulArgs),
     POINTER(POINTER(Choice)))
 choice_free = declare("tcemu_choice_free", None, POINTER(Choice))

@@ -1,10 +1,12 @@
 """Puts a question to the library's resolver, which decides on the unit and the plan."""
 
+import contextlib
 import ctypes
 import functools
+import itertools
 import os
 import weakref
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,19 +20,26 @@ from ._units import InputFormats, Instruction, Unit, evidence_name, instruction_
 PlanTables = Iterable[str | os.PathLike[str]] | str | os.PathLike[str]
 
 
-class Card:
-    """A tcemu_card. It is passed to C functions as its handle."""
+def _paths(tables: PlanTables) -> list[Path]:
+    return [Path(tables)] if isinstance(tables, str | os.PathLike) else list(map(Path, tables))
 
-    def __init__(self, gpu: str, tables: Iterable[Path] = ()) -> None:
+
+@contextlib.contextmanager
+def _table_text(path: Path) -> Iterator[bytes]:
+    """An error in the block names the file."""
+    try:
+        yield path.read_bytes()
+    except ValueError as error:
+        raise type(error)(f"{path}: {error}") from None
+
+
+class Card:
+    """A tcemu_card, which `create` makes from `arguments`. It is passed to C as its handle."""
+
+    def __init__(self, create: Callable[..., None], *arguments: Any) -> None:
         self._as_parameter_ = ctypes.c_void_p()
-        _c.card_create(encode(gpu), self._as_parameter_)
+        create(*arguments, self._as_parameter_)
         weakref.finalize(self, _c.card_free, self._as_parameter_).atexit = False
-        for path in tables:
-            text = path.read_bytes()
-            try:
-                _c.card_add_table(self, text, len(text))
-            except ValueError as error:
-                raise type(error)(f"{path}: {error}") from None
 
     def facts(self) -> tuple[_c.CardFacts | None, bool]:
         """What CUDA reports of an NVIDIA card, and whether that is this card's own."""
@@ -44,8 +53,39 @@ _built_in = functools.lru_cache(maxsize=32)(Card)
 
 def card(gpu: str, tables: PlanTables = ()) -> Card:
     """A card, with any tables of plans that a user has recorded."""
-    paths = [Path(tables)] if isinstance(tables, str | os.PathLike) else list(map(Path, tables))
-    return Card(gpu, paths) if paths else _built_in(gpu)
+    paths = _paths(tables)
+    made = (Card if paths else _built_in)(_c.card_create, encode(gpu))
+    for path in paths:
+        with _table_text(path) as text:
+            _c.card_add_table(made, text, len(text))
+    return made
+
+
+def cards_of_tables(tables: PlanTables) -> Iterator[Card]:
+    """The card that each table names, with that table."""
+    for path in _paths(tables):
+        with _table_text(path) as text:
+            made = Card(_c.card_of_table, text, len(text))
+        yield made
+
+
+def handles(cards: Iterable[Card]) -> ctypes.Array[ctypes.c_void_p]:
+    """A C array that ends with NULL. It does not keep the cards alive."""
+    values = [each._as_parameter_ for each in cards]
+    return (ctypes.c_void_p * (len(values) + 1))(*values)
+
+
+def share_tables(gpus: Iterable[str], tables: PlanTables) -> dict[str, list[Path]]:
+    """For each GPU of a comparison, the tables that are for it. One that is for none is refused."""
+    cards = {gpu: card(gpu) for gpu in gpus}
+    shares: dict[str, list[Path]] = {gpu: [] for gpu in cards}
+    for path in _paths(tables):
+        chosen = (ctypes.c_bool * len(cards))()
+        with _table_text(path) as text:
+            _c.cards_for_table(text, len(text), handles(cards.values()), len(cards), chosen)
+        for gpu in itertools.compress(cards, chosen):
+            shares[gpu].append(path)
+    return shares
 
 
 def _format_name(given: FormatLike | None) -> bytes | None:

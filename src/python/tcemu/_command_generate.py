@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NoReturn
 
+from ._card import share_tables
 from ._command import fail
 from ._command_line import Parser, setting
 from ._terminal import printable
@@ -42,6 +43,7 @@ def parser() -> argparse.ArgumentParser:
     add("--setting", type=setting, action="append", default=[])
     add("--seed", type=int)
     add("--variants", type=int)
+    add("--plan-table", type=Path, action="append", default=[])
     add("--html", type=Path)
     add("--trust-remote-code", action="store_true")
     add("--threads", type=int)
@@ -149,6 +151,8 @@ def _compare(given: argparse.Namespace) -> None:
         parser().error("give a prompt after the model, or --prompts FILE")
     for gpu in given.gpu or ():
         model(gpu)
+    if given.gpu:
+        share_tables(given.gpu, given.plan_table)  # To fail before a model is downloaded.
     if given.html:
         _check_page(given.html, given.prompts)
     if not all(map(importlib.util.find_spec, ("torch", "transformers"))):
@@ -159,6 +163,7 @@ def _compare(given: argparse.Namespace) -> None:
         "gpus": given.gpu and list(dict.fromkeys(given.gpu)),
         "batch_sizes": given.batch_size,
         "formats": given.format and _formats(given.format),
+        "plan_tables": given.plan_table,
         "progress": False if given.quiet else None,
         **{x: getattr(given, x) for x in ("max_new_tokens", "chat", "seed", "variants", "threads")},
     }

@@ -8,7 +8,7 @@ from typing import Any
 from . import _c
 from ._analysis import check_count, observed_tensor, reporting, several
 from ._arrays import ArrayLike
-from ._card import card
+from ._card import card, share_tables
 from ._drift_report import Drift, Sweep
 from ._formats import as_format
 from ._library import encode, listed
@@ -82,7 +82,8 @@ class _Comparison:
         if batch_size is not None and options.get("batch_sizes") is not None:
             raise TypeError("give batch_sizes or batch_size, not both")
         wanted = {**_combinations(_USUAL_GPUS if usual else named, options), **(runs or {})}
-        self.plan_tables = options.pop("plan_tables", ())
+        sharing = [own.get("gpu") for own in wanted.values() if "plan_tables" not in own]
+        self.tables = share_tables(filter(None, sharing), options.pop("plan_tables", ()))
         self.shared = sort_options(options)
         self.operands = Operands(*arrays, **self.shared.of_operands)
         self.runs: dict[str, _c.DriftRun] = {}
@@ -92,7 +93,7 @@ class _Comparison:
 
     def _run(self, arrays: tuple[ArrayLike, ArrayLike, ArrayLike], own: dict[str, Any]) -> Any:
         gpu, batch_size = own.pop("gpu", None), own.pop("batch_size")
-        tables = own.pop("plan_tables", self.plan_tables)
+        tables = own.pop("plan_tables", self.tables.get(gpu, ()))
         of_operands, of_request, how = sort_options(own)
         operands = self.operands
         if of_operands:
@@ -168,8 +169,7 @@ def drift(
         options: matmul's options, for every run. `instructions`, `in_formats`, `acc_formats`,
             `plans` and `batch_sizes` are lists, and there is a run for each combination of them
             with a GPU. With a batch size, every row of `a` gets the plan that the library takes
-            for so many rows. `plan_tables` are for one card, so among several GPUs they belong in
-            that card's entry of `runs`.
+            for so many rows. Each of `plan_tables` serves the runs of the card that it is for.
     """
     comparison = _Comparison((a, b, c), gpus, runs, options)
     if not isinstance(observed, Mapping):

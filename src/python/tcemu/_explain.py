@@ -7,6 +7,7 @@ from typing import Any
 from . import _c
 from ._analysis import check_count, observed_tensor, reporting, several
 from ._arrays import ArrayLike
+from ._card import PlanTables, cards_of_tables, handles
 from ._formats import FormatLike
 from ._gemm import context
 from ._operands import Operands
@@ -106,6 +107,7 @@ def explain(
     scale_a: ArrayLike | None = None,
     scale_b: ArrayLike | None = None,
     scale_block: tuple[int, int, int] | None = None,
+    plan_tables: PlanTables = (),
     limit: int | None = None,
     threads: int | None = None,
     kernel: str | None = None,
@@ -120,6 +122,7 @@ def explain(
         in_format: The format in which `a` and `b` were multiplied, or a pair, if it is known.
         acc_format: The accumulator's format, if it is known.
         out_format: What the result was rounded to, if it has been widened since.
+        plan_tables: Files of plans that you have recorded on a card, to try those too.
         limit: Stop after this many plans that fit. By default, only where confirming them all
             would take long.
         progress: A function of the fraction done, or whether to draw a bar. By default there is
@@ -130,7 +133,10 @@ def explain(
     known = operands.request(in_format, acc_format=acc_format, out_format=out_format)
     models = [model_pointer(gpu)[0] for gpu in several(gpus)]
     most = 0 if limit is None else check_count("limit", limit)
-    search = _c.ExplainOptions(models=null_ended(_c.Model, models) if models else None, limit=most)
+    cards = list(cards_of_tables(plan_tables))
+    search = _c.ExplainOptions(
+        models=null_ended(_c.Model, models) if models else None, limit=most, cards=handles(cards)
+    )
     result, how = observed_tensor(observed, "observed"), context(threads, kernel)
     with reporting(how, progress, "explain"):
         return load(Explanation, read(_c.report_explain, operands.args, known, result, search, how))

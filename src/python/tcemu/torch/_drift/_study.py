@@ -15,7 +15,7 @@ from ..._progress import Progress
 from ..._statistics import Difference, compare
 from ..._terminal import part_of, shown_progress
 from .._choice import F64Chooser
-from .._gpus import Gpu, Gpus, label_of, labelled_runs, own_run
+from .._gpus import Gpu, Gpus, label_of, labelled, own_run, with_tables
 from .._layers import LayerChoice, LayerKey, Visitor
 from .._products import Emulator
 from .._run import Run, emulate
@@ -43,12 +43,17 @@ _FAST_PATHS = (
 )
 
 
-def _reference_run(reference: Gpu, options: dict[str, Any]) -> Run:
+def _runs(gpus: Gpus, reference: Gpu, options: dict[str, Any]) -> tuple[dict[str, Run], Run]:
+    """The GPUs' by label, and the reference's."""
+    named, in_f64 = labelled(gpus), reference == "f64"
+    all_gpus = [*named.values()] if in_f64 else [*named.values(), reference]
+    run_of = with_tables(all_gpus, options.get("plan_tables", ()))
+    runs = {label: run_of(gpu, options) for label, gpu in named.items()}
     shared = {name: value for name, value in options.items() if name in ("strict", "threads")}
-    if reference != "f64":
-        return own_run(reference, shared)
+    if not in_f64:
+        return runs, run_of(reference, shared)
     like = emulate("fma", **shared)._emulator
-    return Run(Emulator(F64Chooser(), strict=like.strict, threads=like.threads))
+    return runs, Run(Emulator(F64Chooser(), strict=like.strict, threads=like.threads))
 
 
 def _is_card(run: Run) -> bool:
@@ -300,13 +305,14 @@ def drift(
         name: What the report calls the model. By default that is taken from the module that ran.
         progress: A function of the fraction done, or whether to show a bar. By default there is
             one at a terminal.
-        options: Those of `emulate`, for the GPUs that are given by name. The reference gets only
+        options: Those of `emulate`, for the GPUs that are given by name. Each of `plan_tables`
+            serves the card that it is for, even as the reference, which otherwise gets only
             `strict` and `threads`. To see the accumulators' error alone, give an f32 model
             in_format="f16" and reference=emulate("fma", in_format="f16", acc_format="f64").
     """
     if not callable(model):
         raise TypeError(f"model must be a torch.nn.Module or a function, not {model!r}")
-    runs, reference_run = labelled_runs(gpus, options), _reference_run(reference, options)
+    runs, reference_run = _runs(gpus, reference, options)
     sizes, variants = _sizes(batch_sizes), check_variants("variants", variants)
     network = Network(model, inputs, [layers] if isinstance(layers, str | type) else layers)
     reader = OutputReader(output, logits, class_axis, tokenizer)

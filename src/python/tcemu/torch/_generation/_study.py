@@ -13,7 +13,7 @@ from ..._library import UnsupportedError
 from ..._progress import Progress
 from ..._terminal import part_of, shown_progress
 from ..._units import model as card_model
-from .._gpus import Gpus, labelled_runs, own_run
+from .._gpus import Gpus, labelled, own_run, with_tables
 from .._recipe._statement import Recipe
 from .._run import Run, emulate
 from .._variants import DEFAULT_VARIANTS, MOST_VARIANTS
@@ -212,7 +212,8 @@ def compare_generation(
         progress: A function of the fraction done, or whether to show a bar. By default there is
             one at a terminal.
         options: Those of `emulate`, for the GPUs that are given by name, and settings of
-            `generate`, such as repetition_penalty. It samples only with do_sample=True.
+            `generate`, such as repetition_penalty. It samples only with do_sample=True. Each of
+            `plan_tables` serves the card that it is for.
     """
     check_model(model, tokenizer)
     length, seed = _count("max_new_tokens", max_new_tokens, 1), _count("seed", seed, 0, 2**64 - 1)
@@ -221,8 +222,10 @@ def compare_generation(
         _count("a batch size", x, 1, _LARGEST_BATCH) for x in _several("batch_sizes", batch_sizes)
     ]
     chosen = dict(read_format(each, model.dtype) for each in _several("formats", formats))
-    of_emulate = options.keys() & inspect.signature(emulate).parameters.keys()
-    cards = labelled_runs(gpus, {name: options.pop(name) for name in of_emulate})
+    named = labelled(gpus)
+    run_of = with_tables(named.values(), options.pop("plan_tables", ()))
+    of_emulate = {x: options.pop(x) for x in inspect.signature(emulate).parameters if x in options}
+    cards = {label: run_of(gpu, of_emulate) for label, gpu in named.items()}
     decoder = Decoder(model, tokenizer, {**options, "max_new_tokens": length}, seed)
     read = read_prompts(model, tokenizer, prompts, chat, length)
     settings, skipped = _settings(cards, list(dict.fromkeys(sizes)), chosen, decoder.samples)
