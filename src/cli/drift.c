@@ -74,6 +74,10 @@ static const cli_option table[] = {
     CLI_TEXT(drift_options, samples, "samples", "N|all",
              "Compare at most N outputs, from rows and columns picked at random. By default 2^20."),
     CLI_INTEGER(drift_options, seed, "seed", 0, INT64_MAX, "N", "Picks the sample."),
+    CLI_FORMAT(
+        drift_options, problem.out, "out",
+        "The output's format. By default that of 16-bit inputs, and bf16 for narrower ones, or f32 "
+        "with --plan cublas. Wider data keeps the accumulator's format unless --in narrows it."),
     CLI_GROUP(drift_options, problem, cli_problem_table),
     CLI_GROUP(drift_options, run, cli_run_table),
     {0}};
@@ -258,10 +262,7 @@ const cli_command cli_drift_command = {
         "splits the error into input "
         "rounding, accumulation and output rounding, and gives the rtol and atol that a test "
         "across these runs needs on this data. Where a library's plan is not recorded, it gives "
-        "the range over the plausible ones.\n"
-        "Without --out, the output has the format of 16-bit inputs, and is bf16 for narrower ones, "
-        "or f32 with --plan cublas. "
-        "Wider data keeps the accumulator's format unless --in narrows it.",
+        "the range over the plausible ones.",
     .examples = "tcemu drift --gpu v100,a100,h100 a.npy b.npy\n"
                 "tcemu drift --gpu a100 --batch-size 1,8,512 a.npy b.npy\n"
                 "tcemu drift --gpu h100 --in f16 --in bf16 --in e4m3 a.npy b.npy\n"

@@ -25,6 +25,9 @@ static const cli_option table[] = {
     CLI_INTEGER(
         explain_options, limit, "limit", 1, INT32_MAX, "N",
         "Stop after N plans that fit. By default, only where confirming them all would take long."),
+    CLI_FORMAT(explain_options, problem.out, "out",
+               "The format that D was rounded to. Without it, text is read as f32, NumPy's untyped "
+               "16-bit elements as bf16, and integers as the bits of A's format."),
     CLI_GROUP(explain_options, problem, cli_problem_table),
     CLI_GROUP(explain_options, run, cli_run_table),
     {0}};
@@ -79,9 +82,8 @@ const cli_command cli_explain_command = {
         "Searches the GPUs, their instructions and the plans around them (split-K, promotion, "
         "TF32 rounding, the order of k, the epilogue) for those that give every bit of D. It "
         "lists all that fit and exits with 0, or shows the nearest and exits with 1.\n"
-        "Here --out is what D was rounded to. Without it, text is read as f32, NumPy's untyped "
-        "16-bit elements as bf16, and integers as the bits of A's format. The sign of a zero "
-        "counts, and so do the bits of a NaN, unless D is text or has been widened.\n"
+        "The sign of a zero counts, and so do the bits of a NaN, unless D is text or has been "
+        "widened.\n"
         "A +N after an instruction counts others of that model that fit too. --json names them.",
     .examples = "tcemu explain a.npy b.npy --observed d.npy\n"
                 "tcemu explain --gpu h100 --in bf16 x.npy w.npy --transpose-b --observed y.npy",

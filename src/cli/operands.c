@@ -8,9 +8,6 @@
 #include <stdlib.h>
 
 const cli_option cli_problem_table[] = {
-    CLI_FORMAT(cli_problem_options, out, "out",
-               "The result's format. By default the accumulator's, or with --plan cublas, that of "
-               "16-bit inputs."),
     CLI_FLAG(cli_problem_options, transpose_a, "transpose-a", "A is stored as [k, m]."),
     CLI_FLAG(cli_problem_options, transpose_b, "transpose-b",
              "B is stored as [n, k], as a checkpoint's weights are."),

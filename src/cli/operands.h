@@ -12,6 +12,7 @@ typedef struct cli_problem_options {
     cli_block_options blocks;
 } cli_problem_options;
 
+/* All but --out, whose meaning each subcommand gives. */
 extern const cli_option cli_problem_table[];
 
 /* The call owns all of it. */

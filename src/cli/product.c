@@ -2,10 +2,14 @@
 
 #include "cli/report.h"
 
-const cli_option cli_product_table[] = {CLI_GROUP(cli_product_options, unit, cli_unit_table),
-                                        CLI_GROUP(cli_product_options, problem, cli_problem_table),
-                                        CLI_GROUP(cli_product_options, plan, cli_plan_table),
-                                        {0}};
+const cli_option cli_product_table[] = {
+    CLI_GROUP(cli_product_options, unit, cli_unit_table),
+    CLI_FORMAT(cli_product_options, problem.out, "out",
+               "The result's format. By default the accumulator's, or with --plan cublas, that of "
+               "16-bit inputs."),
+    CLI_GROUP(cli_product_options, problem, cli_problem_table),
+    CLI_GROUP(cli_product_options, plan, cli_plan_table),
+    {0}};
 
 const cli_option cli_run_table[] = {
     CLI_INTEGER(cli_run_options, threads, "threads", 0, TCEMU_MAX_THREADS, "N",

@@ -211,19 +211,17 @@ static void write_known_pairs(tcemu_text *text, const tcemu_comparison *all)
     tcemu_table_finish(&table, text);
 }
 
-/* A reader would take their tolerance for a promise about the cards, whose libraries can need one
- * that is thousands of times as wide. */
-static bool compares_bare_cards(const tcemu_comparison *all)
+/* Whether cards are compared, but not their libraries. A reader would take the tolerance for a
+ * promise about the cards, whose libraries can need one that is thousands of times as wide. */
+static bool leaves_out_libraries(const tcemu_comparison *all)
 {
-    for (const tcemu_measured_pair *pair = all->pairs; pair < all->pairs + all->pair_count;
-         pair++) {
-        const tcemu_measured_run *const *runs = pair->runs;
-        if (runs[0]->card && runs[1]->card && !runs[0]->product.choice->plan &&
-            !runs[1]->product.choice->plan &&
-            !tcemu_is_integer(pair->differences[TCEMU_STAGE_ACCUMULATOR].format))
-            return true;
+    size_t cards = 0;
+    for (const tcemu_measured_run *run = all->runs; run < all->runs + all->run_count; run++) {
+        if (run->card && run->product.choice->plan_from_library)
+            return false;
+        cards += run->card && !tcemu_is_integer(run->errors[TCEMU_STAGE_ACCUMULATOR].format);
     }
-    return false;
+    return cards > 1;
 }
 
 static void write_pairs(tcemu_text *text, const tcemu_comparison *all)
@@ -233,13 +231,15 @@ static void write_pairs(tcemu_text *text, const tcemu_comparison *all)
         write_open_pairs(text, all);
     if (open < all->pair_count)
         write_known_pairs(text, all);
-    if (compares_bare_cards(all))
-        tcemu_text_add(text, "A bare run is one chain over k. Libraries choose other orders, "
-                             "which the plan cublas compares.\n");
-    tcemu_text_add(
-        text, "\nOn this %s, a test between any two of these outputs %s rtol=%.2g, atol=%.2g\n",
-        count_in_ranges(all) < count_outputs(all) ? "sample" : "data", open ? "may need" : "needs",
-        tcemu_tolerance_of(all).rtol, tcemu_tolerance_of(all).atol);
+    const char *subject = "between any two of these outputs";
+    if (leaves_out_libraries(all)) {
+        tcemu_text_add(text, "Libraries sum in other orders, which the plan cublas compares.\n");
+        subject = "of these plans, and not of a library's results,";
+    }
+    tcemu_text_add(text, "\nOn this %s, a test %s %s rtol=%.2g, atol=%.2g\n",
+                   count_in_ranges(all) < count_outputs(all) ? "sample" : "data", subject,
+                   open ? "may need" : "needs", tcemu_tolerance_of(all).rtol,
+                   tcemu_tolerance_of(all).atol);
 }
 
 static void write_nonfinite(tcemu_text *text, const tcemu_comparison *all)

@@ -176,8 +176,21 @@ def test_drift_gives_no_reassuring_zero(tcemu, data):
     assert "the plan cublas" in str(package.drift(data["a"], data["b"], gpus=["a100", "rtx3090"]))
 
 
-def test_a_tolerance_between_bare_runs_points_to_the_librarys_plans(tcemu, data):
-    for plan, is_warned in ("", True), ("--plan cublas", False):
+def test_a_tolerance_that_leaves_out_the_libraries_says_so(tcemu, data):
+    for plan in "", "--plan chain", "--plan cublas", "--plan bare --plan cublas":
         printed = tcemu(f"drift --gpu v100,h100 {plan} a.npy b.npy").stdout
+        advice, is_warned = printed.splitlines()[-1], "cublas" not in plan
         assert ("which the plan cublas compares" in printed) == is_warned
-        assert ("may need rtol" in printed) != is_warned
+        assert ("not of a library's results, needs rtol" in advice) == is_warned
+        assert ("may need rtol" in advice) != is_warned
+
+
+def test_each_command_says_what_its_own_out_is(tcemu):
+    for command, saying in (
+        ("gemm", "accumulator's"),
+        ("drift", "bf16"),
+        ("explain", "D was rounded"),
+    ):
+        rows = tcemu(command, "--help").stdout.split("\n  --")
+        (row,) = (each for each in rows if each.startswith("out "))
+        assert saying in row

@@ -62,6 +62,8 @@ class Pair:
 class Drift(LibraryReport):
     """`runs` are by label. `rtol` and `atol` cover the outputs of every pair, and its range.
 
+    They hold for a library's results, such as PyTorch's, only if the runs have the plan "cublas".
+
     Each of `runs` is a `Run`, with a `tcemu.Difference` for its `accumulator` and `output`, and for
     the error's parts: `input_rounding`, `accumulation` and `output_rounding`. Each of `pairs` has
     the first two. Where a library's plan is not recorded, both also have a `range`.
