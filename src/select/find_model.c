@@ -192,6 +192,10 @@ static tcemu_status refuse(const char *gpu, const char *cause, tcemu_error *erro
 {
     tcemu_error_set(error, "%s GPU '%.100s'.", cause, gpu);
     suggest_cards(gpu, error);
+    /* AMD's drivers call many different chips "AMD Radeon Graphics". */
+    if (tcemu_holds_words(gpu, "AMD") || tcemu_holds_words(gpu, "Radeon"))
+        tcemu_error_append(error,
+                           " Give its target instead, such as gfx1103, which rocminfo prints.");
     tcemu_error_append(error,
                        "\nA card without a matrix unit, such as a P100, GTX 1660, T1000 or "
                        "RX 6800, has no model. AMD's CDNA4 (MI350X) is not modelled either.\n"

@@ -116,6 +116,14 @@ TEST(a_name_that_several_cards_share_lists_them)
     REQUIRE_FAILS(tcemu_model_find("RTX 6000", &model, &test_error), TCEMU_INVALID, "RTX 6000 Ada");
 }
 
+TEST(an_amd_name_that_tells_nothing_asks_for_the_target)
+{
+    const tcemu_model *model = NULL;
+    REQUIRE_FAILS(tcemu_model_find("AMD Radeon Graphics", &model, &test_error), TCEMU_INVALID,
+                  "Give its target instead, such as gfx1103");
+    REQUIRE_OK(tcemu_model_find("gfx1103", &model, &test_error));
+}
+
 /* So the suites, which run every unit of tcemu_model_at, cover these too. */
 TEST(an_assumed_model_borrows_units_but_no_evidence)
 {
