@@ -56,6 +56,15 @@ static const tcemu_field *find_field(const tcemu_fields *table, const char *name
     return NULL;
 }
 
+static tcemu_status parse_choice(const tcemu_field *field, const char *text, int *value,
+                                 tcemu_error *error)
+{
+    if (tcemu_choose(field->parameter.name, field->names, text, value, NULL) == TCEMU_OK)
+        return TCEMU_OK;
+    /* This fails too, and lists only what is offered. */
+    return tcemu_choose(field->parameter.name, field->parameter.choices, text, value, error);
+}
+
 static tcemu_status parse_integer(const tcemu_field *field, const char *text, int *value,
                                   tcemu_error *error)
 {
@@ -88,11 +97,9 @@ tcemu_status tcemu_fields_set(const tcemu_fields *table, void *object, const cha
     const tcemu_field *field = find_field(table, name, error);
     if (!field)
         return TCEMU_INVALID;
-    const tcemu_parameter *parameter = &field->parameter;
     int number = 0;
-    TCEMU_TRY(parameter->choices
-                  ? tcemu_choose(parameter->name, parameter->choices, value, &number, error)
-                  : parse_integer(field, value, &number, error));
+    TCEMU_TRY(field->names ? parse_choice(field, value, &number, error)
+                           : parse_integer(field, value, &number, error));
     memcpy((char *)object + field->offset, &number, sizeof number);
     return TCEMU_OK;
 }
@@ -107,8 +114,8 @@ tcemu_status tcemu_fields_get(const tcemu_fields *table, const void *object, con
         return TCEMU_INVALID;
     int number = 0;
     memcpy(&number, (const char *)object + field->offset, sizeof number);
-    if (field->parameter.choices)
-        snprintf(value, TCEMU_VALUE_SIZE, "%s", field->parameter.choices[number]);
+    if (field->names)
+        snprintf(value, TCEMU_VALUE_SIZE, "%s", field->names[number]);
     else if (field->parameter.word && number == field->word_value)
         snprintf(value, TCEMU_VALUE_SIZE, "%s", field->parameter.word);
     else

@@ -9,11 +9,13 @@
 /* Of the files that hold a unit's or a plan's fields. */
 #define TCEMU_SETTINGS_VERSION 1
 
-/* The field is an int or an enum. A choice is stored as its index. */
+/* The field is an int or an enum. A choice is stored as its index in `names`. */
 typedef struct tcemu_field {
     tcemu_parameter parameter;
     size_t offset;
     int word_value; /* What `parameter.word` is stored as. */
+    /* The names by index, which may be more than the parameter offers. NULL for an integer. */
+    const char *const *names;
 } tcemu_field;
 
 typedef struct tcemu_fields {
@@ -22,13 +24,17 @@ typedef struct tcemu_fields {
     size_t count;
 } tcemu_fields;
 
-#define TCEMU_CHOICE_FIELD(type, field, choices, help)                                             \
+/* For a field that is of use with only some of an enumeration's values. Any of them can be set, so
+ * that the struct's own check can say what is wrong with the others. */
+#define TCEMU_SUBSET_FIELD(type, field, names, choices, help)                                      \
     {                                                                                              \
-        {#field, help, choices, 0, 0, NULL}, offsetof(type, field), 0                              \
+        {#field, help, choices, 0, 0, NULL}, offsetof(type, field), 0, names                       \
     }
+#define TCEMU_CHOICE_FIELD(type, field, choices, help)                                             \
+    TCEMU_SUBSET_FIELD(type, field, choices, choices, help)
 #define TCEMU_INTEGER_FIELD(type, field, minimum, maximum, word, word_value, help)                 \
     {                                                                                              \
-        {#field, help, NULL, minimum, maximum, word}, offsetof(type, field), word_value            \
+        {#field, help, NULL, minimum, maximum, word}, offsetof(type, field), word_value, NULL      \
     }
 
 extern const char *const tcemu_boolean_names[];

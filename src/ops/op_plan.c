@@ -27,11 +27,11 @@ void tcemu_op_plan_init(const tcemu_op_kind *kind, tcemu_op_plan *plan)
 static bool is_in_range(const tcemu_field *field, int value)
 {
     const tcemu_parameter *parameter = &field->parameter;
-    if (!parameter->choices)
+    if (!field->names)
         return (value >= parameter->minimum && value <= parameter->maximum) ||
                (parameter->word && value == field->word_value);
     int count = 0;
-    while (parameter->choices[count])
+    while (field->names[count])
         count++;
     return value >= 0 && value < count;
 }

@@ -17,17 +17,28 @@ static const char *const join_roundings[] = {"down", "ones-complement", NULL};
 static const char *const sparsities[] = {"none", "1:2", "2:4", "4:8", NULL};
 static const char *const products[] = {"multiply", "xor", NULL};
 
+/* The formats that tcemu_unit_check can accept for each purpose. */
+#define SIGNED_FLOATS                                                                              \
+    "f64", "f32", "tf32", "bf16", "f16", "e4m3", "e5m2", "e4m3fnuz", "e5m2fnuz", "e2m3", "e3m2",   \
+        "e2m1"
+static const char *const inputs[] = {SIGNED_FLOATS, "s32", "s8", "u8", "s4", "u4", "b1", NULL};
+static const char *const widenings[] = {"none", SIGNED_FLOATS, NULL};
+static const char *const accumulators[] = {"f64", "f32", "bf16", "f16", "s32", NULL};
+static const char *const float_accumulators[] = {"none", "f64", "f32", "bf16", "f16", NULL};
+static const char *const scales[] = {"none", "ue8m0", "ue4m3", NULL};
+
+#define FORMAT(field, ...) TCEMU_SUBSET_FIELD(tcemu_unit, field, tcemu_format_names, __VA_ARGS__)
 #define CHOICE(...) TCEMU_CHOICE_FIELD(tcemu_unit, __VA_ARGS__)
 #define INTEGER(...) TCEMU_INTEGER_FIELD(tcemu_unit, __VA_ARGS__)
 
 static const tcemu_field fields[] = {
-    CHOICE(a_format, tcemu_format_names, "the format of A"),
-    CHOICE(b_format, tcemu_format_names, "the format of B"),
-    CHOICE(accumulator, tcemu_format_names, "the format that each block is rounded to"),
-    CHOICE(c_format, tcemu_format_names, "the format of C, if not the accumulator's"),
-    CHOICE(d_format, tcemu_format_names, "the format of D, if not the accumulator's"),
+    FORMAT(a_format, inputs, "the format of A"),
+    FORMAT(b_format, inputs, "the format of B"),
+    FORMAT(accumulator, accumulators, "the format that each block is rounded to"),
+    FORMAT(c_format, float_accumulators, "the format of C, if not the accumulator's"),
+    FORMAT(d_format, float_accumulators, "the format of D, if not the accumulator's"),
     CHOICE(widen_c, tcemu_boolean_names, "whether C is widened to the accumulator's format first"),
-    CHOICE(widen_to, tcemu_format_names, "the format that A and B are widened to first"),
+    FORMAT(widen_to, widenings, "the format that A and B are widened to first"),
     CHOICE(summation, summations, "how a block is added up"),
     INTEGER(block_size, 1, TCEMU_MAX_BLOCK_SIZE, "all", TCEMU_ALL_OF_K,
             "L, the products in a block"),
@@ -51,7 +62,7 @@ static const tcemu_field fields[] = {
     CHOICE(flush_inputs, tcemu_boolean_names, "whether subnormal a, b and c count as zero"),
     CHOICE(flush_outputs, tcemu_boolean_names, "whether a subnormal result becomes zero"),
     CHOICE(nan, nan_rules, "which NaN comes out"),
-    CHOICE(scale_format, tcemu_format_names, "the format of the block scales"),
+    FORMAT(scale_format, scales, "the format of the block scales"),
     INTEGER(scale_block, 1, TCEMU_MAX_BLOCK_SIZE, "none", 0, "the products that share a scale"),
     INTEGER(group_size, 1, TCEMU_MAX_BLOCK_SIZE, "none", 0,
             "the products that are summed exactly before they are scaled"),
@@ -71,7 +82,7 @@ static const tcemu_field fields[] = {
             "staged: the bits that the products' sum keeps below c's last"),
     INTEGER(normalized_bits, 1, 96, "full", 0,
             "staged: the total is first rounded down to this many fraction bits"),
-    CHOICE(round_through, tcemu_format_names,
+    FORMAT(round_through, float_accumulators,
            "staged: the total is first rounded to nearest even in this format"),
     CHOICE(product_overflow, tcemu_boolean_names,
            "staged: whether a product beyond the accumulator's range is infinite"),

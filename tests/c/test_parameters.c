@@ -1,4 +1,5 @@
 /* A unit's parameters: their ranges, and which fit together. */
+#include "format/formats.h"
 #include "support/units.h"
 
 #include <stdio.h>
@@ -57,6 +58,52 @@ TEST(each_parameter_takes_what_it_lists_and_nothing_else)
     }
     ck_assert_uint_gt(count, 20);
     tcemu_unit_free(unit);
+}
+
+/* Units of which one takes each format that any does. Only a staged one reads round_through. */
+static const char *const hosts[] = {
+    "summation=staged a_format=e2m1 b_format=e2m1 accumulator=f64",
+    "summation=integer a_format=s8 b_format=s8 accumulator=s32",
+    "a_format=e2m3 b_format=e2m3 scale_format=ue8m0 scale_block=32"};
+
+static bool is_accepted(const char *name, const char *format)
+{
+    bool accepted = false;
+    size_t count = strcmp(name, "round_through") == 0 ? 1 : TCEMU_COUNT(hosts);
+    for (size_t i = 0; i < count; i++) {
+        tcemu_unit *unit = unit_with(NULL, hosts[i]);
+        REQUIRE_OK(tcemu_unit_set(unit, name, format, &test_error));
+        if (strcmp(name, "widen_to") == 0 && strcmp(format, "none") != 0) {
+            expect_accepted(unit, "a_format", format);
+            expect_accepted(unit, "b_format", format);
+        }
+        accepted = accepted || tcemu_unit_check(unit, NULL) == TCEMU_OK;
+        tcemu_unit_free(unit);
+    }
+    return accepted;
+}
+
+static bool offers(const tcemu_parameter *parameter, const char *value)
+{
+    const char *const *choice = parameter->choices;
+    while (choice && *choice && strcmp(*choice, value) != 0)
+        choice++;
+    return choice && *choice;
+}
+
+TEST(a_parameter_offers_just_the_formats_that_some_unit_takes)
+{
+    size_t checked = 0;
+    const tcemu_parameter *each = NULL;
+    for (size_t i = 0; (each = tcemu_unit_parameter(i)); i++) {
+        if (!offers(each, "f16") && !offers(each, "ue8m0"))
+            continue;
+        checked++;
+        for (const char *const *format = tcemu_format_names; *format; format++)
+            REQUIRE(offers(each, *format) == is_accepted(each->name, *format), "%s=%s", each->name,
+                    *format);
+    }
+    ck_assert_uint_eq(checked, 8);
 }
 
 TEST(refusals_name_the_valid_choices)

@@ -99,8 +99,8 @@ static void fill(tcemu_axis *axis, const tcemu_space *space, const tcemu_field *
         add_value(axis, TCEMU_F32);
     } else if (axis->offset == AT(accumulator)) {
         add_accumulators(axis, space);
-    } else if (limits->choices) {
-        for (int choice = 0; limits->choices[choice]; choice++)
+    } else if (field->names) {
+        for (int choice = 0; field->names[choice]; choice++)
             add_value(axis, choice);
     } else {
         axis->counts = true;

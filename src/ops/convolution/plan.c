@@ -22,7 +22,7 @@ static const char *const biases[] = {"after-rounding", "first", "last", NULL};
     TCEMU_INTEGER_FIELD(tcemu_convolution_plan, field, 1, 1 << 16, word, 0, help)
 #define OWN_CHOICE(name, field, choices, help)                                                     \
     {                                                                                              \
-        {name, help, choices, 0, 0, NULL}, offsetof(tcemu_convolution_plan, field), 0              \
+        {name, help, choices, 0, 0, NULL}, offsetof(tcemu_convolution_plan, field), 0, choices     \
     }
 
 static const tcemu_field fields[] = {

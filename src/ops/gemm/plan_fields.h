@@ -20,7 +20,7 @@ static const char *const partials[] = {"full", "output", NULL};
 
 #define CHOICE(name, field, choices, help)                                                         \
     {                                                                                              \
-        {name, help, choices, 0, 0, NULL}, offsetof(tcemu_plan, field), 0                          \
+        {name, help, choices, 0, 0, NULL}, offsetof(tcemu_plan, field), 0, choices                 \
     }
 #define COUNT(field, maximum, word, help)                                                          \
     TCEMU_INTEGER_FIELD(tcemu_plan, field, 1, maximum, word, 0, help)
