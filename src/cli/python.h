@@ -23,4 +23,9 @@ typedef struct cli_python_options {
 /* A cli_command's `run`. It returns only if Python cannot be started. */
 tcemu_status cli_hand_to_python(cli_call *call, const void *options);
 
+/* The same for a card's archive, which tcemu/_archive/command.py takes over. `words` are its last
+ * arguments, and `output` may be NULL. */
+tcemu_status cli_hand_to_archive(cli_call *call, const char *command, const char *output,
+                                 cli_list words);
+
 #endif

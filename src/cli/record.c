@@ -1,5 +1,7 @@
+#include "base/text.h"
 #include "cli/harness.h"
 #include "cli/progress.h"
+#include "cli/python.h"
 #include "record/corner_cases.h"
 #include "record/session.h"
 
@@ -7,17 +9,31 @@
 
 #define MOST_STREAMED 1e15
 
+enum {
+    DEFAULT_KEEP = 100,
+    ARCHIVE_SECONDS = 1800,
+    /* With more, an archive might be too large for tcemu validate to open. */
+    ARCHIVE_MOST_CASES = 1000
+};
+
 typedef struct record_options {
-    const char *folder;
+    const char *output;
+    bool all;
     cli_list instructions;
-    int64_t seed, cases, keep, device, threads;
+    int64_t seconds, seed, cases, keep, device, threads;
     double stream;
     cli_unit_options unit;
 } record_options;
 
 static const cli_option table[] = {
-    CLI_TEXT(record_options, folder, "output", "FOLDER",
-             "Where files go. By default, a folder named after the card.", .letter = 'o'),
+    CLI_FLAG(record_options, all, "all",
+             "Also record cuBLAS's plans and PyTorch's operators, and save one .zip file."),
+    CLI_INTEGER(record_options, seconds, "seconds", 1, 1000000, "N",
+                "With --all, take at most about N seconds. Default: 1800."),
+    CLI_TEXT(record_options, output, "output", "PATH",
+             "The folder for the files, or with --all a new .zip file. By default it is named "
+             "after the card.",
+             .letter = 'o'),
     CLI_LIST(record_options, instructions, "instruction", "NAME",
              "Run only these: a name, a part of one such as wgmma, or a pattern such as '*.sp.*'. "
              "May be repeated."),
@@ -41,6 +57,7 @@ static const cli_option table[] = {
              "Compare the instructions of its formats with this unit."),
     {0}};
 
+/* tcemu/_archive/instructions.py reads these lines, and report_card's. */
 static void report_outcome(const struct session_outcome *outcome, void *context)
 {
     const cli_call *call = context;
@@ -105,9 +122,36 @@ static tcemu_status report_totals(cli_call *call, const struct session *session,
                       json_array_size(json_object_get(call->report, "instructions")));
 }
 
+static tcemu_status record_all(cli_call *call, const record_options *options)
+{
+    const cli_unit_options *unit = &options->unit;
+    if (call->operands.count || options->instructions.count || options->stream != 0 ||
+        options->keep != DEFAULT_KEEP || options->threads || unit->gpu || unit->file ||
+        unit->set.count)
+        return IO_FAIL(call->error, "--all goes only with --seconds, --output, --cases and --seed");
+    if (options->device)
+        return IO_FAIL(call->error, "with --all, choose the card by CUDA_VISIBLE_DEVICES");
+    if (options->output && !io_has_suffix(options->output, ".zip"))
+        return IO_FAIL(call->error, "with --all, the output is a file whose name ends in .zip");
+    if (options->cases > ARCHIVE_MOST_CASES || options->seed > INT32_MAX)
+        return IO_FAIL(call->error, "--all takes at most %d cases, and a seed of at most %d",
+                       ARCHIVE_MOST_CASES, INT32_MAX);
+    tcemu_phrase seconds =
+        tcemu_phrase_of("%" PRId64, options->seconds ? options->seconds : ARCHIVE_SECONDS);
+    tcemu_phrase seed = tcemu_phrase_of("%" PRId64, options->seed);
+    tcemu_phrase cases = tcemu_phrase_of("%" PRId64, options->cases);
+    const char *words[] = {seconds.text, seed.text, cases.text};
+    return cli_hand_to_archive(call, "record", options->output,
+                               (cli_list){words, TCEMU_COUNT(words)});
+}
+
 static tcemu_status run_record(cli_call *call, const void *given)
 {
     const record_options *options = given;
+    if (options->all)
+        return record_all(call, options);
+    if (options->seconds)
+        return IO_FAIL(call->error, "--seconds goes with --all");
     bool streamed = options->stream != 0;
     if (streamed && !(options->stream >= 1 && options->stream <= MOST_STREAMED))
         return IO_FAIL(call->error, "--stream takes from 1 to %g results", MOST_STREAMED);
@@ -117,7 +161,7 @@ static tcemu_status run_record(cli_call *call, const void *given)
     cli_unit_changes changes = {call, &options->unit};
     cli_progress progress = cli_progress_start(call, "comparing");
     struct session_request request = {.gpu = options->unit.gpu,
-                                      .folder = options->folder,
+                                      .folder = options->output,
                                       .names = options->instructions.items,
                                       .name_count = options->instructions.count,
                                       .seed = (uint64_t)options->seed,
@@ -151,12 +195,18 @@ const cli_command cli_record_command = {
         "status is 1 if a result differs.\n"
         "With --stream it stores only the mismatches, each reduced to the fewest non-zero terms. "
         "Given recordings, such as those that tcemu fit proposes, it runs their a, b and c instead "
-        "of its own inputs.",
+        "of its own inputs.\n"
+        "With --all it records and streams the instructions, makes a table of cuBLAS's plans, and "
+        "checks fresh products and operators, all within a time limit. It saves one file, which "
+        "holds nothing of yours, and which tcemu validate checks on any machine. All but the "
+        "instructions need PyTorch, which runs without variables such as "
+        "CUBLAS_WORKSPACE_CONFIG. " CLI_WHICH_PYTHON,
     .examples = "tcemu record\n"
+                "tcemu record --all --seconds 600 -o t4.zip\n"
                 "tcemu record --stream 1e9 --instruction wmma\n"
                 "tcemu record -o answers questions.safetensors",
     .max_operands = SIZE_MAX,
     .options = table,
     .options_size = sizeof(record_options),
-    .defaults = &(const record_options){.cases = 10 * (int64_t)CASE_KINDS, .keep = 100},
+    .defaults = &(const record_options){.cases = 10 * (int64_t)CASE_KINDS, .keep = DEFAULT_KEEP},
     .run = run_record};

@@ -1,11 +1,12 @@
 #include "cli/harness.h"
 #include "cli/progress.h"
+#include "cli/python.h"
 #include "cli/report.h"
 #include "record/validation.h"
 
 typedef struct validate_options {
     cli_unit_options unit;
-    const char *kernel;
+    const char *kernel, *output;
     int64_t threads;
 } validate_options;
 
@@ -22,6 +23,9 @@ static const cli_option table[] = {
              "The CPU code to run, from tcemu list --kernels, or all. By default, the fastest."),
     CLI_INTEGER(validate_options, threads, "threads", 0, TCEMU_MAX_THREADS, "N",
                 "Use at most N threads."),
+    CLI_TEXT(validate_options, output, "output", "FOLDER",
+             "Keep the files of a .zip archive, its plan table among them, in this new folder.",
+             .letter = 'o'),
     {0}};
 
 static json_int_t number_at(const json_t *object, const char *key)
@@ -112,9 +116,25 @@ static void show_progress(void *progress, size_t results_compared)
     cli_progress_count(progress, results_compared, "results");
 }
 
+static tcemu_status validate_archive(cli_call *call, const validate_options *options)
+{
+    const cli_unit_options *unit = &options->unit;
+    if (call->operands.count > 1 || unit->gpu || unit->instruction || unit->file ||
+        unit->set.count || options->kernel || options->threads)
+        return IO_FAIL(call->error, "an archive goes only with --output. For the other options, "
+                                    "unpack it with that, and give the folder");
+    return cli_hand_to_archive(call, "validate", options->output, call->operands);
+}
+
 static tcemu_status run_validate(cli_call *call, const void *given)
 {
     const validate_options *options = given;
+    for (size_t i = 0; i < call->operands.count; i++) {
+        if (io_has_suffix(call->operands.items[i], ".zip"))
+            return validate_archive(call, options);
+    }
+    if (options->output)
+        return IO_FAIL(call->error, "--output goes with a .zip archive");
     cli_unit_changes changes = {call, &options->unit};
     cli_progress progress = cli_progress_start(call, "validate");
     struct validation_request request = {.paths = call->operands.items,
@@ -143,8 +163,11 @@ const cli_command cli_validate_command = {
         "in hex.\n"
         "Reads .safetensors recordings, .jsonl files of single dot products, and a checkout of "
         "MATLAB-tensor-core's model_validation. Folders are searched to any depth. A recording "
-        "that cannot be read or has no model is reported, and the exit status is then 2.",
-    .examples = "tcemu validate validate/recordings/h100 --kernel all\n"
+        "that cannot be read or has no model is reported, and the exit status is then 2.\n"
+        "Given a .zip archive from tcemu record --all, it also replays the products and operators "
+        "in it, which needs PyTorch. It runs no code from the archive. " CLI_WHICH_PYTHON,
+    .examples = "tcemu validate t4.zip -o t4\n"
+                "tcemu validate validate/recordings/h100 --kernel all\n"
                 "tcemu validate MATLAB-tensor-core/model_validation/V100\n"
                 "tcemu validate validate/recordings/h100 --set fraction_bits=24",
     .min_operands = 1,

@@ -122,6 +122,8 @@ static tcemu_status check_no_zero(const char *text, size_t first, size_t end, tc
     const char *zero = memchr(text + first, 0, end - first);
     if (!zero)
         return TCEMU_OK;
+    if (strncmp(text, "PK\3\4", 4) == 0)
+        return IO_FAIL(error, "this is a .zip archive: unpack it, and name the file in it");
     return IO_FAIL(error, "byte %td is zero, so this is not text in UTF-8, or in UTF-16 with a BOM",
                    zero - text);
 }

@@ -2,7 +2,7 @@
  *
  * MOCK_SM is its compute capability, or 0 for a driver without a card. It computes as the model
  * MOCK_MODEL does, with the parameter MOCK_KEY, if any, set to MOCK_VALUE. It fails to compile the
- * instructions that the model lacks. */
+ * instructions that the model lacks. MOCK_NAME, if it is set, is the card's name. */
 #include "format/formats.h"
 #include "record/cuda/pack.h"
 #include "record/emulate.h"
@@ -70,7 +70,8 @@ CALL cuDeviceGet(int *device, int ordinal)
 
 CALL cuDeviceGetName(char *name, int size)
 {
-    snprintf(name, (size_t)size, "Mock GPU");
+    const char *given = getenv("MOCK_NAME");
+    snprintf(name, (size_t)size, "%s", given ? given : "Mock GPU");
     return 0;
 }
 

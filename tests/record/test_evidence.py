@@ -87,12 +87,22 @@ def test_the_manual_sums_up_each_model(entries):
         assert [model, *counts, " to ".join(extremes), cards] in table
 
 
-def test_hoppers_counts_are_those_of_the_shipped_log(entries):
-    log = (RECORDINGS / "h100-stream.txt").read_text()
-    runs = re.findall(r"^(\S+) +(\d+) results, 0 differ$", log, re.MULTILINE)
-    claims = {name: claim(entry) for (model, name), entry in entries.items() if model == "hopper"}
-    assert claims == {name: (int(count), "H100") for name, count in runs}
-    assert min(claims.values())[0] >= 1e9
+def by_stream(entry):
+    return "(tcemu record" in entry["source"]
+
+
+def test_the_streamed_counts_are_those_of_the_shipped_logs(entries):
+    """A log may have several rounds, and the last may be cut short. The smallest sum is claimed."""
+    runs = {}
+    for path in RECORDINGS.glob("*-stream.txt"):
+        log, sums = path.read_text(), Counter()
+        for name, count, differ in re.findall(r"^(\S+) +(\d+) results, (\d+) differ", log, re.M):
+            assert differ == "0"
+            sums[name] += int(count)
+        model, card = re.search("model: (.*)", log)[1], path.name.removesuffix("-stream.txt")
+        runs |= {(model, name): (min(sums.values()), card.upper()) for name in sums}
+    assert {key: claim(entry) for key, entry in entries.items() if by_stream(entry)} == runs
+    assert min(claim(entry)[0] for key, entry in entries.items() if key[0] == "hopper") >= 1e9
 
 
 def test_the_other_nvidia_counts_are_those_of_the_published_sets(entries, published):
@@ -106,10 +116,10 @@ def test_the_other_nvidia_counts_are_those_of_the_published_sets(entries, publis
     claims = {
         key: claim(entry)
         for key, entry in entries.items()
-        if entry["vendor"] == "NVIDIA" and entry["evidence"] == "recorded" and key[0] != "hopper"
-        if not by_digest(entry)
+        if entry["vendor"] == "NVIDIA" and entry["evidence"] == "recorded"
+        if not by_digest(entry) and not by_stream(entry)
     }
-    assert claims == runs
+    assert claims == {key: run for key, run in runs.items() if not by_stream(entries[key])}
 
 
 def test_the_counts_compared_by_digest_add_up_to_the_listed_runs(entries):

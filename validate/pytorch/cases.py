@@ -1,10 +1,12 @@
 """Records PyTorch operators and networks on a card, and replays them on a CPU.
 
-python validate/pytorch/cases.py record DRAW.jsonl RECORDING.jsonl
-python validate/pytorch/cases.py replay RECORDING.jsonl...
+python validate/pytorch/case_draw.py 7 > draw.jsonl                      # from the seed 7
+python validate/pytorch/cases.py record draw.jsonl mine.jsonl            # on the card
+python validate/pytorch/cases.py replay mine.jsonl --gpu a100 --jobs 4   # anywhere
 
 A replay prints each case that differs, and the shares that agree. Its status is 1 if a verdict
-claimed bytes that the card did not give.
+claimed bytes that the card did not give. It runs the code in the files, so replay only those that
+you trust. docs/reference/recording-format.md describes their lines.
 """
 
 from __future__ import annotations

@@ -1,7 +1,7 @@
 """Makes a plan table from calls of which only the digests and the kernels' names are known.
 
 It tries every way in which those kernels can be launched. A call counts as recorded if exactly one
-order of summation gives its digest, and as inferred if several do.
+order of summation gives its digest, and as inferred if several do. The H200's table began so.
 """
 
 from __future__ import annotations

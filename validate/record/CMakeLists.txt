@@ -16,7 +16,7 @@ if(TARGET tcemu_io)
   add_library(tcemu_harness STATIC replay.c session.c validation.c)
   target_link_libraries(tcemu_harness PUBLIC tcemu_io tcemu_driver)
 
-  # For maintainers, and built only on request. docs/guides/recording.md says how it is used.
+  # For maintainers, and built only on request. Its source says how it is used.
   add_executable(compact_inputs EXCLUDE_FROM_ALL tools/compact_inputs.c)
   target_link_libraries(compact_inputs PRIVATE tcemu_io tcemu_recorder)
 endif()

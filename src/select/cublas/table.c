@@ -288,9 +288,9 @@ tcemu_status tcemu_plan_table_read(const char *text, size_t length, tcemu_plan_t
         return TCEMU_FAIL(error, TCEMU_INVALID, "a plan table may have at most %d MiB",
                           TCEMU_MOST_TABLE_MIB);
     if (!text || memchr(text, '\0', length))
-        return TCEMU_FAIL(
-            error, TCEMU_INVALID,
-            "a plan table is UTF-8 text, as build_table.py writes it, and this is not");
+        return TCEMU_FAIL(error, TCEMU_INVALID,
+                          "a plan table is UTF-8 text, and this is not. A card's .zip archive has "
+                          "one as plans.txt");
     tcemu_plan_table *made = calloc(1, sizeof *made);
     if (!made)
         return TCEMU_OUT_OF_MEMORY(error);

@@ -3,7 +3,16 @@
  *
  * Each modelled instruction gets a few small tiles of every kind. Each change of one parameter that
  * these would miss then gets a tile that shows it, if one of CASES more has any. The changes that
- * none shows are printed. */
+ * none shows are printed.
+ *
+ * After adding an entry or a parameter, remake validate/recordings/h100-compact on a Hopper card:
+ *
+ *     cmake --build build --target compact_inputs
+ *     mkdir inputs && build/compact_inputs 90 inputs
+ *     build/compact_inputs 90 inputs mma.m16n8k32.f16.e5m2.e5m2.f16 56000
+ *     (cd inputs && tcemu record -o ../recorded *.safetensors)
+ *
+ * That one instruction needs a search of 20 times as many cases. */
 #include "record/as_recording.h"
 #include "record/corner_cases.h"
 #include "record/emulate.h"

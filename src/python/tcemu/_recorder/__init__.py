@@ -4,3 +4,5 @@
 the card need PyTorch 2.7 and NumPy, and not the compiled library. Those that compare (evidence,
 replay and table) need tcemu.torch.
 """
+
+OLDEST_TORCH = "2.7"  # It brought allow_fp16_accumulation.

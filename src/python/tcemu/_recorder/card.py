@@ -6,12 +6,12 @@ import re
 
 import torch
 
+from . import OLDEST_TORCH
 from .calls import Call
 from .driver import Card, CardError, Version, ask_driver, dotted
 
 TURING, BLACKWELL = (7, 5), (10, 0)
 FIRST_WITH_TF32, FIRST_WITH_FP8 = (8, 0), (8, 9)
-OLDEST_TORCH = "2.7"  # It brought allow_fp16_accumulation.
 
 
 def has_format(card: Card, call: Call) -> bool:

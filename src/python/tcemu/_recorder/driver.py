@@ -2,6 +2,7 @@
 
 import ctypes
 import dataclasses
+import multiprocessing
 
 Version = tuple[int, int]
 
@@ -40,3 +41,9 @@ def ask_driver() -> Card:
         driver.cuDeviceGetAttribute(ctypes.byref(part), attribute, device)
     newest = release.value // 1000, release.value % 1000 // 10
     return Card(name.value.decode(), (major.value, minor.value), newest)
+
+
+def ask_driver_apart() -> Card:
+    """In another process, since one that has started CUDA cannot fork any that use it."""
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        return pool.apply(ask_driver)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import math
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -42,6 +44,7 @@ class Evidence:
         self.trials: dict[tuple[str, ...], Trial] = {}
         self.confirmed: set[tuple[Call, Launch]] = set()
         self.agreements: dict[tuple[Call, tuple[str, ...]], bool] = {}
+        self.deadline = math.inf  # After it, recipes not yet compared are taken to disagree.
 
     def trial(self, launch: Launch) -> Trial:
         if launch.kernels not in self.trials:
@@ -82,9 +85,9 @@ class Evidence:
     def agree(self, call: Call, recipes: tuple[str, ...]) -> bool:
         """Whether the choice among the recipes makes no difference at this call's k."""
         key = witness.corner_call(call), recipes
-        if key not in self.agreements:
+        if key not in self.agreements and time.monotonic() < self.deadline:
             self.agreements[key] = len(distinct_recipes(self.device, call, recipes)) == 1
-        return self.agreements[key]
+        return self.agreements.get(key, False)
 
     def tally(self) -> tuple[int, int]:
         """How many witnesses match, and how many were replayed."""

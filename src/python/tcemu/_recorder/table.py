@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import math
+import time
 from collections.abc import Iterator
 from typing import Any
 
+from ..torch._process import lifetime
 from . import table_text
 from .calls import Call
 from .evidence import Evidence
@@ -20,14 +23,20 @@ def library_of(recording: dict[str, Any]) -> str:
     return f"cuBLAS {recording['cublas']}, PyTorch {recording['torch']}"
 
 
-def weigh(device: str, recordings: list[dict[str, Any]]) -> Evidence:
+# Most of a short replay's time would go into changing PyTorch, and changing it back.
+@lifetime()
+def weigh(device: str, recordings: list[dict[str, Any]], deadline: float = math.inf) -> Evidence:
+    """Witnesses that there is no time for count as if the card had never run them."""
     evidence = Evidence(device)
     for recording in recordings:
         for record in recording["witnesses"]:
+            if time.monotonic() > deadline:
+                return evidence
             evidence.add_witness(record, recording["launches"][record["launch"]])
     return evidence
 
 
+@lifetime()
 def gather_lines(
     recordings: list[dict[str, Any]], evidence: Evidence
 ) -> dict[Call, dict[int, str]]:

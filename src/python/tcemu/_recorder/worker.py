@@ -21,6 +21,9 @@ ARENA_BYTES = 2 << 30
 WORKER_BYTES = 2 * ARENA_BYTES
 CONTEXT_BYTES = 512 << 20  # what CUDA and cuBLAS take in each worker, beside its tensors
 
+# What a call raises that the library refuses, that cannot be captured, or that finds no memory.
+REFUSALS = RuntimeError, ValueError, OSError
+
 Choices = dict[int, Launch]
 
 
@@ -54,7 +57,7 @@ def observe_points(line: Line, points: Iterable[int]) -> Choices:
         if call.largest_operand * element <= ARENA_BYTES:
             try:
                 choices[point] = card.observe(call)
-            except (RuntimeError, ValueError):
+            except REFUSALS:
                 continue
     return choices
 
@@ -78,12 +81,12 @@ def product_digest(call: Call, seed: int) -> str:
 
 
 def record_witness(numbered: tuple[int, Call]) -> tuple[Launch, dict[str, Any]] | None:
-    """None if the call does not fit in the worker's memory."""
+    """None if the call is refused, which leaves its launch unconfirmed."""
     seed, call = numbered
-    launch = observer().observe(call)
     try:
+        launch = observer().observe(call)
         corner, uniform = witness.corner(call, run(call, witness.operands(call, seed, DEVICE)))
-    except torch.cuda.OutOfMemoryError:
+    except REFUSALS:
         return None
     found = {"seed": seed, "corner": raw_bytes(corner).hex(), "uniform": uniform}
     return launch, call.record() | found
