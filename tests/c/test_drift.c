@@ -1,3 +1,4 @@
+/* Drift between runs, and its statistics. */
 #include "base/random.h"
 #include "support/units.h"
 

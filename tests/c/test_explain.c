@@ -1,3 +1,4 @@
+/* Finding the model and the plan behind an observed result. */
 #include "support/problem.h"
 
 #include <fenv.h>

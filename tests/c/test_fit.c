@@ -1,3 +1,4 @@
+/* Finding the units that reproduce recorded results. */
 #include "analysis/fit/cases.h"
 #include "support/equivalent.h"
 

@@ -1,3 +1,4 @@
+/* Finding a unit's features from its outputs alone. */
 #include "format/formats.h"
 #include "support/equivalent.h"
 

@@ -1,3 +1,4 @@
+/* Probing must recover random units. */
 #include "support/equivalent.h"
 
 #ifdef __SANITIZE_ADDRESS__
