@@ -141,6 +141,7 @@ def test_each_product_has_its_blocks_along_its_own_sum(name):
     )
     assert_all_same(found, expected)
     assert run.evidence == {"assumed": 3}
+    assert all(call.source.startswith("no card has run this quantiser") for call in run.calls)
 
 
 @pytest.mark.parametrize(("name", "gpu"), [("mxfp8", "t4"), ("mxfp4", "mi100"), ("nvfp4", "h100")])
@@ -153,6 +154,15 @@ def test_weights_alone_are_the_plain_layer_with_rounded_weights(name, gpu, way):
         found = passes(WAYS[way], x, nn.Parameter(w), pull)
     with emulate(gpu):
         assert_all_same(found, passes(WAYS[way], x, nn.Parameter(torch.tensor(rounded)), pull))
+
+
+@pytest.mark.parametrize("name", Recipe.NAMES)
+def test_weights_alone_are_doubted_if_no_card_has_run_their_quantiser(name):
+    x, w = operands((1, 768), (768, 768))
+    with emulate("h100", recipe=f"{name},weights_only") as run:
+        functional.linear(x, nn.Parameter(w))
+    assert run.evidence == {"recorded": 1}
+    assert list(run.verdict.reasons) == ["no card has run this quantiser"] * (name not in FP8)
 
 
 def test_an_mi300_takes_its_own_fp8_formats():

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _MULTIPLE = 16
 _ROWS_WITH_BLOCKS = 4  # With scales for blocks, cuBLAS takes rows in multiples of this.
 _K_OF_A, _K_OF_B = -1, -2
+_BLOCKS_UNCONFIRMED = "no card has run this quantiser"
 
 
 @functools.lru_cache(maxsize=64)
@@ -87,6 +88,8 @@ def _scaled_mm(
         joins["unconfirmed"] = "in_format is no recipe that a card has run"
     elif d.dim() > 2 or joins["c"] is not None or joins["alpha"] != 1:
         joins["unconfirmed"] = "_scaled_mm takes no batch, matrix to add or alpha"
+    elif how[0].block_format:
+        joins["unconfirmed"] = _BLOCKS_UNCONFIRMED
     alpha = joins["alpha"]
     joins["alpha"] *= joint_scale(left.tensor_scale, right.tensor_scale)
     op.call_library(
@@ -120,6 +123,8 @@ def multiply(
     emulator, recipe = op.emulator, op.emulator.chooser.recipe
     op, how = dataclasses.replace(op, origin=op.origin._replace(layer=None)), recipe.scalings(layer)
     if recipe.weights_only:
+        if how[0].block_format:
+            emulator.doubt(how[0].block_format, _BLOCKS_UNCONFIRMED)
         if layer.a is Role.WEIGHT:
             a = _rounded_weight(a, layer, _K_OF_A, how[0], emulator.threads)
         if layer.b is Role.WEIGHT:
