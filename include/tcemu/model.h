@@ -48,6 +48,10 @@ TCEMU_API const tcemu_instruction *tcemu_model_instruction(const tcemu_model *mo
 TCEMU_API tcemu_status tcemu_model_find(const char *gpu, const tcemu_model **model,
                                         tcemu_error *error);
 
+/* The constant name that `gpu` is known by, as "T4" for "Tesla T4". NULL if it names no card, as an
+ * architecture or a target does. */
+TCEMU_API const char *tcemu_short_card_name(const char *gpu);
+
 /* Finds the instruction that has this name and these formats. NULL and TCEMU_NO_FORMAT leave a
  * choice open, and so does a part of a name, such as "mma". Among several, the one that the
  * vendor's GEMMs use wins. PTX's full spelling and AMD's mnemonics are accepted. */

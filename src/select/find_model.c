@@ -155,7 +155,8 @@ static named_card card_named_at(const char *text)
 const char *tcemu_short_card_name(const char *gpu)
 {
     const char *name = NULL;
-    for (const char *word = skip_punctuation(gpu); *word && !name; word = next_word(word))
+    for (const char *word = skip_punctuation(gpu ? gpu : ""); *word && !name;
+         word = next_word(word))
         name = card_named_at(word).name;
     return name;
 }

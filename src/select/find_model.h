@@ -9,8 +9,4 @@ bool tcemu_is_name(const char *text, const char *name);
 /* The same for any run of whole words in `text`. */
 bool tcemu_holds_words(const char *text, const char *words);
 
-/* The name in the models' tables that `gpu` is known by, as "T4" for "Tesla T4". NULL if it names
- * no card, as an architecture or a target does. */
-const char *tcemu_short_card_name(const char *gpu);
-
 #endif

@@ -42,6 +42,21 @@ def test_what_the_cpu_computes_is_listed(x, work, operator, reason):
     assert f"{operator} ({reason})" in str(run).splitlines()[0]
 
 
+@pytest.mark.parametrize(
+    ("gpu", "name"),
+    [
+        ("t4", "Tesla T4"),
+        ("mi300x", "MI300X"),
+        ("AMD Instinct MI300X VF", "AMD Instinct MI300X VF"),
+        ("hopper", "hopper architecture"),
+        ("gfx942", "cdna3 architecture"),
+        ("exact", "exact reference"),
+    ],
+)
+def test_the_verdict_names_the_gpu_as_its_maker_would(gpu, name):
+    assert f"the bytes that the {name} gives" in str(emulate(gpu).verdict)
+
+
 def test_integers_and_moves_raise_no_doubt(x):
     with emulate("h100") as run:
         rows = torch.arange(8) * 3 % 4

@@ -485,6 +485,7 @@ assumed_model_at = declare("tcemu_assumed_model_at", POINTER(Model), c_size_t)
 model_instruction = declare("tcemu_model_instruction", POINTER(Instruction), POINTER(Model),
     c_size_t)
 model_find = checked("tcemu_model_find", c_char_p, POINTER(POINTER(Model)))
+short_card_name = declare("tcemu_short_card_name", c_char_p, c_char_p)
 instruction_find = checked("tcemu_instruction_find", POINTER(Model), c_char_p, c_int, c_int, c_int,
     POINTER(POINTER(Instruction)))
 model_input_format = declare("tcemu_model_input_format", c_int, POINTER(Model), c_int)

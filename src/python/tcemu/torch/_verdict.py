@@ -3,7 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from .. import _c
+from .._library import encode
 from .._terminal import printable
+from .._units import model
+from ._choice import Chooser
 from ._products import Emulator
 from ._report import ORDER_VARIES, RAN_NATIVELY, Call, Doubt
 
@@ -27,12 +31,14 @@ class Verdict:
     reasons: dict[str, tuple[str, ...]]  # Each reason for doubt, and the operators that it is for.
     variant: int = 0  # If not 0, the run took made-up orders, and so claims nothing.
     recipe: str | None = None  # The bytes in question are those of this recipe, run on the card.
+    kind: str = "card"  # What `gpu` names: a "card", an "architecture" or a "reference".
 
     def __bool__(self) -> bool:
         return not self.reasons and not self.variant
 
     def __str__(self) -> str:
-        whose = f"the bytes that the {printable(self.gpu)} gives"
+        name = self.gpu if self.kind == "card" else f"{self.gpu} {self.kind}"
+        whose = f"the bytes that the {printable(name)} gives"
         if self.recipe:
             whose += f" for the recipe {printable(self.recipe)}"
         if self.variant:
@@ -62,11 +68,26 @@ def _doubts(emulator: Emulator) -> Iterator[Doubt]:
             yield Doubt(call.operator, _BY_EVIDENCE[call.evidence])
 
 
+def _spelling(name: str) -> str:
+    return "".join(filter(str.isalnum, name.lower()))
+
+
+def _name_and_kind(chooser: Chooser) -> tuple[str, str]:
+    facts, own = chooser.card.facts()
+    if facts and own:
+        return facts.name.decode(), "card"
+    if short := _c.short_card_name(encode(chooser.gpu)):
+        # A longer name than the short one tells which board it is.
+        is_short = _spelling(chooser.gpu) == _spelling(short.decode())
+        return short.decode() if is_short else chooser.gpu, "card"
+    known = model(chooser.gpu)
+    return known.name, "architecture" if known.targets else "reference"
+
+
 def judge(emulator: Emulator) -> Verdict:
     reasons: dict[str, tuple[str, ...]] = {}
     for operator, reason in dict.fromkeys(_doubts(emulator)):
         reasons[reason] = (*reasons.get(reason, ()), operator)
-    facts, own = emulator.chooser.card.facts()
-    name = facts.name.decode() if facts and own else emulator.chooser.gpu
-    recipe = emulator.chooser.recipe.label
-    return Verdict(name, reasons, emulator.chooser.variant, recipe)
+    chooser = emulator.chooser
+    name, kind = _name_and_kind(chooser)
+    return Verdict(name, reasons, chooser.variant, chooser.recipe.label, kind)
