@@ -24,19 +24,19 @@ static float variance_of(const layer_norm *call, const tcemu_lines *lines, const
 {
     size_t length = call->args.x.shape[1];
     const tcemu_deal deal = {(size_t)call->plan.threads, (size_t)call->plan.vector};
-    bool vectorised = call->plan.vectorised;
+    bool vectorized = call->plan.vectorized;
     tcemu_block block;
     *mean = 0;
-    if (call->args.rms && vectorised) {
+    if (call->args.rms && vectorized) {
         float *sums = tcemu_deal_products(lines, x, TCEMU_EACH(x), length, deal, &block);
         return tcemu_sum_warps(sums, deal.threads) / (float)length;
     }
     tcemu_moments moments = tcemu_no_moments(&block, deal.threads);
     lines->kernel->add_moments(
-        x, length, deal, vectorised ? TCEMU_UPDATE_RECIPROCAL : TCEMU_UPDATE_QUOTIENT, moments);
+        x, length, deal, vectorized ? TCEMU_UPDATE_RECIPROCAL : TCEMU_UPDATE_QUOTIENT, moments);
     tcemu_merge_warps(lines, moments, deal.threads,
-                      vectorised ? TCEMU_MERGE_WEIGHTED : TCEMU_MERGE_STEP);
-    float variance = *moments.squares / (vectorised ? (float)length : *moments.count);
+                      vectorized ? TCEMU_MERGE_WEIGHTED : TCEMU_MERGE_STEP);
+    float variance = *moments.squares / (vectorized ? (float)length : *moments.count);
     if (call->args.rms)
         return fmaf(*moments.mean, *moments.mean, variance);
     *mean = *moments.mean;
@@ -60,7 +60,7 @@ static void normalise_rows(void *context, const tcemu_lines *lines, size_t first
     tcemu_term bias = TCEMU_EACH(tcemu_line_load(lines, &args->bias, 0, tcemu_line(lines, BIAS)));
     /* The plain kernel adds zero for a missing bias, which turns -0 into 0. */
     const tcemu_term zero = TCEMU_ALL(0);
-    if (!bias.values && !call->plan.vectorised && !args->rms)
+    if (!bias.values && !call->plan.vectorized && !args->rms)
         bias = zero;
 
     for (size_t row = first; row < end; row++) {
@@ -69,7 +69,7 @@ static void normalise_rows(void *context, const tcemu_lines *lines, size_t first
         if (weight)
             TCEMU_AFFINE(lines, x, length, x, .shift = TCEMU_ALL(mean), .scale = TCEMU_ALL(rstd),
                          .factor = TCEMU_EACH(weight), .offset = bias);
-        else if (bias.values && call->plan.vectorised)
+        else if (bias.values && call->plan.vectorized)
             add_bias_alone((size_t)call->plan.vector, length, mean, rstd, bias.values, x);
         else
             TCEMU_AFFINE(lines, x, length, x, .shift = TCEMU_ALL(mean), .factor = TCEMU_ALL(rstd),

@@ -11,7 +11,7 @@
 static const tcemu_field layer[] = {
     WARPS(layer_norm, threads, "threads that share a row, a power of two"),
     COUNT(layer_norm, vector, 1, 16, "neighbouring elements that a thread takes at a time"),
-    SWITCH(layer_norm, vectorised,
+    SWITCH(layer_norm, vectorized,
            "multiply by the reciprocals of counts, and for RMS norm add plain squares")};
 static const tcemu_layer_norm_plan layer_defaults = {128, 4, true};
 TCEMU_OP_KIND(layer_norm, layer, layer_defaults);

@@ -10,7 +10,7 @@
 #include <tcemu/norm.h>
 
 typedef struct tcemu_layer_norm_plan {
-    int threads, vector, vectorised;
+    int threads, vector, vectorized;
 } tcemu_layer_norm_plan;
 
 typedef struct tcemu_layer_norm_backward_plan {

@@ -41,14 +41,14 @@ tcemu_status tcemu_layer_norm_choose(const tcemu_card *card, const tcemu_request
     TCEMU_TRY(tcemu_layer_norm_read(args, false, &own, error));
     size_t length = own.x.shape[1];
     /* The vectorised kernel counts in f32. */
-    bool vectorised = length % VECTOR == 0 && length <= 1 << 24 && holds_vectors(&own.x) &&
+    bool vectorized = length % VECTOR == 0 && length <= 1 << 24 && holds_vectors(&own.x) &&
                       holds_vectors(&own.y) && holds_vectors(&own.weight) &&
                       holds_vectors(&own.bias);
-    const tcemu_layer_norm_plan plan = {vectorised ? 128 : FULL_BLOCK, vectorised ? VECTOR : 1,
-                                        vectorised};
+    const tcemu_layer_norm_plan plan = {vectorized ? 128 : FULL_BLOCK, vectorized ? VECTOR : 1,
+                                        vectorized};
     tcemu_op_choose(card, &tcemu_layer_norm_plans, &plan,
                     IF_ALIKE(&own.x, &own.y, &own.weight, &own.bias),
-                    vectorised ? "PyTorch's vectorized_layer_norm_kernel"
+                    vectorized ? "PyTorch's vectorized_layer_norm_kernel"
                                : "PyTorch's RowwiseMomentsCUDAKernel",
                     choice);
     return TCEMU_OK;
