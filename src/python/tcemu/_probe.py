@@ -2,7 +2,7 @@
 
 import ctypes
 import types
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -12,7 +12,7 @@ from . import _c
 from ._arrays import ArrayLike, address, as_array
 from ._fit import dot_products, signature_of
 from ._formats import BY_NUMBER, FormatLike, as_format, optional_format
-from ._library import CancelledError
+from ._progress import called_back
 from ._report import load, null_ended, read
 from ._units import InputFormats, Unit, input_formats, unit
 
@@ -85,28 +85,12 @@ def _answer(box: BlackBox, signature: _c.Signature, dots: _c.Tiles) -> None:
     ctypes.memmove(dots.d, address(d), d.nbytes)
 
 
-def _serve(
-    box: BlackBox, signature: _c.Signature, failures: list[BaseException]
-) -> Generator[int, Any, None]:
-    try:
-        while True:
-            _answer(box, signature, (yield _c.Status.OK)[0])
-    except GeneratorExit:
-        raise
-    except BaseException as failure:
-        failures.append(failure)
-    while True:
-        yield _c.Status.CANCELLED
-
-
 def _probe_box(box: BlackBox, signature: _c.Signature) -> Probe:
-    failures: list[BaseException] = []
-    server = _serve(box, signature, failures)
-    next(server)
-    try:
-        return _probe(_c.probe, signature, _resume, id(server))
-    except CancelledError:
-        raise failures.pop() from None
+    def answer(tiles: Any) -> None:
+        _answer(box, signature, tiles[0])
+
+    with called_back(_resume, answer, go_on=_c.Status.OK, stop=_c.Status.CANCELLED) as callback:
+        return _probe(_c.probe, signature, *callback)
 
 
 def probe(

@@ -1,4 +1,4 @@
-"""Lets Ctrl-C, and any exception from a progress callback, stop a long C call."""
+"""Lets Ctrl-C, and any exception from a callback, stop a long C call."""
 
 import contextlib
 import ctypes
@@ -19,32 +19,48 @@ _WithObject = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.py_object, ctypes.c_double)
 _resume = ctypes.cast(_WithObject(types.GeneratorType.send), _c.Progress)
 
 
-def _watch(
-    progress: Progress | None, failures: list[BaseException]
-) -> Generator[bool, float, None]:
+def _serve(
+    function: Callable[[Any], object] | None,
+    replies: tuple[Any, Any],
+    failures: list[BaseException],
+) -> Generator[Any, Any, None]:
+    go_on, stop = replies
     try:
         while True:
-            fraction = yield True
-            if progress is not None:
-                progress(fraction)
+            argument = yield go_on
+            if function is not None:
+                function(argument)
     except GeneratorExit:
         raise
     except BaseException as failure:
         failures.append(failure)
     while True:
-        yield False
+        yield stop
 
 
 @contextlib.contextmanager
-def interruptible(progress: Progress | None = None) -> Iterator[tuple[Any, int]]:
-    """Yields a tcemu_progress and its context. What they catch is raised on leaving."""
+def called_back(
+    resume: Any, function: Callable[[Any], object] | None, go_on: Any, stop: Any
+) -> Iterator[tuple[Any, int]]:
+    """Yields a C callback and its context, which call `function` and reply `go_on`.
+
+    If that raises they reply `stop`, and the exception is raised on leaving. `resume` is a
+    generator's `send`, with the callback's type.
+    """
     failures: list[BaseException] = []
-    watcher = _watch(progress, failures)
-    next(watcher)
+    server = _serve(function, (go_on, stop), failures)
+    next(server)
     try:
-        yield _resume, id(watcher)
+        yield resume, id(server)
     except CancelledError:
         if not failures:
             raise
     if failures:
         raise failures.pop()
+
+
+def interruptible(
+    progress: Progress | None = None,
+) -> contextlib.AbstractContextManager[tuple[Any, int]]:
+    """Gives a tcemu_progress and its context."""
+    return called_back(_resume, progress, go_on=True, stop=False)
