@@ -9,7 +9,7 @@ import torch
 
 from . import _fast_paths, _internals  # noqa: F401 (importing _fast_paths registers its changes)
 from ._internals import Key, Overload
-from ._mode import current_block, forbids_compiling, is_dense, run_composite, thread_mode
+from ._mode import current_block, forbids_compiling, is_strided_on_cpu, run_composite, thread_mode
 from ._origin import within
 from ._process import Shared, process, reads_field, replaces
 from ._products import Operation
@@ -23,7 +23,7 @@ LAYERS = [getattr(getattr(aten, name), form) for name in RECURRENT for form in (
 def _can_use(back_end: Any, original: Callable[..., bool], given: Any, debug: bool) -> bool:
     """causal_lower_right asks this, and then calls a kernel itself. A virtual card has answered."""
     block = current_block()
-    if block is None or block.emulator.device is not None or not is_dense(given.query):
+    if block is None or block.emulator.device is not None or not is_strided_on_cpu(given.query):
         return original(given, debug)
     return can_use(back_end, block.emulator.chooser.gpu, given)
 

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from . import _internals
-from ._mode import current_block, is_dense
+from ._mode import current_block, is_strided_on_cpu
 from ._process import process, replaces
 from ._products import Emulator, require
 from ._registry import aten, rewrites
@@ -34,7 +34,7 @@ def _emulator_of(x: Tensor) -> Emulator | None:
     if (block := current_block()) is None or x.is_nested or not x.numel():
         return None
     device = block.emulator.device
-    return block.emulator if (device.holds(x) if device else is_dense(x)) else None
+    return block.emulator if (device.holds(x) if device else is_strided_on_cpu(x)) else None
 
 
 @replaces(torch.backends.mha, "get_fastpath_enabled")

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from .._arrays import Array, as_array
 from ._internals import attribute_set, is_wrapper, tree_leaves
-from ._mode import is_dense
+from ._mode import is_strided_on_cpu
 from ._products import Emulator, Operation
 from .ops.attention import ATTENTION
 
@@ -65,7 +65,7 @@ def chosen_modules(model: object, choices: Iterable[LayerChoice]) -> dict[str, n
 
 def is_plain(x: Any) -> TypeGuard[Tensor]:
     """Whether it is a tensor whose values lie in its own memory."""
-    return isinstance(x, Tensor) and not is_wrapper(type(x)) and is_dense(x)
+    return isinstance(x, Tensor) and not is_wrapper(type(x)) and is_strided_on_cpu(x)
 
 
 def layer_operator(name: str) -> str:
@@ -96,7 +96,7 @@ def layers_shown(
 
     def numbers_in(result: Any) -> list[Tensor]:
         tensors = (each for each in tree_leaves(result) if isinstance(each, Tensor))
-        return [x for x in tensors if is_dense(x) and x.is_floating_point()]
+        return [x for x in tensors if is_strided_on_cpu(x) and x.is_floating_point()]
 
     def show(layer: tuple[str | None, str, bool], tensors: list[Tensor]) -> None:
         if tensors and not running:

@@ -61,7 +61,7 @@ def tensors_in(args: Any, kwargs: Any) -> list[Tensor]:
     return found
 
 
-def is_dense(tensor: Tensor) -> bool:
+def is_strided_on_cpu(tensor: Tensor) -> bool:
     return _internals.is_cpu(tensor) and tensor.layout is torch.strided and not tensor.is_nested
 
 
@@ -105,7 +105,9 @@ def _store(handler: Handler, result: Any, out: Any) -> None:
 def _suits(handler: Handler, tensors: list[Tensor], kwargs: Any) -> bool:
     if not tensors:
         return torch.device(kwargs.get("device") or "cpu").type == "cpu"
-    return all(map(is_dense, tensors)) and (handler.any_dtype or tensors[0].dtype in FLOATING)
+    return all(map(is_strided_on_cpu, tensors)) and (
+        handler.any_dtype or tensors[0].dtype in FLOATING
+    )
 
 
 def _emulate(
@@ -169,7 +171,7 @@ def _look_inside(
     key: Key, mode: "Mode", emulator: Emulator, func: Overload, args: Any, kwargs: Any
 ) -> Any:
     """Runs one of an operator's kernels with the mode active again."""
-    if not all(map(is_dense, tensors_in(args, kwargs))):
+    if not all(map(is_strided_on_cpu, tensors_in(args, kwargs))):
         return _leave_native(mode, emulator, func, args, kwargs)
     # The parts meet autocast, unless it has seen this operator or the public one that it serves.
     seen = has_kernel(func, Key.AutocastCUDA) or name_of(func).startswith("_")
@@ -179,7 +181,7 @@ def _look_inside(
 
 
 def _rewrite(mode: "Mode", emulator: Emulator, func: Overload, args: Any, kwargs: Any) -> Any:
-    if not all(map(is_dense, tensors_in(args, kwargs))) or not args[0].numel():
+    if not all(map(is_strided_on_cpu, tensors_in(args, kwargs))) or not args[0].numel():
         return _leave_native(mode, emulator, func, args, kwargs)
     with mode.pushed():
         return REWRITTEN[func](emulator, *args, **kwargs)
@@ -198,7 +200,7 @@ def _higher_order(mode: "Mode", emulator: Emulator, func: Any, args: Any, kwargs
 
 
 def _are_plain(tensors: Sequence[Tensor]) -> bool:
-    return all(is_dense(x) and not is_wrapper(type(x)) for x in tensors)
+    return all(is_strided_on_cpu(x) and not is_wrapper(type(x)) for x in tensors)
 
 
 def _were_cast(args: Any) -> bool:

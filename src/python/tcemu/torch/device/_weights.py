@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from .._mode import is_dense
+from .._mode import is_strided_on_cpu
 from ._internals import TensorBase, copy_on_write, has_storage_alone
 from ._state import CPU
 
@@ -22,7 +22,12 @@ _madvise.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
 
 
 def _is_large_weight(x: Tensor) -> bool:
-    return type(x) is nn.Parameter and is_dense(x) and x.is_contiguous() and x.nbytes >= _LARGE
+    return (
+        type(x) is nn.Parameter
+        and is_strided_on_cpu(x)
+        and x.is_contiguous()
+        and x.nbytes >= _LARGE
+    )
 
 
 def _owns_its_memory(x: Tensor) -> bool:
