@@ -114,23 +114,38 @@ def record_all(cases: list[Case], options: argparse.Namespace) -> int:
     return write_recording(function, cases, options, title)
 
 
-def replay_all(cases: list[Case], options: argparse.Namespace) -> int:
-    function = functools.partial(replay, gpu=options.gpu, virtual=options.virtual)
+def print_replay(
+    function: Callable[[Case], Outcome],
+    cases: list[Case],
+    jobs: int,
+    describe: Callable[[Case], str],
+    group_of: Callable[[Case], str],
+    *,
+    doubts: bool = False,
+) -> int:
+    """Returns the exit status. With `doubts`, it also shows the doubted cases that agree."""
     repeating = [case for case in cases if case.get("repeats", True)]
     counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for case, result in each_of(function, repeating, options.jobs):
+    for case, result in each_of(function, repeating, jobs):
         agrees, claimed, verdict = (False, False, result) if isinstance(result, str) else result
         false = claimed and not agrees
-        counts[case["group"]].update(cases=1, agree=agrees, claimed=claimed, false=false)
-        if not agrees or (options.doubts and not claimed):
+        counts[group_of(case)].update(cases=1, agree=agrees, claimed=claimed, false=false)
+        if not agrees or (doubts and not claimed):
             label = "FALSE VERDICT" if false else "agrees" if agrees else "differs"
-            print(f"{label}: {title(case)}\n    {verdict}", flush=True)
-    print(f"{'group':16} cases  agree  claimed  false verdicts")
+            print(f"{label}: {describe(case)}\n    {verdict}", flush=True)
+    print(f"{'group':20} cases  agree  claimed  false verdicts")
     for group, count in sorted(counts.items()):
-        print(f"{group:16} {count['cases']:5} {count['agree']:6} {count['claimed']:8}", end="")
+        print(f"{group:20} {count['cases']:5} {count['agree']:6} {count['claimed']:8}", end="")
         print(f"{count['false']:16}")
     print(f"left out, since the card does not repeat them: {len(cases) - len(repeating)}")
     return int(any(count["false"] for count in counts.values()))
+
+
+def replay_all(cases: list[Case], options: argparse.Namespace) -> int:
+    function = functools.partial(replay, gpu=options.gpu, virtual=options.virtual)
+    return print_replay(
+        function, cases, options.jobs, title, lambda case: case["group"], doubts=options.doubts
+    )
 
 
 def main() -> int:

@@ -19,7 +19,6 @@ import contextlib
 import functools
 import random
 import sys
-from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from unittest import mock
@@ -31,7 +30,7 @@ from torch.nn import functional
 
 import recipe_reference
 from case_builder import build_network, draw_weights
-from cases import Outcome, each_of, read, write_recording
+from cases import Outcome, print_replay, read, write_recording
 from tcemu._recorder.operators import Case, digest, draw
 from tcemu._recorder.workloads import log_uniform
 from tcemu.torch import Recipe, emulate, virtual_card
@@ -285,19 +284,14 @@ def record_all(options: argparse.Namespace) -> int:
     return write_recording(record, cases, options, str)
 
 
+def group_of(case: Case) -> str:
+    return f"{case['group']} {case['recipe'].partition(',')[0]}"
+
+
 def replay_all(options: argparse.Namespace) -> int:
-    cases = [case for path in options.files for case in read(path) if case.get("repeats", True)]
-    counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for case, result in each_of(functools.partial(replay, gpu=options.gpu), cases, options.jobs):
-        agrees, claimed, verdict = (False, False, result) if isinstance(result, str) else result
-        false = claimed and not agrees
-        group = f"{case['group']} {case['recipe'].partition(',')[0]}"
-        counts[group].update(cases=1, agree=agrees, claimed=claimed, false=false)
-        if not agrees:
-            print(f"{'FALSE VERDICT' if false else 'differs'}: {case}\n    {verdict}", flush=True)
-    for group, count in sorted(counts.items()):
-        print(f"{group:20}", *(f"{name} {number:<4}" for name, number in count.items()))
-    return int(any(count["false"] for count in counts.values()))
+    cases = [case for path in options.files for case in read(path)]
+    function = functools.partial(replay, gpu=options.gpu)
+    return print_replay(function, cases, options.jobs, str, group_of)
 
 
 def main() -> int:
