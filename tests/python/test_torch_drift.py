@@ -5,7 +5,6 @@ import json
 import pickle
 import sys
 from dataclasses import replace
-from html.parser import HTMLParser
 from types import SimpleNamespace
 
 import numpy as np
@@ -14,6 +13,7 @@ import torch
 from torch import nn
 
 import tcemu
+from html_page import Page
 from tcemu import compare
 from tcemu.torch import drift, emulate
 
@@ -219,20 +219,6 @@ def test_a_model_that_does_not_repeat_itself_is_called_out():
     calls = iter(range(9))
     with pytest.warns(UserWarning, match="other results from the same inputs"):
         drift(lambda x: x @ x + next(calls), torch.eye(2), "t4")
-
-
-class Page(HTMLParser):
-    def __init__(self, text):
-        super().__init__()
-        self.tags, self.links, self.texts = set(), [], []
-        self.feed(text)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.links += [value for name, value in attributes if name.endswith(("src", "href"))]
-
-    def handle_data(self, data):
-        self.texts.append(data)
 
 
 @pytest.mark.filterwarnings("error")

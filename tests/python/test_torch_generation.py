@@ -9,7 +9,6 @@ import re
 import subprocess
 import sys
 import weakref
-from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
@@ -18,6 +17,7 @@ import transformers
 
 import generation_cases as cases
 from generation_cases import PROMPTS
+from html_page import Page
 from tcemu import UnsupportedError, _command, _command_generate
 from tcemu.torch import compare_generation, emulate
 from tcemu.torch._generation._decoding import Trace
@@ -91,19 +91,6 @@ def test_the_first_difference_has_the_scores_of_both_runs(changed, tokenizer):
         assert found.margin == here[now] - here[was]
         assert [x.reference_score for x in found.rivals] == [there[x.id] for x in found.rivals]
     assert f"first at token {run.first_difference})" in changed.verdict
-
-
-class Page(HTMLParser):
-    def __init__(self, text):
-        super().__init__()
-        self.tags, self.text = set(), ""
-        self.feed(text)
-
-    def handle_starttag(self, tag, attrs):
-        self.tags.add(tag)
-
-    def handle_data(self, data):
-        self.text += data
 
 
 def test_prompts_text_and_labels_stay_text(changed, tmp_path):
