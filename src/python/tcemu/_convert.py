@@ -62,7 +62,7 @@ def _regroup(fields: Array, axis: int, widths: tuple[int, int], counts: tuple[in
     fields = np.moveaxis(fields.view(np.uint8), axis, -1)
     if fields.shape[-1] % counts[0]:
         raise ValueError(f"axis {axis} has length {fields.shape[-1]}, no multiple of {counts[0]}")
-    word = np.uint8 if widths[0] * counts[0] == 8 else np.uint32
+    word: type[np.unsignedinteger[Any]] = np.uint8 if widths[0] * counts[0] == 8 else np.uint32
     groups = np.zeros((*fields.shape[:-1], fields.shape[-1] // counts[0]), word)
     for i in range(counts[0]):
         field = fields[..., i :: counts[0]] & (2 ** widths[0] - 1)

@@ -58,7 +58,8 @@ def digest(result: Any) -> str:
     """SHA-256 of the row-major bytes of a tensor, or of several."""
     hashed = hashlib.sha256()
     for tensor in [result] if isinstance(result, torch.Tensor) else result:
-        hashed.update(tensor.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy())
+        codes = tensor.detach().cpu().contiguous().reshape(-1).view(torch.uint8)
+        hashed.update(codes.numpy().data)
     return hashed.hexdigest()
 
 
