@@ -72,3 +72,11 @@ def test_bad_arguments_name_their_cause():
         tcemu.pack(np.ones(2, np.float16))
     with pytest.raises(TypeError, match="uint8"):
         tcemu.unpack(np.ones(2))
+
+
+def test_tensors_work_in_a_pytorch_that_has_no_packed_type(monkeypatch):
+    """Hosted notebooks have such releases. Only tcemu.torch needs a newer one."""
+    monkeypatch.delattr(torch, "float4_e2m1fn_x2", raising=False)
+    x = torch.ones(2, 2, dtype=torch.float16)
+    assert tcemu.matmul(x, x, gpu="t4").tolist() == [[2, 2], [2, 2]]
+    assert tcemu.unpack(torch.tensor([0x42], dtype=torch.uint8)).tolist() == [1, 2]

@@ -1,7 +1,6 @@
 """Conversion between formats, and packing of those narrower than a byte."""
 
 import math
-import sys
 from typing import Any
 
 import numpy as np
@@ -81,7 +80,7 @@ def pack(x: ArrayLike, *, axis: int = -1) -> Array:
 
 
 def is_packed(x: ArrayLike) -> bool:
-    return is_tensor(x) and x.dtype is getattr(sys.modules["torch"], PACKED_FP4)
+    return is_tensor(x) and type_name(x) == PACKED_FP4
 
 
 def unpack(x: ArrayLike, format: FormatLike = "e2m1", *, axis: int = -1) -> Array:
