@@ -145,3 +145,13 @@ def test_errors_that_come_of_compiled_code_are_told_from_others():
     wrapped.__cause__ = missing
     assert what_cannot_run(wrapped) == "the extension flash_attn_cuda"
     assert what_cannot_run(ImportError("libcurl.so.4: cannot open", name="pycurl")) is None
+
+
+@pytest.mark.parametrize("command", ["run --gpu t4 script.py", "generate model Hi"])
+def test_a_pytorch_that_is_too_old_is_named(tmp_path, command):
+    script(tmp_path, "")
+    (tmp_path / "torch.py").write_text("__version__ = '2.9.1+cu128'")
+    words = sys.executable, "-m", "tcemu", *command.split()
+    done = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, timeout=60)
+    assert done.returncode == 2
+    assert "release 2.11 or later, and this is 2.9.1+cu128" in done.stderr

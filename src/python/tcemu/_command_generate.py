@@ -181,7 +181,7 @@ def _compare(given: argparse.Namespace) -> None:
 def main(arguments: list[str]) -> NoReturn:
     try:
         _compare(parser().parse_intermixed_args(arguments))
-    except (OSError, TypeError, ValueError) as error:
+    except (ImportError, OSError, TypeError, ValueError) as error:
         # A message may quote a model's files.
         text = str(error).replace("the argument `trust_remote_code=True`", "--trust-remote-code")
         fail("\n".join(map(printable, text.splitlines())))

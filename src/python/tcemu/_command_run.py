@@ -118,8 +118,9 @@ def main(arguments: list[str]) -> NoReturn:
     os.environ.pop(INHERITED, None)
     try:
         from .torch.device import _script
-    except ModuleNotFoundError as error:
+    except ImportError as error:
         if error.name != "torch":
             raise
-        fail("`tcemu run` needs PyTorch: pip install torch")
+        is_missing = isinstance(error, ModuleNotFoundError)
+        fail("`tcemu run` needs PyTorch: pip install torch" if is_missing else error)
     sys.exit((_script.check if given.check else _script.run)(given, options, command))

@@ -2,10 +2,8 @@
 
 import ctypes
 
-from .. import _c
+from .. import _c, _torch_release
 from .report import reason_of
-
-OLDEST_TO_COMPARE = "2.11"  # what tcemu.torch needs
 
 
 def pytorch(oldest: str) -> str:
@@ -30,4 +28,4 @@ def known(gpu: str) -> str:
 
 def to_compare(device: str) -> str:
     """For the steps of on_cpu.py."""
-    return known(device) or pytorch(OLDEST_TO_COMPARE)
+    return known(device) or pytorch(_torch_release.OLDEST)

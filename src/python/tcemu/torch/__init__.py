@@ -1,7 +1,12 @@
 """Runs PyTorch's operators on an emulated GPU. docs/guides/pytorch.md is the manual."""
 
 # A process that inherits a virtual card opens it here, before any of this package is half imported.
-import torch  # noqa: F401
+import torch
+
+from .._torch_release import require_release
+
+require_release(torch.__version__)
+# ruff: noqa: E402
 
 from . import _autocast, _backward, _bypasses, _compilers  # noqa: F401 (each changes PyTorch)
 from ._drift._report import Change, GpuDrift, Layer, NetworkDrift, Pair
