@@ -22,5 +22,12 @@ TCEMU_API tcemu_status tcemu_math(const char *function, const tcemu_tensor *x,
                                   const tcemu_tensor *y, const tcemu_tensor *result,
                                   const tcemu_context *context, tcemu_error *error);
 
+/* result = a * b + c, rounded once, for `count` contiguous elements of f64, f32, f16
+ * or bf16. The result may be one of the arguments. Any NaN but an f64's is the card's: all ones,
+ * without the sign. */
+TCEMU_API tcemu_status tcemu_fma(const void *a, const void *b, const void *c, void *result,
+                                 tcemu_format format, size_t count, tcemu_rounding rounding,
+                                 tcemu_error *error);
+
 TCEMU_END_DECLS
 #endif

@@ -1,11 +1,15 @@
 """The special-function unit and CUDA's math functions, against cards' checksums."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
 
 import math_checksums
 import tcemu
 from conftest import ROOT
+from tcemu import _c
+from tcemu._formats import as_format, format_number, parse
 
 RECORDINGS = {
     name: math_checksums.read(ROOT / f"validate/recordings/math/{name}.json.gz")
@@ -52,3 +56,24 @@ def test_arguments_are_rounded_and_broadcast():
 def test_bad_calls_are_refused(arguments, words):
     with pytest.raises(ValueError, match=words):
         tcemu.cuda_math(*arguments)
+
+
+@pytest.mark.parametrize("form", ["f16", "bf16", "f32", "f64"])
+@pytest.mark.parametrize("rounding", ["nearest-even", "down"])
+def test_fma_rounds_once(form, rounding, rng):
+    """Exact fractions put each result nearer than its neighbours, or just below the true sum."""
+    a, b = (tcemu.convert(rng.uniform(1, 2, 200), form) for _ in "ab")
+    c = tcemu.convert(rng.choice([-1, 0.001, 3], 200) * a.astype(float) * b.astype(float), form)
+    a[0], result = np.nan, np.empty_like(a)
+    addresses = (x.ctypes.data for x in (a, b, c, result))
+    _c.fma(*addresses, format_number(as_format(form)), 200, parse("rounding", rounding))
+    codes = result.view(f"i{result.itemsize}")
+    assert np.isnan(result[0]) if form == "f64" else codes[0] == np.iinfo(codes.dtype).max
+    around = (each.view(result.dtype) for each in (codes - 1, codes + 1))
+    for row in np.stack([a, b, c, result, *around], 1)[1:][result[1:] != 0].astype(float):
+        x, y, z, got, *others = map(Fraction, row)
+        exact = x * y + z
+        if rounding == "down":
+            assert got <= exact < max(others)
+        else:
+            assert abs(got - exact) <= min(abs(each - exact) for each in others)
