@@ -12,7 +12,7 @@ static const cli_option table[] = {
     CLI_PYTHON_INTEGER("devices", 1, 64, "N",
                        "How many there are. Default: 1, or under torchrun its count of processes."),
     FLAG("module", "SCRIPT is the name of a module, as for python -m.", .letter = 'm'),
-    FLAG("check", "Run on this machine's card, and compare each operator with the emulator."),
+    FLAG("check", "Run on this machine's card, and compare each operator and Triton kernel."),
     TEXT("out", "FOLDER", "Where --check puts its reproductions. Default: tcemu-check."),
     FLAG("strict", "Fail rather than run a matrix product natively."),
     TEXT("instruction", "NAME", "Use this instruction in place of the library's."),

@@ -5,6 +5,7 @@ TCEMU_LIBRARY=build/libtcemu.so, the checkout's.
 """
 
 import contextlib
+import importlib.util
 import os
 from pathlib import Path
 
@@ -13,6 +14,9 @@ import pytest
 from hypothesis import settings
 
 ROOT = Path(__file__).resolve().parents[2]
+
+# Triton is optional. The builds of PyTorch that have CUDA bring it.
+collect_ignore = [] if importlib.util.find_spec("triton") else ["test_triton.py"]
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")

@@ -8,7 +8,7 @@ from .._torch_release import require_release
 require_release(torch.__version__)
 # ruff: noqa: E402
 
-from . import _autocast, _backward, _bypasses, _compilers  # noqa: F401 (each changes PyTorch)
+from . import _autocast, _backward, _bypasses, _compilers, _triton  # noqa: F401 (each changes PyTorch)
 from ._drift._report import Change, GpuDrift, Layer, NetworkDrift, Pair
 from ._drift._study import drift
 from ._generation._report import Answer, Divergence, Generation, GenerationComparison, Rival, Token

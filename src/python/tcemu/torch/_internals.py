@@ -315,3 +315,10 @@ def is_transforming() -> bool:
 
 def has_forward_hooks(module: torch.nn.Module) -> bool:
     return bool(module._forward_hooks or module._forward_pre_hooks)
+
+
+def has_storage(tensor: torch.Tensor) -> bool:
+    """Sparse tensors have none, nor have the wrappers of torch.func."""
+    return torch._C._has_storage(tensor) and not torch._C._functorch.is_functorch_wrapped_tensor(
+        tensor
+    )

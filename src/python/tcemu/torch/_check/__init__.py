@@ -1,5 +1,7 @@
 """tcemu run --check: runs each operator on a real card and in the emulator, and compares them."""
 
+import contextlib
+import functools
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -7,6 +9,7 @@ from typing import Any
 
 import torch
 
+from .._triton import once_imported
 from ._checker import Checker
 from ._record import write_recording
 from ._reproduce import write_reproduction
@@ -26,12 +29,18 @@ def check_script(
     return check_with(checker, run_script, Path(out))
 
 
+def _checking_launches(checker: Checker) -> contextlib.AbstractContextManager[None]:
+    from ._launches import checking_launches
+
+    return checking_launches(checker)
+
+
 def check_with(checker: Checker, run_script: Callable[[], object], out: Path) -> bool:
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise FileExistsError(f"{out} exists and is no empty folder: name another with --out")
     out.mkdir(parents=True, exist_ok=True)
     try:
-        with checker:
+        with checker, once_imported(functools.partial(_checking_launches, checker)):
             run_script()
     finally:
         # A script that fails, or calls sys.exit, has still shown something.

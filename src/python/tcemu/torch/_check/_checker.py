@@ -46,13 +46,13 @@ class Finding:
     example: Invocation | None = None  # The smallest that differs, on the CPU.
     difference: str = ""
 
-    def add(self, invocation: Invocation, comparison: Comparison) -> None:
+    def add(self, invocation: Invocation | None, comparison: Comparison) -> None:
         self.checked += 1
         self.doubts.update(comparison.verdict.reasons)
         if comparison.difference is not None:
             self.differ += 1
             self.wrongly_claimed += bool(comparison.verdict)
-            if self.example is None or invocation.size() < self.example.size():
+            if self.example is None or (invocation and invocation.size() < self.example.size()):
                 self.example, self.difference = invocation, comparison.difference
 
 
@@ -77,7 +77,7 @@ class Checker(_internals.DispatchMode):
         self.findings: dict[tuple[str, str], Finding] = {}
         self.outlines: list[Invocation] = []  # One of each kind, with meta tensors.
         self._seen: Counter[tuple[Any, ...]] = Counter()
-        self._emulator = emulate(gpu, **options)._emulator
+        self.options, self._emulator = options, emulate(gpu, **options)._emulator
         # The card's backward pass has threads of its own.
         self._lock = threading.Lock()
 
@@ -104,12 +104,15 @@ class Checker(_internals.DispatchMode):
         first = min(live.tensors, key=lambda x: not x.is_floating_point(), default=None)
         dtype = live.kwargs.get("dtype") or "default" if first is None else first.dtype
         key = name_of(live.func), str(dtype).removeprefix("torch.")
+        if (kind := live.kind()) not in self._seen:
+            self.outlines.append(live.holding([copied(x, "meta") for x in live.tensors]))
+        return self.count(key, kind)
+
+    def count(self, key: tuple[str, str], kind: tuple[Any, ...]) -> Finding | None:
         with self._lock:
-            finding, kind = self.findings.setdefault(key, Finding(*key)), live.kind()
+            finding = self.findings.setdefault(key, Finding(*key))
             finding.calls += 1
             self._seen[kind] += 1
-            if self._seen[kind] == 1:
-                self.outlines.append(live.holding([copied(x, "meta") for x in live.tensors]))
             return finding if self._seen[kind] <= CHECKS_OF_A_KIND else None
 
     def _state_for(self, live: Invocation) -> Tensor | None:

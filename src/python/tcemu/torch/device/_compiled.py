@@ -16,9 +16,6 @@ def what_cannot_run(error: BaseException) -> str | None:
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     for frame in frames:
         module, names = frame.f_globals.get("__name__", ""), frame.f_locals
-        if module.startswith("triton.runtime") and hasattr(names.get("self"), "fn"):
-            kernel = names["self"].fn
-            return f"the Triton kernel {getattr(kernel, 'fn', kernel).__name__}"
         if module == "torch.utils.cpp_extension" and "cuda" in str(error).lower():
             return f"the extension {names.get('name', 'that was being built')}"
         if runtime := next((x for x in _OTHER_RUNTIMES if f"{module}.".startswith(f"{x}.")), None):
