@@ -592,6 +592,7 @@ fit_report_free = declare("tcemu_fit_report_free", None, POINTER(FitReport))
 math_function = declare("tcemu_math_function", c_char_p, c_size_t)
 math = checked("tcemu_math", c_char_p, POINTER(Tensor), POINTER(Tensor), POINTER(Tensor),
     POINTER(Context))
+fma = checked("tcemu_fma", c_void_p, c_void_p, c_void_p, c_void_p, c_int, c_size_t, c_int)
 layer_norm_kind = declare("tcemu_layer_norm_kind", c_void_p)
 layer_norm_choose = checked("tcemu_layer_norm_choose", c_void_p, POINTER(Request),
     POINTER(LayerNormArgs), POINTER(OpChoice))
