@@ -296,6 +296,15 @@ def test_check_compares_launches(operands, tmp_path, capsys):
     assert "Triton" in capsys.readouterr().err
 
 
+def test_a_release_that_does_not_fit_stops_only_kernels(monkeypatch):
+    monkeypatch.setitem(sys.modules, "tcemu.torch._triton._stand_ins", None)
+    with emulate("h100") as run:
+        x = torch.ones(8, 8) @ torch.ones(8, 8)
+        with pytest.raises(tcemu.UnsupportedError, match="runs kernels with Triton"):
+            move[1,](x, x, 0, 8)
+    assert run.emulated == {"mm": 1}
+
+
 def test_nothing_stays_patched():
     owners = (
         triton.JITFunction,
@@ -325,12 +334,13 @@ with tcemu.torch.emulate("h100") as run:
 
     x, y = torch.full((16, 16), 1 + 2**-11), torch.empty(16, 16)
     product[1,](x, y, 16)
-    print(y[0, 0].item(), run.emulated["product"], run.native.total())
+    print(y[0, 0].item(), run.emulated["product"], "cannot compile" in str(run.verdict))
 if triton.knobs.runtime.interpret:
     product[1,](x, y, 16)
     print(y[0, 0].item() > 16)
     with tcemu.torch.emulate("h100") as run:
         product[1,](x, y, 16, num_warps=2)
+        print("cannot compile" in str(run.verdict))
         product[1,](x, y, 2)
     print(y[0, :5].tolist(), "cannot compile" in str(run.verdict))
 """
@@ -338,6 +348,9 @@ if triton.knobs.runtime.interpret:
 
 def test_triton_interpret_and_an_import_within_the_block(tmp_path):
     (tmp_path / "script.py").write_text(INTERPRETED)
-    command, settings = [sys.executable, tmp_path / "script.py"], {"TRITON_INTERPRET": "1"}
+    command = sys.executable, tmp_path / "script.py"
+    settings = {"TRITON_INTERPRET": "1", "TRITON_CACHE_DIR": str(tmp_path)}
     done = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
-    assert done.stdout == "16.0 1 0\nTrue\n[2.0, 2.0, 2.0, 2.0, 16.0] True\n", done.stderr
+    assert done.stdout == "16.0 1 False\nTrue\nFalse\n[2.0, 2.0, 2.0, 2.0, 16.0] True\n", (
+        done.stderr
+    )

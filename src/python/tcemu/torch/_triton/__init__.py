@@ -14,7 +14,9 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from .._process import process
+from ..._library import UnsupportedError
+from .._mode import current_block
+from .._process import process, replaced
 
 
 class _Lookout:
@@ -58,10 +60,24 @@ def once_imported(
         yield
 
 
-def _installed() -> contextlib.AbstractContextManager[None]:
-    from ._stand_ins import installed
+def _refuse(original: Any, kernel: Any, grid: Any) -> Any:
+    if current_block() is not None:
+        release = sys.modules["triton"].__version__
+        raise UnsupportedError(f"tcemu runs kernels with Triton 3.6 to 3.9, and not with {release}")
+    return original(kernel, grid)
 
-    return installed()
+
+@contextlib.contextmanager
+def _installed() -> Iterator[None]:
+    """PyTorch imports Triton by itself, so a release that does not fit stops only kernels."""
+    with contextlib.ExitStack() as undo:
+        try:
+            undo.enter_context(importlib.import_module("._stand_ins", __name__).installed())
+        except (ImportError, AttributeError):
+            undo.enter_context(
+                replaced(sys.modules["triton"].KernelInterface, "__getitem__", _refuse)
+            )
+        yield
 
 
 process.changes.append(lambda: once_imported(_installed))

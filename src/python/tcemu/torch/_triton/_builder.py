@@ -150,12 +150,14 @@ class Builder(MemoryBuilder):
         return _fusion.add(self.launch, x, y, self.launch.site, subtracts=True)
 
     def create_fneg(self, x: Any) -> Any:
+        self.launch.relies_on_compiler()
         return _fusion.negated(self.launch, x)
 
     def create_fmul(self, x: Any, y: Any) -> Any:
         return _fusion.multiply(self.launch, x, y)
 
     def create_fdiv(self, x: Any, y: Any) -> Any:
+        self.launch.relies_on_compiler()
         return _fusion.divide(self.launch, x, y)
 
     def create_precise_divf(self, x: Any, y: Any) -> Any:
@@ -180,6 +182,7 @@ class Builder(MemoryBuilder):
         return _fusion.rounded(self.launch, numbers.remainder(values(x), values(y)), x, y)
 
     def _approximate(self, result: Array, *operands: Any, **attr: Any) -> Any:
+        self.launch.relies_on_compiler()
         if all(CONSTANT in x.attr for x in operands) and self._is_dropped():
             self.launch.doubt("the compiler works out a function of constants by itself")
         return handle_of(result, attr)
@@ -208,7 +211,6 @@ class Builder(MemoryBuilder):
     create_floor, create_ceil = map(_library, ("floor", "ceil"))
 
     def create_approx_divf(self, x: Any, y: Any) -> Any:
-        self.launch.relies_on_compiler()
         return self._approximate(special("__fdividef")(x.data, y.data), x, y)
 
     def create_inline_asm(
@@ -243,8 +245,6 @@ class Builder(MemoryBuilder):
         if "fp8e4b15" in (x.dtype.name, dtype.scalar.name):
             raise self.launch.unsupported("conversions of tl.float8e4b15")
         source, target = values(x), numpy_type(dtype)
-        if 1 in (source.itemsize, target.itemsize) and not self.launch.is_recorded_card:
-            self.launch.relies_on_compiler()
         if numbers.has_nans(source):
             _fusion.note_nans(self.launch, x)
         how = "toward-zero" if rounding is not None and rounding.name == "RTZ" else "nearest-even"

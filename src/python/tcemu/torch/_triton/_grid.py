@@ -73,7 +73,9 @@ def run_grid(
     if any(length > most for length, most in zip(grid, _LARGEST_GRID, strict=True)):
         raise RuntimeError(f"{launch.where()}: a grid is at most {_LARGEST_GRID}, not {grid}")
     if emulator.chooser.vendor != "NVIDIA":
-        launch.doubt("all but its dots is NVIDIA's arithmetic")
+        launch.doubt("only its dots are this card's, and the rest is NVIDIA's arithmetic")
+    elif not launch.is_recorded_card:
+        launch.doubt("Triton's code for this card is not confirmed")
     if any(getattr(compiled.options, name, None) for name in ("ir_override", "ptx_options")):
         launch.doubt("its compilation is changed by an option")
     if not _SUBNORMAL * 2:

@@ -45,6 +45,8 @@ __all__ = [
 RELEASE = tuple(map(int, triton.__version__.split(".")[:2]))
 # The one that PyTorch 2.11 brings, and that a card has confirmed.
 RECORDED_RELEASE = 3, 6
+if RELEASE < RECORDED_RELEASE:
+    raise ImportError(f"Triton {triton.__version__} is too old")
 RETURNS_CONSTANTS = hasattr(code_generator.CodeGenerator, "handle_returns")
 
 Handle = interpreter.TensorHandle
@@ -70,13 +72,14 @@ TUNE = autotuner.Autotuner, "run"
 TIME = autotuner.Autotuner, "_bench"
 SOURCE_HASH = compiler.ASTSource, "hash"
 VISIT = CodeGenerator, "visit"
+GLOBAL_NAMES = JITFunction, "get_capture_scope"
 NOTE_DEPENDENCY = jit.DependenciesFinder, "record_reference"
 LOAD = compiler.CompiledKernel, "_init_handles"
 
 
 def as_jit(value: Any) -> Any:
     """What @triton.jit would have made without TRITON_INTERPRET=1. Anything else stays as it is."""
-    if not isinstance(value, InterpretedFunction):
+    if not issubclass(type(value), InterpretedFunction):
         return value
     if "tcemu_twin" not in vars(value):
         value.tcemu_twin = JITFunction(value.fn, **value.kwargs)

@@ -56,10 +56,8 @@ class Launch:
             self.emulator.doubt(self.name, reason)
 
     def relies_on_compiler(self) -> None:
-        """The bits depend on how the compiler's output is read, which one card has confirmed."""
-        if not self.is_recorded_card:
-            self.doubt("Triton's code for this card is not confirmed")
-        elif not self.is_recorded_release:
+        """The bits depend on a choice that another release of the compiler may make otherwise."""
+        if not self.is_recorded_release:
             self.doubt("compiled by another Triton than {}.{}".format(*RECORDED_RELEASE))
 
     def only(self, choices: Collection[_Choice] | None, otherwise: str) -> _Choice | None:

@@ -98,8 +98,6 @@ def call(launch: Launch, symbol: str, args: list[Array], result: np.dtype[Any]) 
         computed = program.run(given, args[0].size, {"result": result})[0].reshape(args[0].shape)
     except UnknownInstruction:
         return _natively(launch, name, args, result)
-    if not launch.is_recorded_release:
-        launch.relies_on_compiler()
     if name == "mul24":
         launch.doubt("the compiler may widen mul24")
     _check(launch, program, [computed])

@@ -74,6 +74,10 @@ def _visit(original: Any, generator: Any, node: ast.AST | None) -> Any:
     return tl.constexpr(result) if is_bare else result
 
 
+def _global_names(original: Any, function: Any) -> Any:
+    return {name: as_jit(value) for name, value in original(function).items()}
+
+
 def _note_dependency(original: Any, finder: Any, value: Any, *args: Any, **kwargs: Any) -> Any:
     return original(finder, as_jit(value), *args, **kwargs)
 
@@ -172,6 +176,7 @@ def installed() -> Iterator[None]:
             undo.enter_context(of_pytorch.attribute_set(*setting))
         undo.enter_context(replaced(*_internals.SOURCE_HASH, _source_hash))
         undo.enter_context(replaced(*_internals.VISIT, _visit))
+        undo.enter_context(replaced(*_internals.GLOBAL_NAMES, _global_names))
         undo.enter_context(replaced(*_internals.NOTE_DEPENDENCY, _note_dependency))
         undo.enter_context(replaced(*_internals.LOAD, _load))
         undo.enter_context(replaced(*_internals.LAUNCH, _launch))

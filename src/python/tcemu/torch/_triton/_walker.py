@@ -127,7 +127,7 @@ class Walker(CodeGenerator):  # type: ignore[misc]
             return self.builder.module_map.get(value.__name__, value)
         if library := self.builder.module_map.get(getattr(value, "__module__", None)):
             return getattr(library, value.__name__)
-        return _internals.as_jit(value)
+        return value
 
     def get_Attribute(self, owner: Any, name: str) -> Any:
         return as_compiled(super().get_Attribute(owner, name))
