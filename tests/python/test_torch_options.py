@@ -9,7 +9,7 @@ from torch.nn import functional
 
 import tcemu
 from bits import assert_same_bits
-from tcemu.torch import emulate
+from tcemu.torch import emulate, virtual_card
 from tcemu.torch._products import Step
 
 MATMUL = torch.backends.cuda.matmul
@@ -234,3 +234,19 @@ def test_observers_see_each_product_with_its_module_and_can_change_it():
     assert (y == 7).all()
     forward = [("0", "addmm", False), ("1.0", "addmm", False)]
     assert seen == [*forward, ("1.0", "mm", True), ("1.0", "mm", True), ("0", "mm", True)]
+
+
+@pytest.mark.parametrize(("dtype", "tie"), [(torch.half, 2**-11), (torch.bfloat16, 2**-8)])
+def test_a_transfer_rounds_f64_twice_in_every_release(dtype, tie):
+    """A Hopper under PyTorch 2.11 gave 1 in each of these ways."""
+    with virtual_card("h100"):
+        x = torch.tensor([1 + tie + 2**-40], dtype=torch.float64)
+        results = (
+            x.to("cuda", dtype),
+            x.to("cuda", dtype, non_blocking=True),
+            x.cuda().to("cpu", dtype),
+            x.cuda().to(dtype),
+            torch.empty(1, dtype=dtype, device="cuda").copy_(x),
+            torch.empty(1, dtype=dtype).copy_(x.cuda()),
+        )
+        assert [y.item() for y in results] == [1] * 6

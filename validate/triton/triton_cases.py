@@ -30,6 +30,12 @@ TYPES = {
 COMMON = "f32", "f32", "f16", "bf16"
 
 
+def rounded(values, dtype):
+    """PyTorch 2.11 takes f64 to a narrower float by way of f32, and 2.16 does only if asked."""
+    x = torch.from_numpy(values)
+    return (x.float() if dtype.is_floating_point and dtype.itemsize < 4 else x).to(dtype)
+
+
 class Draw:
     """The choices and the data of one case. `about` keeps the choices."""
 
@@ -48,7 +54,7 @@ class Draw:
 
     def normal(self, form, *shape):
         values = self.numbers.standard_normal(shape) * (30 if form == "s8" else 1)
-        return torch.from_numpy(values.clip(-127, 127)).to(TYPES[form]).cuda()
+        return rounded(values.clip(-127, 127), TYPES[form]).cuda()
 
     def codes(self, form, count):
         """Any bits. Those of a wide float begin with special values, and half are ordinary."""
@@ -56,9 +62,9 @@ class Draw:
         raw = self.numbers.randint(0, 256, count * dtype.itemsize, np.uint8)
         values = torch.from_numpy(raw).view(dtype)
         if dtype.is_floating_point and dtype.itemsize > 1:
-            values[1::2] = torch.from_numpy(self.numbers.standard_normal(count // 2) * 4)
+            values[1::2] = rounded(self.numbers.standard_normal(count // 2) * 4, dtype)
             special = [0.0, -0.0, np.inf, -np.inf, 1.0, -1.0, 0.5, 2.0, 1e-40, -1e-40, 3e38, 100.0]
-            values[:256] = torch.from_numpy(self.numbers.choice(special, 256))
+            values[:256] = rounded(self.numbers.choice(special, 256), dtype)
         return values.cuda()
 
 

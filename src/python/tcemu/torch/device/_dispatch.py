@@ -127,6 +127,22 @@ def _on_host(func: Overload, args: Any, kwargs: Any, kind: _Kind) -> Any:
     return _internals.call(func, args, kwargs)
 
 
+def _through_f32(func: Overload, args: Any, kwargs: Any) -> Any:
+    """A transfer in PyTorch 2.11 rounds f64 to f32 before any narrower float. 2.16 does not."""
+    if func is aten._to_copy.default:
+        at, dtype = 0, kwargs.get("dtype")
+    elif func is aten.copy_.default:
+        at, dtype = 1, args[0].dtype
+    else:
+        return args
+    is_narrow = dtype is not None and dtype.is_floating_point and dtype.itemsize < 4
+    if not is_narrow or getattr(args[at], "dtype", None) is not torch.float64:
+        return args
+    if thread.making is None and place_of(args[0]) == place_of(args[at]):
+        return args  # This is the CPU's own work.
+    return *args[:at], args[at].float(), *args[at + 1 :]
+
+
 def _element_by_element(mode: "CardMode", func: Overload, args: Any, kwargs: Any) -> Any:
     """A list may hold tensors of several devices."""
     results = [
@@ -169,7 +185,7 @@ class CardMode(Mode):
         place, elsewhere = locate(func, args, kwargs, tensors)
         index = thread.last = place if isinstance(place, int) else place.index
         if index == HOST or (elsewhere and _is_blocking_copy(func, args)):
-            result = _on_host(func, args, kwargs, kind)
+            result = _on_host(func, _through_f32(func, args, kwargs), kwargs, kind)
         else:
             result = self._emulate(index, elsewhere, kind, func, args, kwargs, tensors)
         if type(place) is Undecided and index == HOST:
