@@ -236,7 +236,8 @@ def test_private_names_of_pytorch_are_in_one_file():
         *package.parent.glob("_recorder/*.py"),
     ]
     text = "\n".join(path.read_text() for path in sources if path.name != "_internals.py")
-    own = {"_getframe", "_fields", "_replace", *re.findall(r"(?:self\.|def )(_\w+)", text)}
+    of_python = {"_getframe", "_asdict", "_fields", "_replace"}
+    own = {*of_python, *re.findall(r"(?:self\.|def )(_\w+)", text)}
     code = re.sub(rf"{operators}|from \.\S*|tcemu\._\w+", "", text)
     found = {name for name in private.findall(code) if name.rpartition(".")[2] not in own}
     assert not found
