@@ -2,6 +2,7 @@
 
 import functools
 import math
+import os
 import re
 from collections.abc import Callable
 from typing import Any
@@ -89,7 +90,9 @@ def call(launch: Launch, symbol: str, args: list[Array], result: np.dtype[Any]) 
     target, options = launch.compiled.target, launch.compiled.options
     name, is_cuda = symbol.removeprefix("__nv_"), target.backend == "cuda"
     switches = {x: getattr(options, x, True) for x in ("enable_fp_fusion", "enable_reflect_ftz")}
-    libraries = "extern_libs", tuple(map(tuple, options.extern_libs)) if is_cuda else None
+    # A cached kernel can name the libdevice of a deleted environment. Triton then takes its own.
+    named = options.extern_libs if is_cuda else ()
+    libraries = "extern_libs", tuple((key, path) for key, path in named if os.path.exists(path))
     args = list(np.broadcast_arrays(*args))
     types, arch = (*(x.dtype for x in args), result), target.arch if is_cuda else RECORDED_TARGET
     program = _function(symbol, types, arch, libraries, *switches.items())
