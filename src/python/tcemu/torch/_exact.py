@@ -37,6 +37,9 @@ _WRITES = {"index_put", "_index_put_impl", "_unsafe_index_put", "put", "scatter"
 _BREAKS_TIES = {"sort", "topk", "kthvalue", "median", "nanmedian", "mode"}
 # Nodes of autograd's graph that take another formula under a dispatch mode than they do on a card.
 _OTHER_DERIVATIVES = {"CumprodBackward0", "ProdBackward0", "ProdBackward1", "MaskedFillBackward1"}
+# This one has 2.11's formula in 2.14, and another in 2.16.
+if torch.__version__ >= "2.15":
+    _OTHER_DERIVATIVES.add("BinaryCrossEntropyWithLogitsBackward0")
 
 
 def other_derivative() -> str | None:
