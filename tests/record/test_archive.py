@@ -167,6 +167,27 @@ def test_nothing_is_lost_when_steps_go_wrong(recorded):
     assert_nothing_is_private(files, recorded.parent)
 
 
+def test_asking_the_driver_ends_whatever_the_process_does_with_sigterm(tmp_path):
+    """Waiting for a worker that ignores it hangs only now and then, so this asks many times."""
+    script = (
+        "import signal; from tcemu._recorder.driver import ask_driver_apart\n"
+        "signal.signal(signal.SIGTERM, signal.SIG_IGN)\n"
+        "print(*{ask_driver_apart().name for _ in range(100)})"
+    )
+    assert run(tmp_path, sys.executable, "-c", script).stdout == "Tesla T4\n"
+
+
+def test_a_driver_that_crashes_is_reported(tmp_path):
+    script = (
+        "import os; from tcemu._archive import command; from tcemu._recorder import driver\n"
+        "driver.ctypes.CDLL = lambda _: os._exit(1)\n"
+        "command.main('record', 'text', '', '600', '0', '1')"
+    )
+    done = run(tmp_path, sys.executable, "-c", script)
+    assert (done.returncode, "driver crashed" in done.stderr) == (2, True), done.stderr
+    assert not list(tmp_path.iterdir())
+
+
 def test_without_pytorch_it_says_so_first_and_stops_in_time(tmp_path, no_pytorch):
     done = run(tmp_path, *RECORD, "--seconds", "2", **no_pytorch)
     assert done.returncode == 2

@@ -3,6 +3,7 @@
 import ctypes
 import dataclasses
 import multiprocessing
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
 Version = tuple[int, int]
 
@@ -45,5 +46,9 @@ def ask_driver() -> Card:
 
 def ask_driver_apart() -> Card:
     """In another process, since one that has started CUDA cannot fork any that use it."""
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        return pool.apply(ask_driver)
+    # A multiprocessing.Pool would wait for ever for a worker that crashes or ignores SIGTERM.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+        try:
+            return pool.submit(ask_driver).result()
+        except BrokenProcessPool:
+            raise CardError("NVIDIA's driver crashed when it was asked for the card") from None
