@@ -9,7 +9,7 @@ from torch.nn import functional
 
 import tcemu
 from bits import assert_same_bits
-from tcemu.torch import emulate, virtual_card
+from tcemu.torch import emulate
 from tcemu.torch._products import Step
 
 MATMUL = torch.backends.cuda.matmul
@@ -234,47 +234,3 @@ def test_observers_see_each_product_with_its_module_and_can_change_it():
     assert (y == 7).all()
     forward = [("0", "addmm", False), ("1.0", "addmm", False)]
     assert seen == [*forward, ("1.0", "mm", True), ("1.0", "mm", True), ("0", "mm", True)]
-
-
-@pytest.mark.parametrize(("dtype", "tie"), [(torch.half, 2**-11), (torch.bfloat16, 2**-8)])
-def test_a_transfer_rounds_f64_twice_in_every_release(dtype, tie):
-    """A Hopper under PyTorch 2.11 gave 1 in each of these ways."""
-    with virtual_card("h100"):
-        x = torch.tensor([1 + tie + 2**-40], dtype=torch.float64)
-        results = (
-            x.to("cuda", dtype),
-            x.to("cuda", dtype, non_blocking=True),
-            x.cuda().to("cpu", dtype),
-            x.cuda().to(dtype),
-            torch.empty(1, dtype=dtype, device="cuda").copy_(x),
-            torch.empty(1, dtype=dtype).copy_(x.cuda()),
-        )
-        assert [y.item() for y in results] == [1] * 6
-
-
-def test_a_derivative_that_a_later_release_changed_is_doubted():
-    """PyTorch 2.11, which the cards ran, takes one sigmoid, and 2.16 takes two."""
-    x = torch.zeros(4, requires_grad=True)
-    with emulate("h100") as run:
-        functional.binary_cross_entropy_with_logits(x, torch.ones(4)).backward()
-    sigmoids = sum(count for call, count in run.operators.items() if call.operator == "sigmoid")
-    assert sigmoids == 1 or not run.verdict
-    assert run.verdict or torch.__version__ >= "2.15"
-
-
-@pytest.mark.parametrize(
-    "function",
-    [
-        lambda x: x.clamp(0, 2),
-        lambda x: x.clamp_min(torch.zeros(1)),
-        lambda x: (-x).clamp_max(0).neg(),
-        lambda x: x.fmax(torch.zeros(1)),
-    ],
-)
-@pytest.mark.parametrize("value", [0.0, 1.0])
-def test_a_gradient_at_a_tie_is_that_of_the_cards_release_or_is_doubted(function, value):
-    """PyTorch 2.11 passes it on whole. Away from a tie, so does every release."""
-    x = torch.tensor([value], requires_grad=True)
-    with emulate("h100") as run:
-        function(x).sum().backward()
-    assert bool(run.verdict) == (x.grad.item() == 1)

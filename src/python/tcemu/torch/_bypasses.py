@@ -1,4 +1,4 @@
-"""Closes the ways by which PyTorch would multiply out of a dispatch mode's sight."""
+"""Closes the ways by which PyTorch would compute out of a dispatch mode's sight."""
 
 import contextlib
 import functools
@@ -10,6 +10,7 @@ import torch
 from . import _fast_paths, _internals  # noqa: F401 (importing _fast_paths registers its changes)
 from ._internals import Key, Overload
 from ._mode import current_block, forbids_compiling, is_strided_on_cpu, run_composite, thread_mode
+from ._narrowing import ROUNDS_ONCE, through_f32
 from ._origin import within
 from ._process import Shared, process, reads_field, replaces
 from ._products import Operation
@@ -75,6 +76,16 @@ def _new_tensor(original: Callable[..., Any], kind: type, /, *args: Any, **kwarg
     """Under any dispatch mode, PyTorch cannot make a subclass's tensor by calling the class."""
     with _internals.swapped(thread_mode(), None):
         return original(kind, *args, **kwargs)
+
+
+def _set_item(original: Callable[..., None], x: torch.Tensor, index: Any, value: Any, /) -> None:
+    """PyTorch converts a number before it calls any operator."""
+    is_emulated = isinstance(value, float) and current_block() is not None
+    original(x, index, through_f32(value, x.dtype) if is_emulated else value)
+
+
+if ROUNDS_ONCE:
+    replaces(torch.Tensor, "__setitem__")(_set_item)
 
 
 def _stance(settings: Any) -> str:

@@ -18,6 +18,7 @@ from torch.nn import functional
 
 from . import _internals
 from ._mode import current_block, is_strided_on_cpu
+from ._narrowing import through_f32
 from ._process import process, replaces
 from ._products import Emulator, require
 from ._registry import aten, rewrites
@@ -83,7 +84,7 @@ def _unfused(
     query, key, value = (projected.to(wide) + bias.to(wide)).chunk(3, -1)
     size = query.shape[-1] // heads
     root = math.sqrt(size) if dtype is torch.float64 else float(np.sqrt(np.float32(size)))
-    query = query * torch.tensor(1 / root, dtype=dtype, device="cpu").item()
+    query = query * torch.tensor(through_f32(1 / root, dtype), dtype=dtype, device="cpu").item()
     query, key, value = (
         _by_head(x.to(dtype), heads).contiguous().flatten(0, 1) for x in (query, key, value)
     )

@@ -21,12 +21,14 @@ from ._internals import (
     name_of,
     run_kernel,
 )
+from ._narrowing import Narrowing, narrowing_for
 from ._openmp import sparing_workers
 from ._origin import Origin, inherited, place, within
 from ._placement import running
 from ._products import Emulator, Operation, require
 from ._recording import thread
 from ._registry import COMPOSITES, FLOATING, KERNELS, NATIVE, REWRITTEN, SPLIT, Handler, is_product
+from ._report import OTHER_FORMULA
 from ._scope import Block, Scope
 from ._switches import RECURRENT
 
@@ -124,7 +126,7 @@ def _emulate(
         outs = tuple(map(options.pop, handler.outs))
         out = outs[0] if len(outs) == 1 else outs
     if derivative := other_derivative():
-        emulator.doubt(derivative, "another formula than the card's")
+        emulator.doubt(derivative, OTHER_FORMULA)
     origin = emulator.origin(handler.name, tensors) if product else _NO_ORIGIN
     op = Operation(emulator, handler.name, origin, out)
     result = sparing_workers(tensors, functools.partial(handler.run, op, *args, **options))
@@ -307,6 +309,7 @@ class _Sorted:
     moves: bool  # It needs no route, but is more than a view.
     has_handler: bool
     follows_products: bool  # It is a product, or may turn out to hold one.
+    narrowing: Narrowing | None
 
 
 # By the operators' ids, since hashing one runs Python code.
@@ -317,7 +320,8 @@ def _sort(func: Overload | HigherOrder) -> _Sorted:
     route, has_handler = route_of(func), func in KERNELS
     follows_products = is_product(func) or not (has_handler or route is _leave_native)
     moves = route is None and isinstance(func, Overload) and not is_view(func)
-    return _sorted.setdefault(id(func), _Sorted(func, route, moves, has_handler, follows_products))
+    kind = _Sorted(func, route, moves, has_handler, follows_products, narrowing_for(func))
+    return _sorted.setdefault(id(func), kind)
 
 
 def is_split_first(func: Overload | HigherOrder) -> bool:
@@ -344,6 +348,8 @@ class Mode(_internals.DispatchMode):
         self, func: Overload, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         kind, scope = _sorted.get(id(func)) or _sort(func), self.scope
+        if kind.narrowing and not (types or _internals.mode_count()) and scope.innermost():
+            args = kind.narrowing(args, kwargs or {})
         route = kind.route
         block = route and (
             scope.innermost() if kind.follows_products else scope.for_other_operators()

@@ -15,6 +15,7 @@ _RECENT = 1024
 RAN_NATIVELY = "run by the CPU"
 CPU_GENERATOR = "drawn from the CPU's generator"
 ORDER_VARIES = "the card's own order varies, and one was taken"
+OTHER_FORMULA = "another formula than the card's"
 
 
 class NativeProductError(RuntimeError):

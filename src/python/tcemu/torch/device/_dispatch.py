@@ -12,6 +12,7 @@ from .._exact import why_it_may_differ
 from .._generator import as_card_generator, drawing_from
 from .._internals import HigherOrder, Key, Overload, has_kernel, is_wrapper, name_of
 from .._mode import Mode, Route, is_split_first, route_of, run_exactly, tensors_in
+from .._narrowing import Narrowing, narrowing_for
 from .._placement import running
 from .._products import Emulator
 from .._registry import aten
@@ -36,6 +37,7 @@ class _Kind(NamedTuple):
     refusal: Refusal | None
     takes_lists: bool  # It is one of the _foreach operators.
     route: Route
+    narrowing: Narrowing | None
 
 
 # By the operators' ids, since hashing one runs Python code.
@@ -53,7 +55,7 @@ def _collective(_mode: Mode, _emulator: Emulator, func: Overload, args: Any, kwa
 def _kind(func: Overload | HigherOrder) -> _Kind:
     route = route_of(func) or _as_it_is
     if isinstance(func, HigherOrder):
-        return _Kind(func, False, True, False, None, False, route)
+        return _Kind(func, False, True, False, None, False, route, None)
     is_view = _internals.is_view(func) and not has_kernel(func, Key.CompositeImplicitAutograd)
     takes_storage = name_of(func) == "set_" and func is not aten.set_.default
     return _Kind(
@@ -64,6 +66,7 @@ def _kind(func: Overload | HigherOrder) -> _Kind:
         refusal_for(func),
         name_of(func).startswith("_foreach_"),
         _collective if func.namespace in COLLECTIVES else route,
+        narrowing_for(func),
     )
 
 
@@ -127,22 +130,6 @@ def _on_host(func: Overload, args: Any, kwargs: Any, kind: _Kind) -> Any:
     return _internals.call(func, args, kwargs)
 
 
-def _through_f32(func: Overload, args: Any, kwargs: Any) -> Any:
-    """A transfer in PyTorch 2.11 rounds f64 to f32 before any narrower float. 2.16 does not."""
-    if func is aten._to_copy.default:
-        at, dtype = 0, kwargs.get("dtype")
-    elif func is aten.copy_.default:
-        at, dtype = 1, args[0].dtype
-    else:
-        return args
-    is_narrow = dtype is not None and dtype.is_floating_point and dtype.itemsize < 4
-    if not is_narrow or getattr(args[at], "dtype", None) is not torch.float64:
-        return args
-    if thread.making is None and place_of(args[0]) == place_of(args[at]):
-        return args  # This is the CPU's own work.
-    return *args[:at], args[at].float(), *args[at + 1 :]
-
-
 def _element_by_element(mode: "CardMode", func: Overload, args: Any, kwargs: Any) -> Any:
     """A list may hold tensors of several devices."""
     results = [
@@ -184,8 +171,10 @@ class CardMode(Mode):
             return _element_by_element(self, func, args, kwargs)
         place, elsewhere = locate(func, args, kwargs, tensors)
         index = thread.last = place if isinstance(place, int) else place.index
+        if kind.narrowing:
+            args = kind.narrowing(args, kwargs)
         if index == HOST or (elsewhere and _is_blocking_copy(func, args)):
-            result = _on_host(func, _through_f32(func, args, kwargs), kwargs, kind)
+            result = _on_host(func, args, kwargs, kind)
         else:
             result = self._emulate(index, elsewhere, kind, func, args, kwargs, tensors)
         if type(place) is Undecided and index == HOST:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from .._internals import attribute_set
+from .._narrowing import refilled
 from ._internals import CONSTRUCTORS, MAKE_WRAPPER, Device, default_device
 from ._marks import place_of, put
 from ._state import CPU, HOST, changes, index_of, making, stands_in
@@ -62,6 +63,11 @@ def _last_tensor(args: Any, kwargs: Any) -> Tensor | None:
     return next((x for x in reversed((*args, *kwargs.values())) if isinstance(x, Tensor)), None)
 
 
+def _data_in(args: Any, kwargs: Any) -> Any:
+    given = next((x for x in args if not isinstance(x, Tensor)), None)
+    return kwargs.get("data", kwargs.get("obj", given))
+
+
 def _from_data(original: Original, device: Any, args: Any, kwargs: Any, *, copies: bool) -> Any:
     index = index_of(device)
     if index is None:
@@ -72,6 +78,7 @@ def _from_data(original: Original, device: Any, args: Any, kwargs: Any, *, copie
     data = _last_tensor(args, kwargs)
     is_there = data is not None and place_of(data) == index
     result = _make(original, device if is_there else CPU, args, kwargs)
+    refilled(result, _data_in(args, kwargs))
     if copies:
         return put(result, index)
     if place_of(result) == index:
@@ -112,7 +119,7 @@ def _legacy_new(original: Original, x: Tensor, /, *args: Any, **kwargs: Any) -> 
     if index == HOST:
         return original(x, *args, **kwargs)
     kwargs.pop("device", None)
-    y = making(HOST, original, x, *args, **kwargs)
+    y = refilled(making(HOST, original, x, *args, **kwargs), _data_in(args, kwargs))
     shares = args and isinstance(args[0], (Tensor, torch.UntypedStorage, torch.TypedStorage))
     return y if shares else put(y, index)
 

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from .._generator import CardGenerator
 from .._internals import CpuGenerator
+from .._narrowing import refilled
 from ._internals import Device, scripted_like
 from ._marks import place_of, put
 from ._state import CPU, HOST, cards, index_of, sets, stands_in, thread
@@ -92,7 +93,7 @@ def _legacy_tensor(host_type: Any, *args: Any, device: Any = None) -> Any:
     index = index_of("cuda" if device is None else device)
     if index is None or index == HOST:
         raise RuntimeError(f"legacy constructor expects device type: cuda but got {device}")
-    return put(host_type(*args), index)
+    return put(refilled(host_type(*args), args[0] if args else None), index)
 
 
 def _is_legacy_tensor(dtype: torch.dtype, x: Any) -> bool:

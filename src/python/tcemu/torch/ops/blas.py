@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ... import _amp
 from .._internals import Key, Overload, run_kernel
+from .._narrowing import through_f32
 from .._origin import place, placed
 from .._products import Operation, require
 from .._registry import aten, implements, intercepts
@@ -67,7 +68,7 @@ def _multiply_add(
         c, beta = None, 1
     if a.shape[-1] == 0:
         # Only baddbmm does not round beta to the tensors' type first.
-        factor = beta if d.dim() == 3 else d.new_tensor(beta).item()
+        factor = beta if d.dim() == 3 else d.new_tensor(through_f32(beta, d.dtype)).item()
         return d.zero_() if c is None else d.copy_(c).mul_(factor)
     if b.dim() == 1:
         c = None if c is None else c[:, None]

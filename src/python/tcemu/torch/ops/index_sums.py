@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ... import _c
+from .._narrowing import through_f32
 from .._products import Operation, require
 from .._registry import NATIVE, aten, implements, splits
 
@@ -118,7 +119,8 @@ def index_add(
         return NotImplemented
     if alpha != 1:
         if not torch.are_deterministic_algorithms_enabled():
-            alpha = source.new_full((), alpha).item()  # The kernel holds it in the tensors' type.
+            # The kernel holds it in the tensors' type.
+            alpha = source.new_full((), through_f32(alpha, source.dtype)).item()
         x, source = source.reshape(-1), source.new_empty(source.shape)
         op.launch("rescale", x=x, y=source.view(-1), factor=float(alpha))
     return _scatter_rows(op, _result(op, base), dim, index.reshape(-1), source)

@@ -11,6 +11,7 @@ from torch import Tensor
 from ... import _c
 from .._generator import card_generator
 from .._internals import CpuGenerator, Overload
+from .._narrowing import through_f32
 from .._products import Operation, require
 from .._registry import FLOATING, aten, implements, splits
 from ._vectors import as_vector, filling, memory_order
@@ -107,8 +108,9 @@ def normal(op: Operation, mean: Tensor | float, std: Tensor | float = 1, *, gene
     sample(op, y, _c.Distribution.NORMAL, 0, width, generator=generator)
     if isinstance(std, Tensor):
         y.copy_(op.call(aten.mul.Tensor, y, std))
-    offset = mean if isinstance(mean, Tensor) else y.new_full((), mean).expand(shape)
-    return y.copy_(op.call(aten.add.Tensor, y, offset))
+    if not isinstance(mean, Tensor):
+        mean = y.new_full((), through_f32(mean, y.dtype)).expand(shape)
+    return y.copy_(op.call(aten.add.Tensor, y, mean))
 
 
 def _shared_order(y: Tensor, p: Tensor) -> list[int]:

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from ..._c import Statistic
+from .._narrowing import through_f32
 from .._products import Operation
 from .._registry import FLOATING, NATIVE, aten, implements, splits
 
@@ -69,7 +70,7 @@ def reduced(
         return NotImplemented
     # The kernel itself widens 16 bits to f32. Any other change of type is a copy beforehand.
     if not (x.dtype in _NARROW and dtype is torch.float32):
-        x = x.to(dtype)
+        x = through_f32(x, dtype).to(dtype)
     kept = [1 if axis in axes else length for axis, length in enumerate(x.shape)]
     shape = kept if keepdim else [n for axis, n in enumerate(x.shape) if axis not in axes]
     results = [torch.empty(shape, dtype=dtype) for _ in range(1 + with_mean)]

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from .._elementwise import FORMATS, compute
+from .._narrowing import through_f32
 from .._products import Operation
 from .._registry import FLOATING, NATIVE, aten, implements
 from .reduce import axis_of, doubt_nans, result_type
@@ -23,6 +24,7 @@ def scan(op: Operation, x: Tensor, dim: int, *, dtype: torch.dtype | None = None
     y = torch.empty(x.shape, dtype=dtype)
     if x.dtype is not dtype:
         # A scan may copy its first element, so the card's conversion of a NaN can show.
+        x = through_f32(x, dtype)
         by_card = x.dtype in FORMATS and dtype in FORMATS
         x = compute(op, b"cast", torch.empty_like(y), x) if by_card else x.to(dtype)
     multiplies, deterministic = "prod" in op.name, torch.are_deterministic_algorithms_enabled()

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .._narrowing import through_f32
 from .._products import Operation
 from .._registry import NATIVE, aten, implements, intercepts
 from .reduce import axis_of
@@ -72,7 +73,8 @@ _register_widening(aten.log_softmax.int, aten._log_softmax.default)
 @implements(aten._safe_softmax.default)
 def safe_softmax(op: Operation, x: Tensor, dim: int, dtype: torch.dtype | None = None) -> Any:
     widens = _widens_as_it_reads(x, dtype)
-    y = softmax(op, x if widens else x.to(dtype or x.dtype), dim, widens)
+    dtype = dtype or x.dtype
+    y = softmax(op, x if widens else through_f32(x, dtype).to(dtype), dim, widens)
     return y if y is NotImplemented else y.masked_fill_(x.isneginf().all(dim, keepdim=True), 0)
 
 
