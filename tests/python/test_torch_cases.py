@@ -6,6 +6,7 @@ case_misses.txt pins the cases that are known to differ. Every other one must ag
 import math
 
 import pytest
+import torch
 
 from case_builder import title
 from cases import read, replay
@@ -17,11 +18,14 @@ RECORDINGS = {path.name.partition(".")[0]: read(path) for path in sorted(FOLDER.
 QUICK_ELEMENTS, QUICK_SAMPLE = 150_000, 60
 # and these networks of the file h100, by their seeds.
 QUICK_NETWORKS = {1301, 1307, 1310, 1313, 1315}
+# PyTorch 2.16 has another formula for this gradient of binary_cross_entropy_with_logits.
+LATER_MISSES = {("h100-reduce", "1746291249")}
 
 
 def known_misses():
     lines = (ROOT / "tests/python/case_misses.txt").read_text().splitlines()
-    return {tuple(line.split()[:2]) for line in lines if not line.startswith("#")}
+    misses = {tuple(line.split()[:2]) for line in lines if not line.startswith("#")}
+    return misses | LATER_MISSES if torch.__version__ >= "2.15" else misses
 
 
 def is_small(case):
