@@ -5,6 +5,7 @@ import pytest
 import torch
 from torch.nn import functional
 
+from bits import assert_same_bits
 from tcemu.torch import emulate, virtual_card
 
 # Each converts v, which is just above the tie between 1 and the next value of z's type. An H100
@@ -86,6 +87,15 @@ def test_f64_is_rounded_twice_under_emulate(dtype):
 def test_f64_is_rounded_twice_on_a_virtual_card(dtype):
     with virtual_card("h100"):
         assert those_that_do_not_give_1(OPERATORS.rstrip() + WITH_A_DEVICE, dtype, "cuda") == []
+
+
+@pytest.mark.parametrize("dtype", TIES)
+@pytest.mark.parametrize("source", [torch.float64, torch.float32])
+def test_a_scan_converts_a_nan_as_a_cast_does(source, dtype):
+    """PyTorch's source converts the input with `to` first."""
+    x = torch.tensor([float("nan"), 1], dtype=source)
+    with emulate("h100"):
+        assert_same_bits(x.cumsum(0, dtype=dtype), x.to(dtype).cumsum(0))
 
 
 @pytest.mark.parametrize("value", [65504.001, 1e39])

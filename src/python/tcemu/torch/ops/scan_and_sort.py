@@ -5,8 +5,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._elementwise import FORMATS, compute
-from .._narrowing import through_f32
 from .._products import Operation
 from .._registry import FLOATING, NATIVE, aten, implements
 from .reduce import axis_of, doubt_nans, result_type
@@ -24,9 +22,7 @@ def scan(op: Operation, x: Tensor, dim: int, *, dtype: torch.dtype | None = None
     y = torch.empty(x.shape, dtype=dtype)
     if x.dtype is not dtype:
         # A scan may copy its first element, so the card's conversion of a NaN can show.
-        x = through_f32(x, dtype)
-        by_card = x.dtype in FORMATS and dtype in FORMATS
-        x = compute(op, b"cast", torch.empty_like(y), x) if by_card else x.to(dtype)
+        x = op.call(aten.copy_.default, torch.empty_like(y), x)
     multiplies, deterministic = "prod" in op.name, torch.are_deterministic_algorithms_enabled()
     op.launch("scan", x=x, y=y, axis=axis, multiplies=multiplies, deterministic=deterministic)
     if dtype is torch.float64:
