@@ -29,7 +29,7 @@ _PAIRS = {
     "BF16x3": ((1, 0), (0, 1), (0, 0)),
     "BF16x6": ((1, 1), (2, 0), (0, 2), (1, 0), (0, 1), (0, 0)),
 }
-_SCALED_FORMATS = {"E4M3": "e4m3", "E5M2": "e5m2", "E2M1": "e2m1"}
+_SCALED_FORMATS = {"E4M3": "e4m3", "E5M2": "e5m2"}
 _ONE_INSTRUCTION = 32  # The k of an FP8 wgmma.
 
 
@@ -160,7 +160,7 @@ def dot(launch: Launch, a: Array, b: Array, c: Any, precision: str, limit: int) 
     """`limit` is max_num_imprecise_acc."""
     run = functools.partial(_run, launch, launch.site, a, b, precision, limit)
     if limit == 0 and type(c) is not PendingDot and not c.data.flat[0] and not bits(c.data).any():
-        return PendingDot(c, launch.site, run)
+        return PendingDot(c, run)
     return run(c)
 
 

@@ -26,16 +26,10 @@ def _of_pytorch(name: str) -> Function:
     return lambda x: getattr(torch.special, name)(torch.from_numpy(x.copy())).numpy()
 
 
+_AS_IN_NUMPY = "exp exp2 expm1 log log2 log10 log1p cbrt sin cos tan sinh cosh tanh hypot nextafter"
 # By their names for f64. The CPU computes them, in f64, where their code cannot be run.
 _NATIVE: dict[str, Function] = {
-    **{
-        name: getattr(np, name)
-        for name in ["exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "cbrt"]
-    },
-    **{
-        name: getattr(np, name)
-        for name in ["sin", "cos", "tan", "sinh", "cosh", "tanh", "hypot", "nextafter"]
-    },
+    **{name: getattr(np, name) for name in _AS_IN_NUMPY.split()},
     **{
         f"a{x}": getattr(np, f"arc{x}")
         for x in ["sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh"]

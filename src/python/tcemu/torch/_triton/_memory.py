@@ -18,6 +18,13 @@ from ._numbers import same_bits
 _GRAIN = 512  # PyTorch allocates the card's memory in multiples of this.
 
 
+def _narrowed(mask: Array, kept: Array) -> Array:
+    """`kept` has an element for each that is set in the mask."""
+    narrowed = np.zeros(mask.shape, bool)
+    narrowed[mask] = kept.ravel()
+    return narrowed
+
+
 class Memory:
     def __init__(self, launch: Launch) -> None:
         self._launch = launch
@@ -68,9 +75,8 @@ class Memory:
             return other
         if (inside := self._are_inside(wanted, other.itemsize)) is not None:
             self._launch.doubt("it reads outside its tensors, where tcemu has zeros")
-            allowed = np.zeros(mask.shape, bool)
-            allowed[mask] = inside.ravel()
-            return self.load(addresses, allowed, np.where(mask, np.zeros_like(other), other))
+            other = np.where(mask, np.zeros_like(other), other)
+            return self.load(addresses, _narrowed(mask, inside), other)
         window, indices = self._window(wanted, other.dtype)
         if count == mask.size:
             return window.take(indices)
@@ -89,9 +95,7 @@ class Memory:
         if not ((outside >= ends) & (outside < padded)).any(1).all():
             raise RuntimeError(f"{self._launch.where()}: illegal memory access outside its tensors")
         self._launch.doubt("it writes just past the end of a tensor, which tcemu leaves out")
-        allowed = np.zeros(mask.shape, bool)
-        allowed[mask] = inside.ravel()
-        return allowed
+        return _narrowed(mask, inside)
 
     def store(self, addresses: Array, mask: Array, values: Array) -> None:
         mask = self._writable(addresses, mask, values.itemsize)

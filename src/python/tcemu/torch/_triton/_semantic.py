@@ -97,13 +97,11 @@ class Semantic(TritonSemantic):  # type: ignore[misc]
         if unwrapped(pack) != 1:
             raise self.builder.launch.unsupported("tl.map_elementwise with `pack`")
         group = list(np.broadcast_arrays(*(values(x.handle) for x in blocks)))
-        dtypes, launch = [x.dtype for x in blocks], self.builder.launch
+        dtypes = [x.dtype for x in blocks]
         results = self._on_arrays(walker, function, dtypes, group)
         # Only the function's results say whether its integers have signs.
-        node, calls = launch.node, launch.calls
         first = [tl.tensor(handle_of(x.flat[:1]), t) for x, t in zip(group, dtypes, strict=True)]
         sample = walker.call_JitFunction(function, first, {})
-        launch.node, launch.calls = node, calls
         samples = sample if isinstance(sample, tl.tuple) else [sample]
         made = [
             self.wrap_tensor(handle_of(result), x.dtype, list(result.shape))

@@ -91,9 +91,9 @@ def rearranged(handle: Any, move: Callable[[Array], Array]) -> Any:
 class PendingDot(Handle):  # type: ignore[misc]
     """A dot from zero. It waits until it is read, since an addition may become its accumulator."""
 
-    def __init__(self, zeros: Any, site: Site, run: Callable[..., Any]) -> None:
+    def __init__(self, zeros: Any, run: Callable[..., Any]) -> None:
         self.dtype, self.attr = zeros.dtype, {FROM_DOT: True}
-        self.zeros, self.site, self.run = zeros, site, run
+        self.zeros, self.run = zeros, run
 
     @functools.cached_property
     def data(self) -> Any:
