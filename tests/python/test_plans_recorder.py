@@ -38,7 +38,7 @@ def plug_in(monkeypatch):
         mock = MockCard(identity)
         mock.plug_in(monkeypatch.setattr)
         threads = SimpleNamespace(get_context=lambda _: SimpleNamespace(Pool=ThreadPool))
-        monkeypatch.setattr(record, "multiprocessing", threads)
+        monkeypatch.setattr(record, "ask_apart", lambda question: question())
         monkeypatch.setattr(session, "multiprocessing", threads)
         return mock
 

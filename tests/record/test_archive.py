@@ -170,9 +170,9 @@ def test_nothing_is_lost_when_steps_go_wrong(recorded):
 def test_asking_the_driver_ends_whatever_the_process_does_with_sigterm(tmp_path):
     """Waiting for a worker that ignores it hangs only now and then, so this asks many times."""
     script = (
-        "import signal; from tcemu._recorder.driver import ask_driver_apart\n"
+        "import signal; from tcemu._recorder.driver import ask_apart, ask_driver\n"
         "signal.signal(signal.SIGTERM, signal.SIG_IGN)\n"
-        "print(*{ask_driver_apart().name for _ in range(100)})"
+        "print(*{ask_apart(ask_driver).name for _ in range(100)})"
     )
     assert run(tmp_path, sys.executable, "-c", script).stdout == "Tesla T4\n"
 

@@ -19,7 +19,6 @@ Call in tcemu/_recorder/calls.py has the other fields.
 from __future__ import annotations
 
 import argparse
-import multiprocessing
 import os
 import sys
 import time
@@ -29,7 +28,7 @@ sys.path.append(str(Path(__file__).resolve().parents[2] / "src/python"))
 
 from tcemu._recorder import session, sweep, worker
 from tcemu._recorder.calls import read_calls
-from tcemu._recorder.driver import CardError
+from tcemu._recorder.driver import CardError, ask_apart
 
 
 def show(done: session.Extent) -> None:
@@ -41,9 +40,7 @@ def record(arguments: argparse.Namespace) -> None:
     output = arguments.output
     if not os.access(output.parent, os.W_OK) or (output.exists() and not output.is_file()):
         raise OSError(f"cannot write {output}")
-    # A process that has started CUDA could not fork the workers.
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        card, room = pool.apply(worker.inspect_card)
+    card, room = ask_apart(worker.inspect_card)
     workers = min(arguments.workers, room)
     lines = session.chosen_lines(own, arguments.sweep, card)
     print(f"{card.name}: {len(lines)} lines of calls, {workers} workers", flush=True)

@@ -13,7 +13,7 @@ import torch
 from .._recorder import session, sweep, worker
 from .._recorder.calls import Call
 from .._recorder.card import check_card, has_format
-from .._recorder.driver import CardError, ask_driver, ask_driver_apart
+from .._recorder.driver import CardError, ask_apart, ask_driver
 from .._recorder.operators import build_operator, with_digest
 from . import draws, layout
 from .job import Job
@@ -49,7 +49,7 @@ def record_sweep(job: Job) -> None:
         text = f"{done.calls:,} calls, {done.lines / done.of_lines:.1%} of the sweep's lines"
         job.tell(Finding(OK, f"{text}, and {done.witnesses:,} witnesses"))
 
-    card = ask_driver_apart()
+    card = ask_apart(ask_driver)
     lines = session.chosen_lines([], sweep.PARTS, card)
     seconds = job.deadline - time.monotonic()
     session.record_sweep(

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from .. import _c
 from .._recorder import OLDEST_TORCH
-from .._recorder.driver import Card, ask_driver_apart, dotted
+from .._recorder.driver import Card, ask_apart, ask_driver, dotted
 from . import layout, needs, steps
 from .child import STOP_SIGNALS, Child
 from .job import Job
@@ -147,7 +147,7 @@ def _advice(output: Path) -> list[str]:
 
 def record(output: Path | None, report: Report, *, seconds: int, seed: int, cases: int) -> int:
     deadline = time.monotonic() + seconds
-    card = ask_driver_apart()
+    card = ask_apart(ask_driver)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # It too must remove the empty file.
     output = output or _free_name(card)
     try:

@@ -3,9 +3,12 @@
 import ctypes
 import dataclasses
 import multiprocessing
+from collections.abc import Callable
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from typing import TypeVar
 
 Version = tuple[int, int]
+_Answer = TypeVar("_Answer")
 
 # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR
 CAPABILITY_ATTRIBUTES = (75, 76)
@@ -44,11 +47,11 @@ def ask_driver() -> Card:
     return Card(name.value.decode(), (major.value, minor.value), newest)
 
 
-def ask_driver_apart() -> Card:
+def ask_apart(question: Callable[[], _Answer]) -> _Answer:
     """In another process, since one that has started CUDA cannot fork any that use it."""
     # A multiprocessing.Pool would wait for ever for a worker that crashes or ignores SIGTERM.
     with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
         try:
-            return pool.submit(ask_driver).result()
+            return pool.submit(question).result()
         except BrokenProcessPool:
             raise CardError("NVIDIA's driver crashed when it was asked for the card") from None
